@@ -1,0 +1,175 @@
+//! `keyturn.toml` as it is written.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use keyturn_core::digest::Digest;
+use keyturn_core::directory::Role;
+use keyturn_core::document::EffectClass;
+use keyturn_core::keys::PublicKey;
+use keyturn_tools::{HttpSpec, ReadbackSpec};
+use serde::Deserialize;
+use serde_json::Value;
+
+/// Keys that are reserved for features which this version lacks. They are refused, never ignored.
+pub const NOT_YET_SUPPORTED: &[&str] = &[
+    "routes",
+    "budgets",
+    "issuers",
+    "repeat_limit",
+    "once_per",
+    "email",
+    "webhooks",
+    "mcp",
+    "oauth",
+    "command",
+    "run",
+    "remind_every",
+    "escalate",
+    "tool",
+    "arguments",
+];
+
+const MINUTE: u64 = 60;
+const DAY: u64 = 24 * 60 * MINUTE;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct File {
+    pub deployment: String,
+    pub listen: Option<String>,
+    pub public_url: Option<String>,
+    pub database: Option<String>,
+    #[serde(default = "default_signing_key")]
+    pub signing_key: PathBuf,
+    #[serde(default = "default_policy")]
+    pub policy: PathBuf,
+    #[serde(default = "seconds::<{ 7 * DAY }>")]
+    pub max_wait: Span,
+    #[serde(default)]
+    pub agents: BTreeMap<String, AgentTable>,
+    #[serde(default)]
+    pub people: BTreeMap<String, PersonTable>,
+    #[serde(default)]
+    pub credentials: BTreeMap<String, CredentialTable>,
+    #[serde(default)]
+    pub tools: BTreeMap<String, ToolTable>,
+    #[serde(default)]
+    pub approvals: BTreeMap<String, ApprovalTable>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table, as in [agents.NAME]")]
+pub struct AgentTable {
+    #[serde(default = "default_tenant")]
+    pub tenant: String,
+    pub owner: Option<String>,
+    pub grant: Vec<String>,
+    pub token_sha256: Option<Digest>,
+    #[serde(default = "number::<6000>")]
+    pub rate_per_minute: u64,
+    #[serde(default = "number::<10_000>")]
+    pub max_pending: u64,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table, as in [people.NAME]")]
+pub struct PersonTable {
+    #[serde(default = "default_tenant")]
+    pub tenant: String,
+    pub email: Option<String>,
+    #[serde(default)]
+    pub groups: BTreeSet<String>,
+    #[serde(default)]
+    pub roles: BTreeSet<Role>,
+    pub token_sha256: Option<Digest>,
+    #[serde(default)]
+    pub keys: Vec<PublicKey>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table, as in [credentials.NAME]")]
+pub struct CredentialTable {
+    pub env: Option<String>,
+    pub file: Option<PathBuf>,
+    #[serde(default = "default_header")]
+    pub header: String,
+    pub prefix: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table, as in [tools.NAME]; put a name with a dot in quotes")]
+pub struct ToolTable {
+    pub description: Option<String>,
+    #[serde(default = "default_version")]
+    pub version: String,
+    #[serde(default)]
+    pub effect: EffectClass,
+    pub schema: Value,
+    pub cost: Option<String>,
+    pub cost_scale: Option<f64>,
+    pub cost_unit: Option<String>,
+    #[serde(default = "seconds::<30>")]
+    pub timeout: Span,
+    #[serde(default = "seconds::<{ 5 * MINUTE }>")]
+    pub retry_for: Span,
+    pub idempotent_for: Option<Span>,
+    pub http: HttpSpec,
+    pub readback: Option<ReadbackSpec>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table, as in [approvals.NAME]")]
+pub struct ApprovalTable {
+    pub group: String,
+    pub quorum: usize,
+    #[serde(default = "seconds::<DAY>")]
+    pub expires_after: Span,
+    #[serde(default)]
+    pub allow_requester: bool,
+}
+
+/// A duration such as `90s`, `24h` or `7d`.
+#[derive(Clone, Copy)]
+pub struct Span(pub Duration);
+
+impl<'de> Deserialize<'de> for Span {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let parsed = Value::deserialize(deserializer)?.as_str().and_then(|text| humantime::parse_duration(text).ok());
+        let span = parsed.filter(|duration| duration.as_secs() <= 3650 * DAY).map(Self);
+        span.ok_or_else(|| {
+            serde::de::Error::custom(
+                "expected a duration in quotes, such as \"90s\", \"24h\" or \"7d\", of at most ten years",
+            )
+        })
+    }
+}
+
+fn seconds<const N: u64>() -> Span {
+    Span(Duration::from_secs(N))
+}
+
+fn number<const N: u64>() -> u64 {
+    N
+}
+
+fn default_signing_key() -> PathBuf {
+    "gate.pem".into()
+}
+
+fn default_policy() -> PathBuf {
+    "policy.cedar".into()
+}
+
+fn default_tenant() -> String {
+    "default".into()
+}
+
+fn default_header() -> String {
+    "Authorization".into()
+}
+
+fn default_version() -> String {
+    "1".into()
+}

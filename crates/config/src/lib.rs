@@ -1,0 +1,81 @@
+//! Loads `keyturn.toml` and the files that it names. Whatever is wrong is reported with file, line and a suggestion.
+
+mod approvals;
+mod credentials;
+mod error;
+mod file;
+mod identities;
+mod settings;
+mod source;
+mod tools;
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
+
+use keyturn_core::digest::Digest;
+use keyturn_core::directory::{Caller, Directory};
+use keyturn_policy::{Policy, ToolProfile, Vocabulary};
+use keyturn_tools::Credential;
+
+use crate::credentials::CredentialSource;
+pub use crate::error::ConfigError;
+pub use crate::settings::{PublicUrl, Settings};
+use crate::source::{Source, TextFile};
+pub use crate::tools::Tool;
+
+/// One consistent reading of the config. A reload makes another.
+pub struct Config {
+    pub settings: Settings,
+    pub directory: Directory,
+    /// The bearer tokens that the config lists, by their hashes.
+    pub tokens: HashMap<Digest, Caller>,
+    pub tools: BTreeMap<String, Tool>,
+    pub policy: Policy,
+    credentials: Vec<CredentialSource>,
+}
+
+impl Config {
+    /// Reads no secret, so a config can be checked where its credentials are not.
+    pub fn load(path: &Path) -> Result<Self, ConfigError> {
+        let (source, file) = Source::read(path)?;
+        let settings = Settings::read(&file, &source)?;
+        let credentials = credentials::read(&file, &source)?;
+        let tools = tools::read(&file, &source)?;
+        let people = identities::people(&file, &source)?;
+        let agents = identities::agents(&file, &source, &tools)?;
+        let approvals = approvals::read(&file, &source)?;
+
+        let policy_file = source.read_named(&["policy"], &file.policy)?;
+        let vocabulary = Vocabulary {
+            agents: agents.keys().map(String::as_str).collect(),
+            approvals: approvals.keys().map(String::as_str).collect(),
+            tools: tools
+                .iter()
+                .map(|(name, tool)| ToolProfile { name, effect: tool.effect, schema: &tool.schema })
+                .collect(),
+        };
+        let policy = load_policy(&policy_file, &vocabulary)?;
+        let directory = Directory {
+            deployment: file.deployment.clone(),
+            policy: policy_file.sha256(),
+            max_wait: file.max_wait.0,
+            tools: tools.iter().map(|(name, tool)| (name.clone(), tool.terms.clone())).collect(),
+            agents,
+            people,
+            approvals,
+        };
+        Ok(Self { settings, directory, tokens: identities::tokens(&file, &source)?, tools, policy, credentials })
+    }
+
+    /// Reads the secrets from the environment and from their files.
+    pub fn read_credentials(&self) -> Result<HashMap<String, Credential>, ConfigError> {
+        self.credentials.iter().map(|source| Ok((source.name.clone(), source.read()?))).collect()
+    }
+}
+
+fn load_policy(file: &TextFile, vocabulary: &Vocabulary<'_>) -> Result<Policy, ConfigError> {
+    Policy::load(file.text(), vocabulary).map_err(|error| file.place_at(error.offset).error(error.message, error.help))
+}
+
+#[cfg(test)]
+mod tests;

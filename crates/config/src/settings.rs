@@ -1,0 +1,90 @@
+//! The top-level keys, which hold for as long as a gate runs.
+
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::path::PathBuf;
+
+use url::Url;
+
+use crate::error::ConfigError;
+use crate::file::File;
+use crate::source::Source;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Settings {
+    pub deployment: String,
+    pub listen: SocketAddr,
+    public_url: Option<PublicUrl>,
+    /// The SQLite file.
+    pub database: PathBuf,
+    pub signing_key: PathBuf,
+}
+
+/// Where people reach the gate.
+#[derive(Clone, Debug, PartialEq)]
+pub struct PublicUrl {
+    pub origin: String,
+    /// Empty, or like `/tools/gate`.
+    pub path: String,
+}
+
+impl PublicUrl {
+    /// `path` starts with a slash.
+    pub fn join(&self, path: &str) -> String {
+        format!("{}{}{path}", self.origin, self.path)
+    }
+
+    fn parse(text: &str) -> Option<Self> {
+        let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"))?;
+        let path = url.path().trim_end_matches('/');
+        let is_plain = url.query().is_none()
+            && url.fragment().is_none()
+            && url.username().is_empty()
+            && !path.contains("//")
+            && path.chars().all(|c| c.is_ascii_alphanumeric() || "/-_.~".contains(c));
+        is_plain.then(|| Self { origin: url.origin().ascii_serialization(), path: path.to_owned() })
+    }
+}
+
+impl Settings {
+    pub(crate) fn read(file: &File, source: &Source) -> Result<Self, ConfigError> {
+        source.check_name(&["deployment"], &file.deployment)?;
+        if file.max_wait.0.is_zero() {
+            return Err(source.at(&["max_wait"]).error("every action would expire at once", "write a longer time"));
+        }
+        let addresses = file.listen.as_deref().unwrap_or("127.0.0.1:8470").to_socket_addrs();
+        let listen = addresses.ok().and_then(Iterator::min).ok_or_else(|| {
+            source.at(&["listen"]).error("it is not an address with a port", "write it like \"127.0.0.1:8470\"")
+        })?;
+        let public_url = file.public_url.as_deref().map(|text| {
+            let help = "write it like \"https://example.com/gate\", with no query";
+            PublicUrl::parse(text)
+                .ok_or_else(|| source.at(&["public_url"]).error("it is not a plain http or https URL", help))
+        });
+        Ok(Self {
+            deployment: file.deployment.clone(),
+            listen,
+            public_url: public_url.transpose()?,
+            database: read_database(file, source)?,
+            signing_key: source.resolve(&file.signing_key),
+        })
+    }
+
+    /// `port` is the one that the gate listens on, which `listen` leaves open if it says 0.
+    pub fn public_url(&self, port: u16) -> PublicUrl {
+        let local = || PublicUrl { origin: format!("http://localhost:{port}"), path: String::new() };
+        self.public_url.clone().unwrap_or_else(local)
+    }
+}
+
+fn read_database(file: &File, source: &Source) -> Result<PathBuf, ConfigError> {
+    let from_environment = std::env::var("KEYTURN_DATABASE").ok().filter(|url| !url.is_empty());
+    let key = if from_environment.is_some() { "KEYTURN_DATABASE" } else { "`database`" };
+    let url = from_environment.as_deref().or(file.database.as_deref()).unwrap_or("sqlite://keyturn.db");
+    let path =
+        url.strip_prefix("sqlite://").filter(|path| !path.is_empty() && !path.contains('?') && *path != ":memory:");
+    path.map(|path| source.resolve(path)).ok_or_else(|| {
+        source
+            .at(&["database"])
+            .error(format!("{key} does not name a SQLite file"), "write it like \"sqlite://keyturn.db\"")
+    })
+}

@@ -1,0 +1,148 @@
+//! The files' text, and the places in it that errors point to.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use keyturn_core::digest::Digest;
+use keyturn_core::text::{suggest, without_bom};
+use toml::de::{DeTable, DeValue};
+
+use crate::error::{ConfigError, Place};
+use crate::file::{File, NOT_YET_SUPPORTED};
+
+pub struct TextFile {
+    path: PathBuf,
+    content: String,
+}
+
+impl TextFile {
+    fn read(path: &Path) -> std::io::Result<Self> {
+        Ok(Self { path: path.to_owned(), content: std::fs::read_to_string(path)? })
+    }
+
+    pub fn text(&self) -> &str {
+        without_bom(&self.content)
+    }
+
+    pub fn sha256(&self) -> Digest {
+        Digest::of(&self.content)
+    }
+
+    pub fn place(&self, line: usize, column: usize) -> Place {
+        Place { file: self.path.clone(), line_and_column: Some((line, column)) }
+    }
+
+    pub fn place_at(&self, offset: usize) -> Place {
+        let before = &self.text()[..self.text().floor_char_boundary(offset)];
+        self.place(before.matches('\n').count() + 1, before.chars().rev().take_while(|c| *c != '\n').count() + 1)
+    }
+}
+
+pub struct Source {
+    file: TextFile,
+    /// Where each key stands, by its path.
+    offsets: BTreeMap<Vec<String>, usize>,
+}
+
+impl Source {
+    pub fn read(path: &Path) -> Result<(Self, File), ConfigError> {
+        let file = TextFile::read(path).map_err(|error| {
+            let help = "name the config with --config, saved as UTF-8, or make one with `keyturn init`";
+            Place { file: path.to_owned(), line_and_column: None }.error(format!("it cannot be read: {error}"), help)
+        })?;
+        let offset_of = |error: &toml::de::Error| error.span().map_or(0, |span| span.start);
+        let table = DeTable::parse(file.text()).map_err(|error| {
+            file.place_at(offset_of(&error))
+                .error(error.message(), "the file must be TOML; check the quotes and brackets here")
+        })?;
+        let mut offsets = BTreeMap::new();
+        index(table.get_ref(), &[], &mut offsets);
+        let parsed = toml::from_str(file.text()).map_err(|error| {
+            let (message, help) = explain(error.message());
+            file.place_at(offset_of(&error)).error(message, help)
+        })?;
+        Ok((Self { file, offsets }, parsed))
+    }
+
+    /// The place of a key, or of the nearest table around it that is written out.
+    pub fn at(&self, keys: &[&str]) -> Place {
+        let path: Vec<_> = keys.iter().map(|key| (*key).to_owned()).collect();
+        let offset = (1..=path.len()).rev().find_map(|length| self.offsets.get(&path[..length]));
+        self.file.place_at(offset.copied().unwrap_or(0))
+    }
+
+    /// Relative paths start at the config's folder.
+    pub fn resolve(&self, path: impl AsRef<Path>) -> PathBuf {
+        self.file.path.with_file_name("").join(path)
+    }
+
+    /// Reads the file that a key names.
+    pub fn read_named(&self, keys: &[&str], path: impl AsRef<Path>) -> Result<TextFile, ConfigError> {
+        let path = self.resolve(path);
+        TextFile::read(&path).map_err(|error| {
+            let help = "create it as UTF-8 text, or correct the path, which starts at the config's folder";
+            self.at(keys).error(format!("{} cannot be read: {error}", path.display()), help)
+        })
+    }
+
+    /// Names go into URLs, keys and messages, so they are kept plain.
+    pub fn check_name(&self, keys: &[&str], name: &str) -> Result<(), ConfigError> {
+        let is_plain = |c: char| c.is_alphanumeric() || "_-.@+".contains(c);
+        if (1..=128).contains(&name.len()) && name.chars().all(is_plain) {
+            return Ok(());
+        }
+        Err(self.at(keys).error(format!("{name:?} cannot be a name"), "use up to 128 letters, digits and _ - . @ +"))
+    }
+
+    /// Looks up what a key refers to.
+    pub fn find<'a, T>(
+        &self,
+        keys: &[&str],
+        table: &str,
+        known: &'a BTreeMap<String, T>,
+        name: &str,
+    ) -> Result<&'a T, ConfigError> {
+        known.get(name).ok_or_else(|| {
+            self.at(keys)
+                .error(format!("there is no [{table}.{name}]"), suggest(name, known.keys().map(String::as_str)))
+        })
+    }
+}
+
+fn index(table: &DeTable<'_>, parent: &[String], offsets: &mut BTreeMap<Vec<String>, usize>) {
+    for (key, value) in table {
+        let path = [parent, &[key.get_ref().to_string()]].concat();
+        if let DeValue::Table(inner) = value.get_ref() {
+            index(inner, &path, offsets);
+        }
+        offsets.insert(path, key.span().start);
+    }
+}
+
+/// Turns serde's message into the config's own words, with advice.
+fn explain(message: &str) -> (String, String) {
+    let mut quoted = message.split('`').skip(1).step_by(2);
+    let first = quoted.next().unwrap_or_default();
+    if message.starts_with("unknown field") && NOT_YET_SUPPORTED.contains(&first) {
+        (format!("this version does not support `{first}` here"), "remove it".to_owned())
+    } else if message.starts_with("unknown field") {
+        (format!("there is no key `{first}` here"), suggest(first, quoted))
+    } else if message.starts_with("unknown variant") {
+        (format!("`{first}` is not a value that this key takes"), suggest(first, quoted))
+    } else if message.starts_with("missing field") {
+        (format!("the key `{first}` is missing"), format!("add `{first} = …`"))
+    } else if let Some((found, expected)) = message.split_once("expected ") {
+        let expected = match expected {
+            "u16" | "u32" | "u64" | "usize" => "a whole number that is not negative",
+            "f64" => "a number",
+            "a sequence" => "a list, in square brackets",
+            "a map" => "a table",
+            "path string" => "a path, in quotes",
+            other => other,
+        };
+        let found = found.trim_end_matches([',', ' ']);
+        (if found.is_empty() { "the value is not valid" } else { found }.to_owned(), format!("write {expected}"))
+    } else {
+        (message.to_owned(), "see docs/config.md".to_owned())
+    }
+}

@@ -1,0 +1,151 @@
+//! All that is known about one action, as plain versioned data.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use crate::approval::{Approval, ApprovalRule};
+use crate::call::{Finding, Reply};
+use crate::decision::{ArgumentError, Decision};
+use crate::digest::Digest;
+use crate::document::{Document, EffectClass};
+use crate::state::{Code, State};
+use crate::time::Time;
+
+/// The version of the stored form.
+pub const FORMAT: u32 = 1;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Action {
+    pub format: u32,
+    pub id: String,
+    pub digest: Digest,
+    pub tenant: String,
+    pub agent: String,
+    /// The agent's owner at the time of the proposal.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub owner: Option<String>,
+    pub task: String,
+    pub tool: String,
+    pub effect: Option<EffectClass>,
+    pub arguments_sha256: Digest,
+    pub target_sha256: Option<Digest>,
+    pub state: State,
+    pub code: Code,
+    /// What happened. The advice that goes with it follows from the state.
+    pub message: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub errors: Vec<ArgumentError>,
+    pub decision: Option<Decided>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approval: Option<Approval>,
+    /// Everyone who has voted, on this decision or an earlier one.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub voters: BTreeSet<String>,
+    /// How many refusals have been recorded for each caller, which bounds the record.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub refusals: BTreeMap<String, u32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub run: Option<Run>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub result: Option<Reply>,
+    /// Readback confirmed the effect.
+    pub verified: bool,
+    /// The record is complete, and nothing can change any more.
+    pub sealed: bool,
+    pub created_at: Time,
+    pub updated_at: Time,
+    pub expires_at: Time,
+    /// When the gate next looks at it. The only field that moves without an event, so it is stored apart.
+    #[serde(skip)]
+    pub due_at: Option<Time>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Decided {
+    pub digest: Digest,
+    pub terms: Decision,
+}
+
+/// The calling of the tool, from the first arming on.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Run {
+    pub attempt: u32,
+    pub next: Next,
+    pub fence_expires_at: Time,
+    /// The last moment at which the tool would still know the idempotency key for a whole attempt.
+    pub resend_until: Option<Time>,
+    /// Some attempt may have reached the tool without an answer.
+    pub unanswered: bool,
+    /// The tool has said that it acted.
+    pub accepted: bool,
+    pub failing_since: Option<Time>,
+    /// The last finding recorded for this attempt, so that polling adds nothing to the record.
+    pub finding: Option<Finding>,
+}
+
+named_enum! {
+    /// What a run is waiting for.
+    pub enum Next {
+        Answer = "answer",
+        Call = "call",
+        Readback = "readback",
+    }
+}
+
+impl Action {
+    /// An action that nothing has been decided about yet. Until then it stands as blocked.
+    pub fn proposed(document: &Document) -> Self {
+        Self {
+            format: FORMAT,
+            id: document.action_id(),
+            digest: document.digest(),
+            tenant: document.tenant.clone(),
+            agent: document.agent.clone(),
+            owner: None,
+            task: document.task.clone(),
+            tool: document.tool.clone(),
+            effect: document.effect,
+            arguments_sha256: Digest::of_json(&document.arguments),
+            target_sha256: document.target.as_ref().map(Digest::of),
+            state: State::Blocked,
+            code: Code::PolicyError,
+            message: String::new(),
+            errors: Vec::new(),
+            decision: None,
+            approval: None,
+            voters: BTreeSet::new(),
+            refusals: BTreeMap::new(),
+            run: None,
+            result: None,
+            verified: false,
+            sealed: false,
+            created_at: Time::default(),
+            updated_at: Time::default(),
+            expires_at: Time::default(),
+            due_at: None,
+        }
+    }
+
+    pub fn approval_rules(&self) -> impl Iterator<Item = &ApprovalRule> {
+        self.approval.iter().flat_map(|approval| &approval.needs).map(|need| &need.rule)
+    }
+
+    /// When it expires, if it is still unsent by then.
+    pub fn deadline(&self) -> Time {
+        self.approval.as_ref().map_or(self.expires_at, |approval| approval.expires_at)
+    }
+
+    pub fn is_read(&self) -> bool {
+        self.effect == Some(EffectClass::Read)
+    }
+
+    pub fn is_same_call_as(&self, other: &Self) -> bool {
+        (&self.tool, &self.task, self.arguments_sha256) == (&other.tool, &other.task, other.arguments_sha256)
+    }
+
+    /// What happened and what to do next, for a model to read.
+    pub fn message_with_advice(&self) -> String {
+        format!("{} {}", self.message, self.state.class().advice())
+    }
+}

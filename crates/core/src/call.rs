@@ -1,0 +1,96 @@
+//! What the gate can learn from a tool.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+use crate::digest::Digest;
+
+/// How a tool may be called and checked.
+#[derive(Clone, Debug)]
+pub struct ToolTerms {
+    pub timeout: Duration,
+    pub retry_for: Duration,
+    pub idempotent_for: Option<Duration>,
+    pub readback: Readback,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Readback {
+    None,
+    /// It can confirm a 2xx, but what it finds alone may be somebody else's work.
+    Confirms,
+    /// It looks for this very action, so it can settle an unanswered attempt too.
+    Settles,
+}
+
+impl Readback {
+    /// Whether it is worth asking, given whether the tool has said that it acted.
+    pub fn can_tell(self, accepted: bool) -> bool {
+        self == Self::Settles || (self == Self::Confirms && accepted)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Reply {
+    pub status: u16,
+    pub sha256: Digest,
+    pub truncated: bool,
+    /// Stored apart from the action, so that it can be erased.
+    #[serde(skip)]
+    pub body: Bytes,
+}
+
+impl Reply {
+    pub fn new(status: u16, body: Bytes, truncated: bool) -> Self {
+        Self { status, sha256: Digest::of(&body), truncated, body }
+    }
+}
+
+/// How one attempt ended. A `why` is the gate's own words, and holds nothing of the request.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Answer {
+    /// The tool surely did not act, and may later: no connection, or a 429.
+    NotTaken {
+        why: String,
+        retry_after: Option<Duration>,
+    },
+    Accepted(Reply),
+    Refused(Reply),
+    /// The tool may have acted.
+    Unanswered {
+        why: String,
+        retry_after: Option<Duration>,
+    },
+}
+
+impl Answer {
+    pub fn not_taken(why: impl Into<String>) -> Self {
+        Self::NotTaken { why: why.into(), retry_after: None }
+    }
+
+    pub fn unanswered(why: impl Into<String>) -> Self {
+        Self::Unanswered { why: why.into(), retry_after: None }
+    }
+}
+
+named_enum! {
+    pub enum Finding {
+        Present = "present",
+        Mismatch = "mismatch",
+        Absent = "absent",
+        Unknown = "unknown",
+    }
+}
+
+/// What one readback found, and the reply that showed it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Reading {
+    pub finding: Finding,
+    pub reply: Option<Reply>,
+}
+
+impl Reading {
+    pub const UNKNOWN: Self = Self { finding: Finding::Unknown, reply: None };
+}

@@ -1,0 +1,145 @@
+//! Who exists and what they may do: the part of the config that the state machine reads.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::action::Action;
+use crate::approval::ApprovalRule;
+use crate::call::ToolTerms;
+use crate::digest::Digest;
+use crate::keys::PublicKey;
+use crate::text::wildcard_matches;
+
+#[derive(Clone, Debug)]
+pub struct Directory {
+    pub deployment: String,
+    /// The hash of the policy file.
+    pub policy: Digest,
+    pub max_wait: Duration,
+    pub agents: BTreeMap<String, Agent>,
+    pub people: BTreeMap<String, Person>,
+    pub approvals: BTreeMap<String, ApprovalTerms>,
+    pub tools: BTreeMap<String, ToolTerms>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Agent {
+    pub tenant: String,
+    pub owner: Option<String>,
+    pub grant: Vec<String>,
+    pub rate_per_minute: u64,
+    pub max_pending: u64,
+}
+
+#[derive(Clone, Debug)]
+pub struct Person {
+    pub tenant: String,
+    pub email: Option<String>,
+    pub groups: BTreeSet<String>,
+    pub roles: BTreeSet<Role>,
+    pub keys: Vec<PublicKey>,
+}
+
+#[derive(Clone, Debug)]
+pub struct ApprovalTerms {
+    pub rule: ApprovalRule,
+    pub expires_after: Duration,
+}
+
+named_enum! {
+    pub enum Role {
+        Operator = "operator",
+        Auditor = "auditor",
+    }
+}
+
+/// Whoever a request was authenticated as.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Caller {
+    Agent(String),
+    Person(String),
+}
+
+impl Caller {
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Agent(name) | Self::Person(name) => name,
+        }
+    }
+}
+
+impl fmt::Display for Caller {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Agent(name) => write!(f, "agent:{name}"),
+            Self::Person(name) => write!(f, "person:{name}"),
+        }
+    }
+}
+
+impl Agent {
+    pub fn is_granted(&self, tool: &str) -> bool {
+        self.grant.iter().any(|pattern| wildcard_matches(pattern, tool))
+    }
+}
+
+impl Directory {
+    pub fn tenant_of(&self, caller: &Caller) -> Option<&str> {
+        match caller {
+            Caller::Agent(name) => self.agents.get(name).map(|agent| agent.tenant.as_str()),
+            Caller::Person(name) => self.people.get(name).map(|person| person.tenant.as_str()),
+        }
+    }
+
+    /// The action's agent, unless it has since been removed or moved to another tenant.
+    pub fn agent_of(&self, action: &Action) -> Option<&Agent> {
+        self.agents.get(&action.agent).filter(|agent| agent.tenant == action.tenant)
+    }
+
+    fn colleague(&self, name: &str, action: &Action) -> Option<&Person> {
+        self.people.get(name).filter(|person| person.tenant == action.tenant)
+    }
+
+    pub fn is_owner(&self, name: &str, action: &Action) -> bool {
+        self.colleague(name, action).is_some()
+            && self.agent_of(action).is_some_and(|agent| agent.owner.as_deref() == Some(name))
+    }
+
+    pub fn is_operator(&self, caller: &Caller) -> bool {
+        matches!(caller, Caller::Person(name)
+            if self.people.get(name).is_some_and(|person| person.roles.contains(&Role::Operator)))
+    }
+
+    /// Whether this person's approval counts toward this rule.
+    pub fn may_approve(&self, name: &str, rule: &ApprovalRule, action: &Action) -> bool {
+        // Whoever owned the agent when it asked stays the requester, even if the config has changed since.
+        let is_requester = self.is_owner(name, action) || action.owner.as_deref() == Some(name);
+        self.colleague(name, action).is_some_and(|person| person.groups.contains(&rule.group))
+            && (rule.allow_requester || !is_requester)
+    }
+
+    pub fn may_approve_any(&self, name: &str, action: &Action) -> bool {
+        action.approval_rules().any(|rule| self.may_approve(name, rule, action))
+    }
+
+    pub fn may_reject(&self, name: &str, action: &Action) -> bool {
+        self.is_owner(name, action) || self.may_approve_any(name, action)
+    }
+
+    pub fn can_make_quorum(&self, rule: &ApprovalRule, action: &Action) -> bool {
+        self.people.keys().filter(|name| self.may_approve(name, rule, action)).count() >= rule.quorum
+    }
+
+    pub fn may_see(&self, caller: &Caller, action: &Action) -> bool {
+        match caller {
+            Caller::Agent(name) => *name == action.agent && self.agent_of(action).is_some(),
+            Caller::Person(name) => self.colleague(name, action).is_some_and(|person| {
+                !person.roles.is_empty() || action.voters.contains(name) || self.may_reject(name, action)
+            }),
+        }
+    }
+}

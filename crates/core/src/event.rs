@@ -1,0 +1,38 @@
+//! What a transition adds to the signed record. Arguments and results appear only as hashes.
+
+use serde_json::Value;
+
+use crate::directory::Caller;
+
+named_enum! {
+    pub enum Kind {
+        Proposed = "action.proposed",
+        Decided = "decision.made",
+        Rechecked = "decision.rechecked",
+        VoteCast = "vote.cast",
+        VoteRefused = "vote.refused",
+        VoteLapsed = "vote.lapsed",
+        QuorumMet = "quorum.met",
+        Cancelled = "action.cancelled",
+        Resumed = "action.resumed",
+        DispatchStart = "dispatch.start",
+        /// A later attempt at the same admitted call.
+        FenceRenewed = "fence.renewed",
+        ToolAnswered = "tool.answered",
+        Checked = "check.recorded",
+        InDoubt = "action.in_doubt",
+        DispatchEnd = "dispatch.end",
+        DispatchRejected = "dispatch.rejected",
+        Outcome = "outcome.recorded",
+        Containment = "containment.recorded",
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Event {
+    pub kind: Kind,
+    /// `None` for the gate itself.
+    pub by: Option<Caller>,
+    /// An object with no fractional numbers, which the record cannot hold.
+    pub payload: Value,
+}

@@ -1,0 +1,44 @@
+//! Compact JWS with EdDSA, the only algorithm that is written or accepted.
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use crate::canonical;
+use crate::keys::{Keyring, PrivateKey, PublicKey, Signature, base64url, from_base64url};
+
+pub fn sign(key: &PrivateKey, typ: &str, claims: &Value) -> String {
+    let header = json!({"alg": "EdDSA", "typ": typ, "kid": key.kid()});
+    let signed = format!("{}.{}", base64url(header.to_string()), base64url(claims.to_string()));
+    format!("{signed}.{}", key.sign(signed.as_bytes()))
+}
+
+/// The claims of a token of this type that a key in the ring signed.
+pub fn verify<T: DeserializeOwned>(token: &str, typ: &str, keys: &Keyring) -> Option<T> {
+    let jws = Jws::parse(token)?;
+    let key = keys.get(jws.header["kid"].as_str()?)?;
+    (jws.header["typ"] == typ && jws.is_signed_by(key)).then(|| Deserialize::deserialize(jws.claims).ok())?
+}
+
+/// A token that is well formed, and not yet trusted.
+pub struct Jws<'a> {
+    pub header: Value,
+    pub claims: Value,
+    signed: &'a str,
+    signature: Signature,
+}
+
+impl<'a> Jws<'a> {
+    pub fn parse(token: &'a str) -> Option<Self> {
+        let (signed, signature) = token.rsplit_once('.')?;
+        let (header, claims) = signed.split_once('.')?;
+        let decode = |part| canonical::parse(&from_base64url(part)?).ok();
+        Some(Self { header: decode(header)?, claims: decode(claims)?, signed, signature: signature.parse().ok()? })
+    }
+
+    pub fn is_signed_by(&self, key: &PublicKey) -> bool {
+        self.header["alg"] == "EdDSA"
+            && self.header.get("crit").is_none()
+            && key.verifies(self.signed.as_bytes(), &self.signature)
+    }
+}

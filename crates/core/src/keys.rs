@@ -1,0 +1,149 @@
+//! Ed25519 keys and signatures, written as unpadded base64url.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::str::FromStr;
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use ed25519_dalek::pkcs8::spki::der::pem::LineEnding;
+use ed25519_dalek::pkcs8::{DecodePrivateKey, EncodePrivateKey, KeypairBytes};
+use ed25519_dalek::{Signer, SigningKey, VerifyingKey};
+use serde_json::{Value, json};
+
+use crate::digest::Digest;
+
+pub fn base64url(bytes: impl AsRef<[u8]>) -> String {
+    URL_SAFE_NO_PAD.encode(bytes)
+}
+
+pub fn from_base64url(text: &str) -> Option<Vec<u8>> {
+    URL_SAFE_NO_PAD.decode(text).ok()
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct PublicKey(pub [u8; 32]);
+
+serde_as_text!(PublicKey);
+
+impl PublicKey {
+    /// Strict: a weak key, for which anyone could sign, verifies nothing.
+    pub fn verifies(&self, message: &[u8], signature: &Signature) -> bool {
+        let signature = ed25519_dalek::Signature::from_bytes(&signature.0);
+        VerifyingKey::from_bytes(&self.0).is_ok_and(|key| key.verify_strict(message, &signature).is_ok())
+    }
+
+    pub fn is_usable(&self) -> bool {
+        VerifyingKey::from_bytes(&self.0).is_ok_and(|key| !key.is_weak())
+    }
+
+    /// The RFC 7638 thumbprint.
+    pub fn kid(&self) -> String {
+        base64url(Digest::of_json(&json!({"crv": "Ed25519", "kty": "OKP", "x": self})).0)
+    }
+}
+
+impl fmt::Display for PublicKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&base64url(self.0))
+    }
+}
+
+impl FromStr for PublicKey {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let bytes = from_base64url(text).and_then(|bytes| bytes.try_into().ok());
+        bytes.map(Self).ok_or("expected a raw Ed25519 public key: 43 characters of unpadded base64url")
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Signature(pub [u8; 64]);
+
+serde_as_text!(Signature);
+
+impl fmt::Display for Signature {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&base64url(self.0))
+    }
+}
+
+impl FromStr for Signature {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let bytes = from_base64url(text).and_then(|bytes| bytes.try_into().ok());
+        bytes.map(Self).ok_or("expected an Ed25519 signature: 86 characters of unpadded base64url")
+    }
+}
+
+/// Has no `Debug`, so that it cannot reach a log.
+#[derive(Clone)]
+pub struct PrivateKey {
+    key: SigningKey,
+    kid: String,
+}
+
+impl PrivateKey {
+    pub fn from_seed(seed: [u8; 32]) -> Self {
+        let key = SigningKey::from_bytes(&seed);
+        Self { kid: PublicKey(key.verifying_key().to_bytes()).kid(), key }
+    }
+
+    pub fn from_pem(pem: &str) -> Option<Self> {
+        SigningKey::from_pkcs8_pem(pem.trim()).ok().map(|key| Self::from_seed(key.to_bytes()))
+    }
+
+    /// PKCS#8 without the public half, which is the only form that OpenSSL reads.
+    pub fn to_pem(&self) -> Option<String> {
+        let pair = KeypairBytes { secret_key: self.key.to_bytes(), public_key: None };
+        pair.to_pkcs8_pem(LineEnding::LF).ok().map(|pem| pem.to_string())
+    }
+
+    pub fn public(&self) -> PublicKey {
+        PublicKey(self.key.verifying_key().to_bytes())
+    }
+
+    pub fn kid(&self) -> &str {
+        &self.kid
+    }
+
+    pub fn sign(&self, message: &[u8]) -> Signature {
+        Signature(self.key.sign(message).to_bytes())
+    }
+}
+
+/// Trusted public keys, by key id.
+#[derive(Clone, Debug, Default)]
+pub struct Keyring(BTreeMap<String, PublicKey>);
+
+impl Keyring {
+    pub fn of(key: PublicKey) -> Self {
+        Self([(key.kid(), key)].into())
+    }
+
+    pub fn insert(&mut self, kid: String, key: PublicKey) {
+        self.0.insert(kid, key);
+    }
+
+    pub fn get(&self, kid: &str) -> Option<&PublicKey> {
+        self.0.get(kid)
+    }
+
+    pub fn to_jwks(&self) -> Value {
+        let jwk =
+            |(kid, key)| json!({"kty": "OKP", "crv": "Ed25519", "alg": "EdDSA", "use": "sig", "kid": kid, "x": key});
+        json!({"keys": self.0.iter().map(jwk).collect::<Vec<_>>()})
+    }
+
+    /// The Ed25519 keys of a JWKS; `None` if it has none.
+    pub fn from_jwks(jwks: &Value) -> Option<Self> {
+        let entry = |jwk: &Value| {
+            let key: PublicKey = jwk["x"].as_str().filter(|_| jwk["crv"] == "Ed25519")?.parse().ok()?;
+            Some((jwk["kid"].as_str().map_or_else(|| key.kid(), str::to_owned), key))
+        };
+        let keys: BTreeMap<_, _> = jwks["keys"].as_array()?.iter().filter_map(entry).collect();
+        (!keys.is_empty()).then_some(Self(keys))
+    }
+}

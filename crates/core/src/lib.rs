@@ -1,0 +1,25 @@
+//! Actions, their signed formats and the state machine. Nothing here does I/O, reads a clock or draws a random number.
+
+#[macro_use]
+mod names;
+
+pub mod action;
+pub mod approval;
+pub mod books;
+pub mod call;
+pub mod canonical;
+pub mod decision;
+pub mod digest;
+pub mod directory;
+pub mod document;
+pub mod enrolment;
+pub mod event;
+pub mod fence;
+pub mod jws;
+pub mod keys;
+pub mod machine;
+pub mod refusal;
+pub mod state;
+pub mod text;
+pub mod time;
+pub mod vote;

@@ -1,0 +1,79 @@
+//! The only place where a fence is made.
+
+use std::time::Duration;
+
+use serde_json::json;
+
+use super::{Effect, Machine, Progress};
+use crate::action::{Next, Run};
+use crate::event::Kind;
+use crate::fence::Fence;
+use crate::refusal::Reason;
+use crate::state::{Code, State};
+
+/// Past the tool's timeout, the time that an attempt has for a prompt readback and for its commit.
+pub(super) const LEASE_GRACE: Duration = Duration::from_secs(4);
+
+impl Machine<'_> {
+    /// Every check has passed in this same step.
+    pub(super) fn arm(&mut self) -> Progress {
+        let (Some(terms), Some(decided)) = (self.terms(), &self.action.decision) else {
+            return Err(Reason::Unavailable.because("The action has no tool or no decision to be armed with."));
+        };
+        let now = self.world.now;
+        let earlier = self.action.run.take();
+        let fence = Fence {
+            deployment: self.world.directory.deployment.clone(),
+            tool: self.action.tool.clone(),
+            action_id: self.action.id.clone(),
+            action: self.action.digest,
+            decision: decided.digest,
+            attempt: earlier.as_ref().map_or(1, |run| run.attempt + 1),
+            armed_at: now,
+            expires_at: now + terms.timeout,
+        };
+        let first = || Run {
+            attempt: 1,
+            next: Next::Answer,
+            fence_expires_at: fence.expires_at,
+            resend_until: terms.idempotent_for.map(|honoured| now + honoured - terms.timeout),
+            unanswered: false,
+            accepted: false,
+            failing_since: None,
+            finding: None,
+        };
+        self.action.run = Some(Run {
+            attempt: fence.attempt,
+            next: Next::Answer,
+            fence_expires_at: fence.expires_at,
+            finding: None,
+            ..earlier.unwrap_or_else(first)
+        });
+
+        let is_unsent = self.action.state != State::Executing;
+        if let Some(approval) = self.action.approval.as_ref().filter(|_| is_unsent) {
+            let needs =
+                approval.needs.iter().map(|need| json!({"name": need.rule.name, "approved_by": need.approved_by}));
+            self.record(Kind::QuorumMet, json!({"decision": approval.decision, "needs": needs.collect::<Vec<_>>()}));
+        }
+        self.record(
+            if fence.attempt == 1 { Kind::DispatchStart } else { Kind::FenceRenewed },
+            json!({
+                "call": 1,
+                "action": fence.action,
+                "decision": fence.decision,
+                "attempt": fence.attempt,
+                "fence": fence.jti(),
+                "expires_at": fence.expires_at,
+            }),
+        );
+        self.enter(
+            State::Executing,
+            Code::EffectPending,
+            "The tool is being called.",
+            Some(fence.expires_at + LEASE_GRACE),
+        );
+        self.effect = Some(Effect::Call(fence));
+        Ok(())
+    }
+}

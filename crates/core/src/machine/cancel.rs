@@ -1,0 +1,27 @@
+use serde_json::json;
+
+use super::{Machine, Progress};
+use crate::directory::Caller;
+use crate::event::Kind;
+use crate::refusal::Reason;
+use crate::state::{Code, State};
+
+impl Machine<'_> {
+    pub(super) fn cancel(&mut self, by: &Caller, reason: &str) -> Progress {
+        self.require_sight(by)?;
+        if matches!(by, Caller::Person(_)) && !self.world.directory.is_operator(by) {
+            return Err(
+                Reason::Forbidden.because("Only its agent or an operator can cancel it. An approver can reject it.")
+            );
+        }
+        if self.action.state == State::Cancelled {
+            return Ok(());
+        }
+        self.require_open()?;
+        if !self.action.state.is_stoppable() {
+            return Err(Reason::ActionSent.because("The tool may have been called, so it is too late to cancel."));
+        }
+        self.record_by(by, Kind::Cancelled, json!({"reason": reason}));
+        self.end_unsent(State::Cancelled, Code::ActionCancelled, format!("{} cancelled it: “{reason}”", by.name()))
+    }
+}

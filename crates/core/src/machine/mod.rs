@@ -1,0 +1,180 @@
+//! The state machine: an action, a command and the world in; the next action, its events and an effect out.
+//!
+//! The caller commits the action, the events and the books together, and only then carries out the effect.
+
+mod answered;
+mod arm;
+mod cancel;
+mod decide;
+mod end;
+mod quorum;
+mod read_back;
+mod resume;
+mod retry;
+mod submit;
+mod tick;
+mod vote;
+
+use serde_json::Value;
+
+pub use submit::submit;
+
+use crate::action::Action;
+use crate::books::{self, Books};
+use crate::call::{Answer, Reading, ToolTerms};
+use crate::decision::Case;
+use crate::directory::{Caller, Directory};
+use crate::event::{Event, Kind};
+use crate::fence::Fence;
+use crate::keys::Keyring;
+use crate::refusal::{Reason, Refusal};
+use crate::state::{Code, State};
+use crate::time::Time;
+use crate::vote::Ballot;
+
+/// All that a step may know besides its action.
+pub struct World<'a> {
+    pub now: Time,
+    /// When this node started: a tool gets its full `retry_for` again after an outage of the gate.
+    pub booted_at: Time,
+    pub nonce: [u8; 16],
+    pub directory: &'a Directory,
+    pub gate_keys: &'a Keyring,
+    pub case: &'a dyn Case,
+    pub books: Books,
+}
+
+#[derive(Clone, Debug)]
+pub enum Command {
+    /// A vote, or why what was sent is none.
+    Vote {
+        by: Caller,
+        ballot: Result<Box<Ballot>, Refusal>,
+    },
+    Cancel {
+        by: Caller,
+        reason: String,
+    },
+    Resume {
+        by: Caller,
+        reason: String,
+    },
+    /// The action's due time may have come.
+    Tick,
+    /// An attempt ended. A readback that came promptly rides along, which saves a commit.
+    Answered {
+        attempt: u32,
+        answer: Answer,
+        reading: Option<Reading>,
+    },
+    ReadBack {
+        attempt: u32,
+        reading: Reading,
+    },
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Effect {
+    Call(Fence),
+    ReadBack { attempt: u32 },
+}
+
+#[derive(Debug)]
+pub struct Step {
+    /// With no events, only its `due_at` may differ from before.
+    pub action: Action,
+    pub events: Vec<Event>,
+    pub books: Books,
+    pub effect: Option<Effect>,
+    /// The command was refused, and the step records that.
+    pub refusal: Option<Refusal>,
+}
+
+/// The entries of the books that a step may touch. `None` is the submission.
+pub fn entries(action: &Action, command: Option<&Command>) -> Vec<String> {
+    if matches!(command, Some(Command::Answered { .. } | Command::ReadBack { .. })) {
+        return Vec::new();
+    }
+    let offered = match command {
+        Some(Command::Vote { ballot: Ok(ballot), .. }) => Some(&**ballot),
+        _ => None,
+    };
+    let ballots = action.approval.iter().flat_map(|approval| &approval.ballots).chain(offered);
+    let revocations = ballots.map(|ballot| books::revoked_at(&ballot.vote.key).key);
+    [books::veto(action).key, books::pending(action).key].into_iter().chain(revocations).collect()
+}
+
+/// An error leaves nothing to commit.
+pub fn step(action: &Action, command: &Command, world: World<'_>) -> Result<Step, Refusal> {
+    let mut machine = Machine::new(action.clone(), world);
+    match command {
+        Command::Vote { by, ballot } => machine.vote(by, ballot.as_deref())?,
+        Command::Cancel { by, reason } => machine.cancel(by, reason)?,
+        Command::Resume { by, reason } => machine.resume(by, reason)?,
+        Command::Tick => machine.tick()?,
+        Command::Answered { attempt, answer, reading } => machine.answered(*attempt, answer, reading.as_ref())?,
+        Command::ReadBack { attempt, reading } => machine.read_back(*attempt, reading)?,
+    }
+    machine.finish(action.state.is_paused())
+}
+
+/// A step in the making. Each command adds its methods from a file of its own.
+struct Machine<'a> {
+    action: Action,
+    world: World<'a>,
+    events: Vec<Event>,
+    effect: Option<Effect>,
+    refusal: Option<Refusal>,
+}
+
+type Progress = Result<(), Refusal>;
+
+impl<'a> Machine<'a> {
+    fn new(action: Action, world: World<'a>) -> Self {
+        Self { action, world, events: Vec::new(), effect: None, refusal: None }
+    }
+
+    fn record(&mut self, kind: Kind, payload: Value) {
+        self.events.push(Event { kind, by: None, payload });
+    }
+
+    fn record_by(&mut self, by: &Caller, kind: Kind, payload: Value) {
+        self.events.push(Event { kind, by: Some(by.clone()), payload });
+    }
+
+    fn enter(&mut self, state: State, code: Code, message: impl Into<String>, due_at: Option<Time>) {
+        self.action.state = state;
+        self.action.code = code;
+        self.action.message = message.into();
+        self.action.due_at = due_at;
+    }
+
+    /// `None` once the tool has left the config.
+    fn terms(&self) -> Option<&'a ToolTerms> {
+        self.world.directory.tools.get(&self.action.tool)
+    }
+
+    fn require_sight(&self, caller: &Caller) -> Progress {
+        if self.world.directory.may_see(caller, &self.action) { Ok(()) } else { Err(Refusal::unknown_action()) }
+    }
+
+    fn require_open(&self) -> Progress {
+        if self.action.state.is_final() {
+            return Err(Reason::ActionFinal.because(format!("The action has already ended as {}.", self.action.state)));
+        }
+        Ok(())
+    }
+
+    fn finish(mut self, was_paused: bool) -> Result<Step, Refusal> {
+        if self.action.state.is_paused() != was_paused {
+            let pending = books::pending(&self.action);
+            let count = self.world.books.get(&pending)?.unwrap_or(0);
+            self.world.books.set(pending, &if was_paused { count.saturating_sub(1) } else { count + 1 });
+        }
+        if !self.events.is_empty() {
+            self.action.updated_at = self.world.now;
+        }
+        let Self { action, world, events, effect, refusal } = self;
+        Ok(Step { action, events, books: world.books, effect, refusal })
+    }
+}

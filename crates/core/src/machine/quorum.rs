@@ -1,0 +1,63 @@
+//! Counting votes, on who and what is valid now.
+
+use serde_json::json;
+
+use super::{Machine, Progress};
+use crate::books;
+use crate::enrolment::holder_of;
+use crate::event::Kind;
+use crate::refusal::{Reason, Refusal};
+use crate::state::{Code, State};
+use crate::vote::Ballot;
+
+impl Machine<'_> {
+    /// Why a ballot does not prove its person's word, if it does not.
+    pub(super) fn flaw_in(&self, ballot: &Ballot) -> Result<Option<Refusal>, Refusal> {
+        let key = &ballot.vote.key;
+        let holder = holder_of(key, ballot.enrolment.as_deref(), self.world.directory, self.world.gate_keys);
+        Ok(if holder.as_deref() != Some(ballot.person()) {
+            Some(Reason::VoteKey.because("The key is not enrolled for this person. Sign with one that is."))
+        } else if self.world.books.get(&books::revoked_at(key))?.is_some() {
+            Some(Reason::VoteKey.because("The key has been revoked. Ask for a new invite."))
+        } else if !ballot.vote.is_signed() {
+            Some(Reason::VoteSignature.because("The signature does not verify. Sign the statement's canonical JSON."))
+        } else {
+            None
+        })
+    }
+
+    /// Checks every standing vote again, and drops those that would not be accepted today.
+    pub(super) fn drop_lapsed_votes(&mut self) -> Progress {
+        let ballots = self.action.approval.as_mut().map(|approval| std::mem::take(&mut approval.ballots));
+        for ballot in ballots.unwrap_or_default() {
+            let is_eligible = self.world.directory.may_approve_any(ballot.person(), &self.action);
+            let flaw = self.flaw_in(&ballot)?.map(|flaw| flaw.reason);
+            if let Some(code) = flaw.or((!is_eligible).then_some(Reason::VoteIneligible)) {
+                self.record(Kind::VoteLapsed, json!({"person": ballot.person(), "key": ballot.vote.key, "code": code}));
+            } else if let Some(approval) = &mut self.action.approval {
+                approval.ballots.push(ballot);
+            }
+        }
+        self.recount();
+        Ok(())
+    }
+
+    /// The ballots of an open action are all approvals, one for each person.
+    pub(super) fn recount(&mut self) {
+        let Some(mut approval) = self.action.approval.take() else { return };
+        for need in &mut approval.needs {
+            let counts = |person: &&str| self.world.directory.may_approve(person, &need.rule, &self.action);
+            need.approved_by = approval.ballots.iter().map(Ballot::person).filter(counts).map(str::to_owned).collect();
+        }
+        self.action.approval = Some(approval);
+    }
+
+    pub(super) fn await_votes(&mut self) {
+        let Some(approval) = &self.action.approval else { return };
+        let open = approval.needs.iter().filter(|need| need.missing() > 0);
+        let wanted: Vec<_> = open.map(|need| format!("{} from {}", need.missing(), need.rule.group)).collect();
+        let mut sentences = approval.messages.clone();
+        sentences.push(format!("It is paused until people approve it; still needed: {}.", wanted.join(" and ")));
+        self.enter(State::AwaitingApproval, Code::ApprovalRequired, sentences.join(" "), Some(self.action.deadline()));
+    }
+}

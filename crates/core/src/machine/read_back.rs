@@ -1,0 +1,77 @@
+use serde_json::json;
+
+use super::arm::LEASE_GRACE;
+use super::{Effect, Machine, Progress};
+use crate::action::Next;
+use crate::call::{Finding, Readback, Reading};
+use crate::event::Kind;
+use crate::state::{Code, State};
+
+/// The id of the check that grounds a success. The checks that did not pass share another.
+pub(super) const PASSED_CHECK: u32 = 1;
+const FAILED_CHECK: u32 = 0;
+
+impl Machine<'_> {
+    pub(super) fn read_back(&mut self, attempt: u32, reading: &Reading) -> Progress {
+        let is_awaited =
+            self.action.run.as_ref().is_some_and(|run| run.attempt == attempt && run.next == Next::Readback);
+        if is_awaited && !self.action.state.is_final() && self.readback_can_tell() {
+            self.judge(reading)
+        } else {
+            Ok(())
+        }
+    }
+
+    pub(super) fn readback(&self) -> Readback {
+        self.terms().map_or(Readback::None, |terms| terms.readback)
+    }
+
+    pub(super) fn readback_can_tell(&self) -> bool {
+        self.action.run.as_ref().is_some_and(|run| self.readback().can_tell(run.accepted))
+    }
+
+    pub(super) fn start_readback(&mut self) -> Progress {
+        let (Some(terms), Some(run), true) = (self.terms(), &self.action.run, self.readback_can_tell()) else {
+            return self.doubt(Code::EffectUnknown, "The tool has no readback that could show the effect.");
+        };
+        self.action.due_at = Some(self.world.now + terms.timeout + LEASE_GRACE);
+        self.effect = Some(Effect::ReadBack { attempt: run.attempt });
+        Ok(())
+    }
+
+    pub(super) fn judge(&mut self, reading: &Reading) -> Progress {
+        let Some(run) = &mut self.action.run else { return Ok(()) };
+        let accepted = run.accepted;
+        // While an action is polled, only news is recorded. A tool that is down now and then is no news.
+        if run.finding.is_none_or(|last| last != reading.finding && reading.finding != Finding::Unknown) {
+            run.finding = Some(reading.finding);
+            let passed = reading.finding == Finding::Present;
+            let check = json!({
+                "check": if passed { PASSED_CHECK } else { FAILED_CHECK },
+                "kind": "readback",
+                "passed": passed,
+                "finding": reading.finding,
+                "attempt": run.attempt,
+                "reply": reading.reply,
+            });
+            self.record(Kind::Checked, check);
+        }
+        match reading.finding {
+            Finding::Present => {
+                if !accepted {
+                    self.action.result = reading.reply.clone();
+                }
+                self.succeed(Some(PASSED_CHECK))
+            }
+            Finding::Mismatch => {
+                self.doubt(Code::EffectMismatch, "Readback found an effect that differs from this action.")
+            }
+            Finding::Absent | Finding::Unknown if self.action.state == State::InDoubt => {
+                self.action.due_at = self.next_poll();
+                Ok(())
+            }
+            Finding::Absent | Finding::Unknown if accepted => self.plan_readback(),
+            Finding::Absent | Finding::Unknown => self.plan_resend("readback does not show the effect", None),
+        }
+    }
+}

@@ -1,0 +1,24 @@
+use serde_json::json;
+
+use super::{Machine, Progress};
+use crate::action::Next;
+use crate::directory::Caller;
+use crate::event::Kind;
+use crate::refusal::Reason;
+
+impl Machine<'_> {
+    /// Takes the step that the action is waiting to take, through the same checks as when its time comes.
+    pub(super) fn resume(&mut self, by: &Caller, reason: &str) -> Progress {
+        self.require_sight(by)?;
+        if !self.world.directory.is_operator(by) {
+            return Err(Reason::Forbidden.because("Only an operator can resume an action."));
+        }
+        self.require_open()?;
+        self.record_by(by, Kind::Resumed, json!({"reason": reason}));
+        // An attempt that is under way is not stuck: it ends by its own timeout.
+        if self.action.run.as_ref().is_some_and(|run| run.next == Next::Answer) {
+            return Ok(());
+        }
+        self.advance()
+    }
+}

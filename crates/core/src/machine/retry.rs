@@ -1,0 +1,119 @@
+//! When to try again, and when to stop trying.
+
+use std::time::Duration;
+
+use serde_json::json;
+
+use super::{Machine, Progress};
+use crate::action::Next;
+use crate::event::Kind;
+use crate::state::{Code, State};
+use crate::time::Time;
+
+const FIRST_DELAY: Duration = Duration::from_millis(100);
+const LONGEST_DELAY: Duration = Duration::from_secs(30);
+const LONGEST_POLL_IN_DOUBT: Duration = Duration::from_secs(600);
+/// A long `retry_for` stretches the delay, so that the record of its attempts stays small.
+const ATTEMPTS_AT_LONGEST_DELAY: u32 = 100;
+
+impl Machine<'_> {
+    /// The tool surely has not acted.
+    pub(super) fn plan_retry(&mut self, why: &str, retry_after: Option<Duration>) -> Progress {
+        let Some(at) = self.next_try(Next::Call, retry_after) else {
+            return self
+                .fail(Code::ToolUnreachable, format!("The tool could not be reached ({why}), and did nothing."));
+        };
+        let message = format!("The tool has not taken the call ({why}), and the gate will try again.");
+        self.enter(State::Ready, Code::ToolRetrying, message, Some(at.min(self.action.deadline())));
+        Ok(())
+    }
+
+    /// The tool may have acted, so the call goes again only where that is harmless.
+    pub(super) fn plan_resend(&mut self, why: &str, retry_after: Option<Duration>) -> Progress {
+        let Some(at) = self.next_try(Next::Call, retry_after).filter(|at| self.may_resend_at(*at)) else {
+            return self.doubt(Code::EffectUnknown, &format!("The tool did not answer: {why}."));
+        };
+        self.action.due_at = Some(at);
+        Ok(())
+    }
+
+    /// Honours a `Retry-After` for a resend that a readback has just planned.
+    pub(super) fn delay_resend(&mut self, retry_after: Option<Duration>) {
+        if let Some(wait) = retry_after.filter(|_| self.action.run.as_ref().is_some_and(|run| run.next == Next::Call)) {
+            let longest = self.terms().map_or(wait, |terms| terms.retry_for);
+            self.action.due_at = self.action.due_at.max(Some(self.world.now + wait.min(longest)));
+        }
+    }
+
+    /// The tool says that it acted, but readback does not show it yet.
+    pub(super) fn plan_readback(&mut self) -> Progress {
+        let Some(at) = self.next_try(Next::Readback, None) else {
+            return self
+                .doubt(Code::EffectUnknown, "The tool accepted the call, but readback does not show its effect.");
+        };
+        self.action.due_at = Some(at);
+        Ok(())
+    }
+
+    /// A check that fails now stops the sending, but cannot end an action that may have happened.
+    pub(super) fn resend(&mut self) -> Progress {
+        if !self.may_resend_at(self.world.now) {
+            return self
+                .doubt(Code::EffectUnknown, "The tool did not answer, and may no longer know the idempotency key.");
+        }
+        match self.check()? {
+            Ok(_) => self.arm(),
+            Err(stop) => {
+                let why = format!("The tool did not answer, and the call may not be sent again ({}).", stop.code);
+                self.doubt(Code::EffectUnknown, &why)
+            }
+        }
+    }
+
+    fn may_resend_at(&self, at: Time) -> bool {
+        let is_idempotent = self.terms().is_some_and(|terms| terms.idempotent_for.is_some());
+        let until = self.action.run.as_ref().and_then(|run| run.resend_until);
+        self.action.is_read() || (is_idempotent && until.is_some_and(|until| at <= until))
+    }
+
+    /// Nobody knows. A read changes nothing, so it simply fails.
+    pub(super) fn doubt(&mut self, code: Code, why: &str) -> Progress {
+        if self.action.is_read() {
+            let accepted = self.action.run.as_ref().is_some_and(|run| run.accepted);
+            return self.fail(if accepted { Code::EffectAbsent } else { Code::ToolUnreachable }, why);
+        }
+        if (self.action.state, self.action.code) != (State::InDoubt, code) {
+            if let Some(run) = &mut self.action.run {
+                run.next = Next::Readback;
+                run.failing_since.get_or_insert(self.world.now);
+            }
+            self.record(Kind::InDoubt, json!({"code": code, "why": why}));
+            let message =
+                format!("{why} Nobody knows yet whether it happened as asked, and it will not be sent again.");
+            self.enter(State::InDoubt, code, message, None);
+        }
+        self.action.due_at = self.next_poll();
+        Ok(())
+    }
+
+    pub(super) fn next_poll(&self) -> Option<Time> {
+        let since = self.action.run.as_ref()?.failing_since?;
+        let delay = (self.world.now.since(since) / 2).clamp(FIRST_DELAY, LONGEST_POLL_IN_DOUBT);
+        self.readback_can_tell().then_some(self.world.now + delay)
+    }
+
+    /// `None` once `retry_for` is spent. Waiting half as long as it has been failing backs off with no counter.
+    fn next_try(&mut self, next: Next, retry_after: Option<Duration>) -> Option<Time> {
+        let (now, retry_for) = (self.world.now, self.terms()?.retry_for);
+        let run = self.action.run.as_mut()?;
+        let since = self.world.booted_at.max(*run.failing_since.get_or_insert(now));
+        let give_up_at = since + retry_for;
+        let earliest = now + retry_after.unwrap_or_default();
+        if earliest >= give_up_at {
+            return None;
+        }
+        run.next = next;
+        let delay = (now.since(since) / 2).clamp(FIRST_DELAY, LONGEST_DELAY.max(retry_for / ATTEMPTS_AT_LONGEST_DELAY));
+        Some((now + delay).clamp(earliest, give_up_at))
+    }
+}

@@ -1,0 +1,49 @@
+use super::{Machine, Progress};
+use crate::action::Next;
+use crate::call::Answer;
+use crate::refusal::Refusal;
+use crate::state::{Code, State};
+
+impl Machine<'_> {
+    pub(super) fn tick(&mut self) -> Progress {
+        if self.action.due_at.is_none_or(|due_at| due_at > self.world.now) {
+            return Ok(());
+        }
+        self.advance()
+    }
+
+    pub(super) fn advance(&mut self) -> Progress {
+        if self.action.state.is_stoppable() {
+            if self.expire_if_overdue()? {
+                return Ok(());
+            }
+            self.drop_lapsed_votes()?;
+            return self.decide();
+        }
+        match self.action.run.as_ref().filter(|_| !self.action.state.is_final()).map(|run| (run.next, run.attempt)) {
+            Some((Next::Answer, attempt)) => {
+                self.answered(attempt, &Answer::unanswered("the gate stopped while the tool held the call"), None)
+            }
+            Some((Next::Call, _)) => self.resend(),
+            Some((Next::Readback, _)) => self.start_readback(),
+            None => {
+                self.action.due_at = None;
+                Ok(())
+            }
+        }
+    }
+
+    pub(super) fn is_overdue(&self) -> bool {
+        self.action.state.is_stoppable() && self.world.now >= self.action.deadline()
+    }
+
+    /// Whether it expired.
+    pub(super) fn expire_if_overdue(&mut self) -> Result<bool, Refusal> {
+        if !self.is_overdue() {
+            return Ok(false);
+        }
+        let message =
+            format!("It expired at {} while it was {}, and was not sent.", self.action.deadline(), self.action.state);
+        self.end_unsent(State::Expired, Code::ActionExpired, message).map(|()| true)
+    }
+}

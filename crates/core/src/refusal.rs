@@ -1,0 +1,80 @@
+//! Why a request was not carried out. An action's own outcome is a `Code`, never a refusal.
+
+use std::time::Duration;
+
+named_enum! {
+    pub enum Reason {
+        RequestInvalid = "request.invalid",
+        RequestTooDeep = "request.too_deep",
+        RequestTooLarge = "request.too_large",
+        RouteUnknown = "route.unknown",
+        MethodNotAllowed = "route.method",
+        Unauthenticated = "auth.required",
+        Forbidden = "auth.forbidden",
+        CrossSite = "auth.cross_site",
+        InviteInvalid = "invite.invalid",
+        KeyTaken = "key.taken",
+        KeyMissing = "idempotency.missing",
+        KeyInvalid = "idempotency.invalid",
+        KeyReused = "idempotency.reused",
+        ReplacesInvalid = "replaces.invalid",
+        RateLimited = "limit.rate",
+        TooManyPending = "limit.pending",
+        ActionUnknown = "action.unknown",
+        ActionFinal = "action.final",
+        ActionSent = "action.sent",
+        VoteMalformed = "vote.malformed",
+        VoteSignature = "vote.signature",
+        VoteKey = "vote.key",
+        VoteIneligible = "vote.ineligible",
+        VoteMismatch = "vote.mismatch",
+        VoteClosed = "vote.closed",
+        RecordInvalid = "record.invalid",
+        Unavailable = "gate.unavailable",
+    }
+}
+
+impl Reason {
+    pub fn status(self) -> u16 {
+        match self {
+            Self::RequestInvalid | Self::RequestTooDeep | Self::KeyMissing | Self::KeyInvalid | Self::VoteMalformed => {
+                400
+            }
+            Self::Unauthenticated => 401,
+            Self::Forbidden | Self::CrossSite | Self::VoteSignature | Self::VoteKey | Self::VoteIneligible => 403,
+            Self::RouteUnknown | Self::ActionUnknown => 404,
+            Self::MethodNotAllowed => 405,
+            Self::ActionFinal | Self::ActionSent | Self::VoteMismatch | Self::VoteClosed | Self::KeyTaken => 409,
+            Self::InviteInvalid => 410,
+            Self::RequestTooLarge => 413,
+            Self::KeyReused | Self::ReplacesInvalid => 422,
+            Self::RateLimited | Self::TooManyPending => 429,
+            Self::RecordInvalid => 500,
+            Self::Unavailable => 503,
+        }
+    }
+
+    /// `detail` names the cause and the fix.
+    pub fn because(self, detail: impl Into<String>) -> Refusal {
+        Refusal { reason: self, detail: detail.into(), retry_after: None }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{detail}")]
+pub struct Refusal {
+    pub reason: Reason,
+    pub detail: String,
+    pub retry_after: Option<Duration>,
+}
+
+impl Refusal {
+    pub fn retry_after(self, wait: Duration) -> Self {
+        Self { retry_after: Some(wait), ..self }
+    }
+
+    /// One answer for an action that is absent and one that is somebody else's.
+    pub fn unknown_action() -> Self {
+        Reason::ActionUnknown.because("There is no such action, or you may not see it. Check the id.")
+    }
+}

@@ -1,0 +1,92 @@
+//! Where an action stands, why, and what its agent should do about it.
+
+named_enum! {
+    pub enum State {
+        AwaitingApproval = "awaiting_approval",
+        /// Cleared and surely unsent.
+        Ready = "ready",
+        /// The tool may have been called.
+        Executing = "executing",
+        InDoubt = "in_doubt",
+        Succeeded = "succeeded",
+        Failed = "failed",
+        Returned = "returned",
+        Expired = "expired",
+        Blocked = "blocked",
+        Rejected = "rejected",
+        Cancelled = "cancelled",
+    }
+}
+
+named_enum! {
+    pub enum Class {
+        Ok = "ok",
+        NeedsApproval = "needs_approval",
+        Waiting = "waiting",
+        Replan = "replan",
+        Forbidden = "forbidden",
+    }
+}
+
+named_enum! {
+    pub enum Code {
+        ApprovalRequired = "approval.required",
+        ApprovalRejected = "approval.rejected",
+        ApprovalRevise = "approval.revise",
+        ApprovalUnreachable = "approval.unreachable",
+        ActionCancelled = "action.cancelled",
+        ActionExpired = "action.expired",
+        ArgumentsInvalid = "arguments.invalid",
+        EffectAbsent = "effect.absent",
+        EffectDone = "effect.done",
+        EffectMismatch = "effect.mismatch",
+        EffectPending = "effect.pending",
+        EffectUnknown = "effect.unknown",
+        GrantDenied = "grant.denied",
+        PolicyDenied = "policy.denied",
+        PolicyError = "policy.error",
+        PolicyResample = "policy.resample",
+        ToolChanged = "tool.changed",
+        ToolRefused = "tool.refused",
+        ToolRetrying = "tool.retrying",
+        ToolUnknown = "tool.unknown",
+        ToolUnreachable = "tool.unreachable",
+    }
+}
+
+impl State {
+    pub fn class(self) -> Class {
+        match self {
+            Self::AwaitingApproval => Class::NeedsApproval,
+            Self::Ready | Self::Executing | Self::InDoubt => Class::Waiting,
+            Self::Succeeded => Class::Ok,
+            Self::Failed | Self::Returned | Self::Expired => Class::Replan,
+            Self::Blocked | Self::Rejected | Self::Cancelled => Class::Forbidden,
+        }
+    }
+
+    pub fn is_paused(self) -> bool {
+        matches!(self, Self::AwaitingApproval)
+    }
+
+    /// Open, and the tool has surely not acted on it: the gate can still stop it.
+    pub fn is_stoppable(self) -> bool {
+        self.is_paused() || self == Self::Ready
+    }
+
+    pub fn is_final(self) -> bool {
+        !self.is_stoppable() && !matches!(self, Self::Executing | Self::InDoubt)
+    }
+}
+
+impl Class {
+    /// The last sentence of every message to an agent.
+    pub fn advice(self) -> &'static str {
+        match self {
+            Self::Ok => "Do not submit it again.",
+            Self::NeedsApproval | Self::Waiting => "Wait for this action, and do not submit it again under a new key.",
+            Self::Replan => "Change the plan, and propose a new action under a new key.",
+            Self::Forbidden => "Do not retry or rephrase it.",
+        }
+    }
+}

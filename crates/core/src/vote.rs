@@ -1,0 +1,77 @@
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::canonical;
+use crate::digest::Digest;
+use crate::keys::{PrivateKey, PublicKey, Signature};
+
+pub const MAX_NOTE_CHARS: usize = 2000;
+
+named_enum! {
+    pub enum Verdict {
+        Approve = "approve",
+        Reject = "reject",
+        /// Send it back for a safer plan.
+        Revise = "revise",
+    }
+}
+
+named_enum! {
+    pub enum StatementType {
+        V1 = "keyturn.vote.v1",
+    }
+}
+
+/// What a person signs.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Statement {
+    #[serde(rename = "type")]
+    pub kind: StatementType,
+    pub deployment: String,
+    pub action: Digest,
+    pub decision: Digest,
+    pub person: String,
+    pub verdict: Verdict,
+    pub note: String,
+    /// Text, because it is signed as the gate gave it.
+    pub expires_at: String,
+}
+
+impl Statement {
+    pub fn canonical(&self) -> String {
+        canonical::to_string(&json!(self))
+    }
+
+    pub fn sign(self, key: &PrivateKey) -> Vote {
+        Vote { key: key.public(), signature: key.sign(self.canonical().as_bytes()), statement: self }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Vote {
+    pub statement: Statement,
+    pub key: PublicKey,
+    pub signature: Signature,
+}
+
+impl Vote {
+    pub fn is_signed(&self) -> bool {
+        self.key.verifies(self.statement.canonical().as_bytes(), &self.signature)
+    }
+}
+
+/// A vote with the proof that its key is its person's.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Ballot {
+    pub vote: Vote,
+    /// The gate's signed enrolment; `None` for a key that the config lists.
+    pub enrolment: Option<String>,
+}
+
+impl Ballot {
+    pub fn person(&self) -> &str {
+        &self.vote.statement.person
+    }
+}

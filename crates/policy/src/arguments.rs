@@ -1,0 +1,89 @@
+//! JSON Schema for a tool's arguments, with errors that a model can act on.
+
+use jsonschema::error::ValidationErrorKind;
+use jsonschema::{ValidationError, Validator};
+use keyturn_core::canonical;
+use keyturn_core::decision::ArgumentError;
+use keyturn_core::text::{closest, excerpt};
+use serde_json::Value;
+
+use crate::shape::Shape;
+
+const MAX_ERRORS: usize = 50;
+const QUOTED_CHARS: usize = 80;
+const MESSAGE_CHARS: usize = 600;
+
+pub struct ArgumentSchema {
+    source: Value,
+    validator: Validator,
+    pub(crate) shape: Shape,
+}
+
+impl ArgumentSchema {
+    pub fn new(source: Value) -> Result<Self, String> {
+        let options = jsonschema::options().should_validate_formats(true);
+        let validator = options.build(&source).map_err(|error| match error.kind() {
+            ValidationErrorKind::Referencing(cause) => format!("{cause}; a $ref can only point inside the same schema"),
+            _ => format!("at \"{}\", {error}", error.instance_path()),
+        })?;
+        let shape = Shape::of_arguments(&source).ok_or("it must describe an object, which is what arguments are")?;
+        Ok(Self { source, validator, shape })
+    }
+
+    pub fn source(&self) -> &Value {
+        &self.source
+    }
+
+    /// Empty if the arguments are valid.
+    pub fn errors(&self, arguments: &Value) -> Vec<ArgumentError> {
+        if self.validator.is_valid(arguments) {
+            return Vec::new();
+        }
+        self.validator.iter_errors(arguments).flat_map(|error| self.explain(&error)).take(MAX_ERRORS).collect()
+    }
+
+    /// The validator blames the object for a missing or stray property; a model needs the property.
+    fn explain(&self, error: &ValidationError<'_>) -> Vec<ArgumentError> {
+        let path = error.instance_path().to_string();
+        let at = |path: String, message: String| ArgumentError {
+            path: excerpt(&path, MESSAGE_CHARS),
+            message: excerpt(&message, MESSAGE_CHARS),
+        };
+        let property = |name: &str| format!("{path}/{}", name.replace('~', "~0").replace('/', "~1"));
+        let sibling = |keyword: &str| {
+            let schema_path = error.schema_path().to_string();
+            self.source.pointer(&format!("{}/{keyword}", schema_path.rsplit_once('/')?.0))
+        };
+        let value = || excerpt(&canonical::to_string(error.instance()), QUOTED_CHARS);
+        let wanted = || sibling("contains").map(|schema| format!(" {schema}")).unwrap_or_default();
+        let message = match error.kind() {
+            ValidationErrorKind::Required { property: name } => {
+                let name = canonical::text_of(name);
+                return vec![at(property(&name), format!("{name:?} is required; add it"))];
+            }
+            ValidationErrorKind::AdditionalProperties { unexpected }
+            | ValidationErrorKind::UnevaluatedProperties { unexpected } => {
+                let known = sibling("properties").and_then(Value::as_object);
+                let explain = |name: &String| {
+                    let meant = closest(name, known.into_iter().flat_map(|known| known.keys()).map(String::as_str));
+                    let fix = meant.map_or("remove it".to_owned(), |meant| format!("did you mean {meant:?}?"));
+                    at(property(name), format!("{:?} is not allowed; {fix}", excerpt(name, QUOTED_CHARS)))
+                };
+                return unexpected.iter().take(MAX_ERRORS).map(explain).collect();
+            }
+            ValidationErrorKind::Enum { options } => format!("{} is not one of {options}", value()),
+            ValidationErrorKind::MaxContains { limit } => format!("at most {limit} of its items may match{}", wanted()),
+            ValidationErrorKind::MinContains { limit } => {
+                format!("at least {limit} of its items must match{}", wanted())
+            }
+            ValidationErrorKind::Contains => format!("one of its items must match{}", wanted()),
+            ValidationErrorKind::AnyOf { context } | ValidationErrorKind::OneOfNotValid { context } => {
+                let reasons = context.iter().filter_map(|branch| self.explain(branch.first()?).into_iter().next());
+                let reasons: Vec<_> = reasons.map(|reason| reason.message).collect();
+                format!("it fits none of the allowed forms ({})", reasons.join("; or "))
+            }
+            _ => error.masked_with(value()).to_string(),
+        };
+        vec![at(path, message)]
+    }
+}

@@ -1,0 +1,43 @@
+use bigdecimal::{BigDecimal, One, Signed, Zero};
+use keyturn_core::canonical;
+use keyturn_core::decision::ArgumentError;
+use serde_json::Value;
+use serde_json_path::JsonPath;
+
+/// What a call costs, in exact decimals.
+pub struct CostRule {
+    path: Option<(JsonPath, String)>,
+    scale: BigDecimal,
+}
+
+impl CostRule {
+    pub fn new(path: Option<&str>, scale: BigDecimal) -> Result<Self, String> {
+        let parse = |path: &str| JsonPath::parse(path).map(|parsed| (parsed, path.to_owned()));
+        Ok(Self { path: path.map(parse).transpose().map_err(|error| error.to_string())?, scale })
+    }
+
+    pub fn of(&self, arguments: &Value) -> Result<BigDecimal, ArgumentError> {
+        let Some((path, source)) = &self.path else { return Ok(BigDecimal::one()) };
+        let matches = path.query_located(arguments);
+        if matches.is_empty() {
+            let message = format!("the call's cost is read from {source}, which matches nothing; supply it");
+            return Err(ArgumentError { path: plain_pointer(source).unwrap_or_default(), message });
+        }
+        let mut sum = BigDecimal::zero();
+        for found in matches.iter() {
+            let amount =
+                found.node().is_number().then(|| canonical::to_string(found.node()).parse::<BigDecimal>().ok());
+            sum += amount.flatten().filter(|amount| !amount.is_negative()).ok_or_else(|| ArgumentError {
+                path: found.location().to_json_pointer(),
+                message: "it counts toward the call's cost, so it must be a number that is not negative".to_owned(),
+            })?;
+        }
+        Ok((sum * &self.scale).normalized())
+    }
+}
+
+/// The JSON Pointer for the leading names of a path such as `$.payments[*].amount`.
+fn plain_pointer(path: &str) -> Option<String> {
+    let names = path.strip_prefix('$')?.split(['[', '*']).next()?;
+    Some(names.split('.').skip(1).take_while(|name| !name.is_empty()).map(|name| format!("/{name}")).collect())
+}

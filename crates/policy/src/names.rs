@@ -1,0 +1,59 @@
+//! Refuses a name that nothing has. A rule with such a name never matches, and so guards nothing.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use keyturn_core::text::suggest;
+
+use crate::cedar_schema::groups_of;
+use crate::rule::{PolicyError, Rule};
+use crate::shape::Shape;
+
+/// `contexts` has the shape of each tool's `context`.
+pub fn check(rule: &Rule, agents: &[&str], contexts: &BTreeMap<&str, Shape>) -> Result<(), PolicyError> {
+    check_entities(rule, agents, contexts)?;
+    let in_scope: Vec<_> = contexts.iter().filter(|(tool, _)| rule.is_for_tool(tool)).map(|(_, shape)| shape).collect();
+    if in_scope.is_empty() && !contexts.is_empty() {
+        return Err(rule.error("action", "the rule's scope fits no tool", "for a group of tools, write `action in`"));
+    }
+    let resource = Shape::record([("effect", Shape::Text)]);
+    for mention in &rule.mentions {
+        let Some((variable, names)) = mention.path.split_first() else { continue };
+        let mut shapes = match variable.as_str() {
+            "context" => in_scope.clone(),
+            "resource" => vec![&resource],
+            _ => Vec::new(),
+        };
+        for (depth, name) in names.iter().enumerate() {
+            let fields = || shapes.iter().filter_map(|shape| shape.fields()).flatten();
+            let inner: Vec<_> = fields().filter(|(known, _)| *known == name).map(|(_, field)| &field.shape).collect();
+            if inner.is_empty() {
+                let known: BTreeSet<_> = fields().map(|(known, _)| known.as_str()).collect();
+                let message =
+                    format!("`{}` has no `{name}` for any tool of this rule", mention.path[..=depth].join("."));
+                return Err(rule.error(name, message, suggest(name, known)));
+            }
+            shapes = inner;
+        }
+    }
+    Ok(())
+}
+
+fn check_entities(rule: &Rule, agents: &[&str], contexts: &BTreeMap<&str, Shape>) -> Result<(), PolicyError> {
+    for uid in rule.cedar.entity_literals() {
+        let tools = contexts.keys().copied();
+        let (what, known): (_, BTreeSet<&str>) = match uid.type_name().to_string().as_str() {
+            "Agent" => ("agent", agents.iter().copied().collect()),
+            "Tool" => ("tool", tools.collect()),
+            "Action" => ("tool", tools.flat_map(|tool| groups_of(tool).chain([tool])).collect()),
+            other => {
+                let help = suggest(other, ["Agent", "Action", "Tool"]);
+                return Err(rule.error(other, format!("there is no entity type `{other}`"), help));
+            }
+        };
+        let name = uid.id().unescaped();
+        if !known.contains(name) {
+            return Err(rule.error(&uid.to_string(), format!("there is no {what} `{name}`"), suggest(name, known)));
+        }
+    }
+    Ok(())
+}

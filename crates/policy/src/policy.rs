@@ -1,0 +1,152 @@
+//! Loads a policy: every rule is checked against the config, and then sliced by tool.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
+
+use cedar_policy::{Entities, Entity, EntityUid, PolicySet, RestrictedExpression, ValidationMode, Validator};
+use keyturn_core::decision::Outcome;
+use keyturn_core::document::EffectClass;
+
+use crate::arguments::ArgumentSchema;
+use crate::cedar_schema::{self, groups_of, uid};
+use crate::mentions::Mention;
+use crate::names;
+use crate::rule::{PolicyError, Rule};
+use crate::shape::Shape;
+
+/// The names that a policy may use.
+pub struct Vocabulary<'a> {
+    pub agents: Vec<&'a str>,
+    pub approvals: Vec<&'a str>,
+    pub tools: Vec<ToolProfile<'a>>,
+}
+
+pub struct ToolProfile<'a> {
+    pub name: &'a str,
+    pub effect: EffectClass,
+    pub schema: &'a ArgumentSchema,
+}
+
+pub struct Policy {
+    pub(crate) agents: HashMap<String, EntityUid>,
+    pub(crate) slices: HashMap<String, Slice>,
+    rule_count: usize,
+}
+
+/// All that it takes to rule on one tool.
+pub(crate) struct Slice {
+    pub action: EntityUid,
+    pub resource: EntityUid,
+    pub entities: Entities,
+    pub arguments: Shape,
+    /// In the order of the file.
+    pub rules: Vec<Arc<Rule>>,
+    pub mentions: Vec<Mention>,
+    /// Apart, because a denial lists only the forbids and so hides whether any permit matched.
+    pub permits: PolicySet,
+    pub forbids: PolicySet,
+}
+
+impl Policy {
+    pub fn load(source: &str, vocabulary: &Vocabulary<'_>) -> Result<Self, PolicyError> {
+        let rules = parse(source, &vocabulary.approvals)?;
+        let contexts = vocabulary.tools.iter().map(|tool| (tool.name, context_shape(tool))).collect();
+        type_check(&rules, vocabulary, &contexts)?;
+        let agents = vocabulary.agents.iter().map(|name| Ok(((*name).to_owned(), uid("Agent", name)?)));
+        let slices = vocabulary.tools.iter().map(|tool| Ok((tool.name.to_owned(), Slice::new(tool, &rules)?)));
+        Ok(Self {
+            agents: agents.collect::<Result<_, String>>().map_err(unplaced)?,
+            slices: slices.collect::<Result<_, String>>().map_err(unplaced)?,
+            rule_count: rules.len(),
+        })
+    }
+
+    pub fn rule_count(&self) -> usize {
+        self.rule_count
+    }
+}
+
+fn context_shape(tool: &ToolProfile<'_>) -> Shape {
+    Shape::record([("args", tool.schema.shape.clone()), ("cost", Shape::Decimal)])
+}
+
+fn unplaced(message: String) -> PolicyError {
+    PolicyError { offset: 0, message, help: "check the tools' names and schemas".to_owned() }
+}
+
+fn parse(source: &str, approvals: &[&str]) -> Result<Vec<Arc<Rule>>, PolicyError> {
+    let parsed: PolicySet =
+        source.parse().map_err(|errors| PolicyError::from_cedar(&errors, 0, "see Cedar's syntax"))?;
+    if parsed.templates().next().is_some() {
+        let offset = source.find("?principal").or(source.find("?resource")).unwrap_or(0);
+        let help = "name the agent or tool in place of the slot".to_owned();
+        return Err(PolicyError { offset, message: "a template is never applied".to_owned(), help });
+    }
+    // Cedar numbers the rules policy0, policy1 and so on.
+    let mut in_order: Vec<_> = parsed.policies().collect();
+    in_order.sort_by_cached_key(|policy| (policy.id().to_string().len(), policy.id().to_string()));
+
+    let (mut rules, mut ids) = (Vec::<Arc<Rule>>::new(), HashSet::new());
+    for cedar in in_order {
+        let mut rule = Rule::new(cedar, source, rules.last().map_or(0, |rule| rule.end()), approvals)?;
+        if ids.contains(&rule.id) && cedar.annotation("id").is_none() {
+            rule.rename(format!("{}-{}", rule.id, rules.len() + 1));
+        }
+        if !ids.insert(rule.id.clone()) {
+            return Err(rule.error("@id", format!("two rules have the id `{}`", rule.id), "give each its own"));
+        }
+        rules.push(Arc::new(rule));
+    }
+    Ok(rules)
+}
+
+fn type_check(
+    rules: &[Arc<Rule>],
+    vocabulary: &Vocabulary<'_>,
+    contexts: &BTreeMap<&str, Shape>,
+) -> Result<(), PolicyError> {
+    let validator = Validator::new(cedar_schema::build(contexts).map_err(unplaced)?);
+    for rule in rules {
+        names::check(rule, &vocabulary.agents, contexts)?;
+        if contexts.is_empty() {
+            continue;
+        }
+        let result = validator.validate(&set_of([rule]).map_err(unplaced)?, ValidationMode::Strict);
+        if let Some(error) = result.validation_errors().min_by_key(|error| error.to_string()) {
+            let help = "an `integer` is a Long; a `number` and the cost are decimals, as in \
+                        `context.cost.greaterThan(decimal(\"200.0\"))`";
+            return Err(PolicyError::from_cedar(error, rule.offset, help));
+        }
+    }
+    Ok(())
+}
+
+fn set_of<'a>(rules: impl IntoIterator<Item = &'a Arc<Rule>>) -> Result<PolicySet, String> {
+    PolicySet::from_policies(rules.into_iter().map(|rule| rule.cedar.clone())).map_err(|error| error.to_string())
+}
+
+impl Slice {
+    fn new(tool: &ToolProfile<'_>, all_rules: &[Arc<Rule>]) -> Result<Self, String> {
+        let (action, resource) = (uid("Action", tool.name)?, uid("Tool", tool.name)?);
+        let groups = groups_of(tool.name).map(|group| uid("Action", group)).collect::<Result<_, _>>()?;
+        let effect = [("effect".to_owned(), RestrictedExpression::new_string(tool.effect.to_string()))];
+        let entities = [
+            Entity::new_no_attrs(action.clone(), groups),
+            Entity::new(resource.clone(), effect.into(), HashSet::new()).map_err(|error| error.to_string())?,
+        ];
+        let rules: Vec<_> = all_rules.iter().filter(|rule| rule.is_for_tool(tool.name)).cloned().collect();
+        let mut mentions: Vec<_> = rules.iter().flat_map(|rule| rule.mentions.clone()).collect();
+        mentions.sort();
+        mentions.dedup();
+        Ok(Self {
+            action,
+            resource,
+            entities: Entities::from_entities(entities, None).map_err(|error| error.to_string())?,
+            arguments: tool.schema.shape.clone(),
+            mentions,
+            permits: set_of(rules.iter().filter(|rule| rule.outcome == Outcome::Allow))?,
+            forbids: set_of(rules.iter().filter(|rule| rule.outcome != Outcome::Allow))?,
+            rules,
+        })
+    }
+}

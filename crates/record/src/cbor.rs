@@ -1,0 +1,116 @@
+//! Deterministic CBOR. The reader names each fault as Provetrail's registry does, which a general one cannot.
+
+use std::collections::HashSet;
+
+use ciborium::Value;
+use ciborium_ll::{Decoder, Header, simple};
+use serde_json::Value as Json;
+
+use crate::failure::{Failure, require};
+
+const MAX_DEPTH: usize = 64;
+
+/// Writes the value as it is ordered: `map` and `from_json` sort.
+pub fn encode(value: &Value) -> Vec<u8> {
+    let mut bytes = Vec::with_capacity(512);
+    // Writing to a vector cannot fail.
+    let _ = ciborium::into_writer(value, &mut bytes);
+    bytes
+}
+
+/// Keys sort by their encoded bytes, which for text means shorter first.
+pub fn map<'a>(entries: impl IntoIterator<Item = (&'a str, Value)>) -> Value {
+    let mut entries: Vec<_> = entries.into_iter().collect();
+    entries.sort_unstable_by_key(|(key, _)| (key.len(), *key));
+    Value::Map(entries.into_iter().map(|(key, value)| (key.into(), value)).collect())
+}
+
+pub fn field<'a>(map: &'a Value, name: &str) -> Option<&'a Value> {
+    map.as_map()?.iter().find(|(key, _)| key.as_text() == Some(name)).map(|(_, value)| value)
+}
+
+pub fn integer<T: TryFrom<ciborium::value::Integer>>(value: &Value) -> Option<T> {
+    value.as_integer()?.try_into().ok()
+}
+
+/// A record holds only 64-bit signed integers, so any other number is kept as text.
+pub fn from_json(json: &Json) -> Value {
+    match json {
+        Json::Null => Value::Null,
+        Json::Bool(flag) => (*flag).into(),
+        Json::Number(number) => number.as_i64().map_or_else(|| number.to_string().into(), Value::from),
+        Json::String(text) => text.as_str().into(),
+        Json::Array(items) => Value::Array(items.iter().map(from_json).collect()),
+        Json::Object(object) => map(object.iter().map(|(key, item)| (key.as_str(), from_json(item)))),
+    }
+}
+
+pub fn to_json(value: &Value) -> Json {
+    match value {
+        Value::Bool(flag) => (*flag).into(),
+        Value::Integer(_) => integer::<i64>(value).into(),
+        Value::Float(number) => (*number).into(),
+        Value::Text(text) => text.as_str().into(),
+        Value::Bytes(bytes) => keyturn_core::keys::base64url(bytes).into(),
+        Value::Array(items) => items.iter().map(to_json).collect(),
+        Value::Map(entries) => entries.iter().filter_map(|(key, item)| Some((key.as_text()?, to_json(item)))).collect(),
+        _ => Json::Null,
+    }
+}
+
+/// Whether `bytes`, which decoded to `value`, are its one deterministic encoding.
+pub fn is_canonical(value: &Value, bytes: &[u8]) -> bool {
+    is_sorted(value) && encode(value) == bytes
+}
+
+fn is_sorted(value: &Value) -> bool {
+    match value {
+        Value::Array(items) => items.iter().all(is_sorted),
+        Value::Map(entries) => {
+            entries.iter().map(|(key, _)| encode(key)).is_sorted() && entries.iter().all(|(_, item)| is_sorted(item))
+        }
+        Value::Tag(_, inner) => is_sorted(inner),
+        _ => true,
+    }
+}
+
+pub fn decode(mut bytes: &[u8]) -> Result<Value, Failure> {
+    let value = read(&mut bytes, MAX_DEPTH)?;
+    require(bytes.is_empty(), "enc.trailing_bytes", "bytes follow the end of the item")?;
+    Ok(value)
+}
+
+/// Nothing is allocated on the word of a length: collections grow only as their items are really there.
+fn read(input: &mut &[u8], depth: usize) -> Result<Value, Failure> {
+    let malformed = || Failure::new("enc.decode", "it is cut short, or is not CBOR");
+    let depth = depth.checked_sub(1).ok_or_else(|| Failure::new("enc.decode", "it nests too deeply"))?;
+    Ok(match Decoder::from(&mut *input).pull().map_err(|_| malformed())? {
+        Header::Positive(number) => number.into(),
+        Header::Negative(number) => (-1 - i128::from(number)).into(),
+        Header::Float(number) => number.into(),
+        Header::Simple(simple::FALSE) => false.into(),
+        Header::Simple(simple::TRUE) => true.into(),
+        Header::Simple(simple::NULL) => Value::Null,
+        Header::Simple(_) | Header::Break => return Err(malformed()),
+        Header::Tag(tag) => Value::Tag(tag, Box::new(read(input, depth)?)),
+        Header::Bytes(Some(length)) => input.split_off(..length).ok_or_else(malformed)?.into(),
+        Header::Text(Some(length)) => str::from_utf8(input.split_off(..length).ok_or_else(malformed)?)
+            .map_err(|_| Failure::new("enc.invalid_utf8", "a text is not UTF-8"))?
+            .into(),
+        Header::Array(Some(length)) => Value::Array((0..length).map(|_| read(input, depth)).collect::<Result<_, _>>()?),
+        Header::Map(Some(length)) => {
+            let (mut entries, mut keys) = (Vec::new(), HashSet::new());
+            for _ in 0..length {
+                let start = *input;
+                let key = read(input, depth)?;
+                let is_new = keys.insert(&start[..start.len() - input.len()]);
+                require(is_new, "enc.duplicate_map_key", "a map has the same key twice")?;
+                entries.push((key, read(input, depth)?));
+            }
+            Value::Map(entries)
+        }
+        Header::Bytes(None) | Header::Text(None) | Header::Array(None) | Header::Map(None) => {
+            return Err(Failure::new("enc.indefinite_length", "an item has an indefinite length"));
+        }
+    })
+}

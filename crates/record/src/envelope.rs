@@ -1,0 +1,107 @@
+//! One event, as it is carried and hashed.
+
+use ciborium::Value;
+use keyturn_core::directory::Caller;
+use keyturn_core::event::Event;
+use keyturn_core::time::Time;
+use serde::Serialize;
+use serde_json::Value as Json;
+
+use crate::cbor;
+use crate::failure::{Failure, require};
+
+const SCHEMA_VERSION: i64 = 1;
+const NANOS_PER_MILLI: i64 = 1_000_000;
+const REQUIRED: [&str; 7] = ["stream", "seq", "time", "type", "actor", "payload", "schema_version"];
+const OPTIONAL: [&str; 5] = ["causation_id", "origin_instance_id", "principal", "span_id", "trace_id"];
+
+/// An event as people and programs read it. Only its bytes are hashed.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Envelope {
+    pub stream: String,
+    pub seq: i64,
+    pub time: Time,
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub actor: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub principal: Option<String>,
+    pub schema_version: i64,
+    pub payload: Json,
+}
+
+pub fn encode(stream: &str, seq: u64, time: Time, event: &Event) -> Vec<u8> {
+    let actor = match event.by {
+        Some(Caller::Agent(_)) => "agent",
+        Some(Caller::Person(_)) => "human",
+        None => "system",
+    };
+    let fields = [
+        ("stream", stream.into()),
+        ("seq", seq.into()),
+        ("time", time.0.saturating_mul(NANOS_PER_MILLI).into()),
+        ("type", event.kind.as_str().into()),
+        ("actor", actor.into()),
+        ("schema_version", SCHEMA_VERSION.into()),
+        ("payload", cbor::from_json(&event.payload)),
+    ];
+    let principal = event.by.as_ref().map(|caller| ("principal", caller.to_string().into()));
+    cbor::encode(&cbor::map(fields.into_iter().chain(principal)))
+}
+
+impl Envelope {
+    pub fn decode(bytes: &[u8]) -> Result<Self, Failure> {
+        let map = cbor::decode(bytes)?;
+        let entries = map.as_map().ok_or_else(|| Failure::new("enc.decode", "it is not a map"))?;
+        let text = |name| typed(&map, name, |value| value.as_text().map(str::to_owned));
+        let integer = |name| typed(&map, name, cbor::integer::<i64>);
+        let envelope = Self {
+            stream: text("stream")?,
+            seq: integer("seq")?,
+            time: Time(integer("time")?.div_euclid(NANOS_PER_MILLI)),
+            kind: text("type")?,
+            actor: text("actor")?,
+            principal: Some(text("principal")?).filter(|principal| !principal.is_empty()),
+            schema_version: integer("schema_version")?,
+            payload: typed(&map, "payload", |value| has_text_keys(value).then(|| cbor::to_json(value)))?,
+        };
+        let mut optional_count = 0;
+        for name in OPTIONAL {
+            optional_count += usize::from(!text(name)?.is_empty());
+        }
+        let has_its_fields = REQUIRED.iter().all(|name| cbor::field(&map, name).is_some())
+            && entries.len() == REQUIRED.len() + optional_count;
+        require(has_its_fields, "enc.non_canonical_cbor", "a field is missing, unknown, or optional and empty")?;
+        require(cbor::is_canonical(&map, bytes), "enc.non_canonical_cbor", "it is not in deterministic form")?;
+        let is_known_actor = ["agent", "human", "system"].contains(&envelope.actor.as_str());
+        require(is_known_actor, "enc.invalid_actor", "its actor is not agent, human or system")?;
+        Ok(envelope)
+    }
+}
+
+/// A missing field reads as empty here, because the registry counts it as non-canonical and not as undecodable.
+fn typed<T: Default>(map: &Value, name: &str, read: impl Fn(&Value) -> Option<T>) -> Result<T, Failure> {
+    let wrong = || Failure::new("enc.decode", format!("its {name} has the wrong type"));
+    cbor::field(map, name).map_or_else(|| Ok(T::default()), |value| read(value).ok_or_else(wrong))
+}
+
+fn has_text_keys(value: &Value) -> bool {
+    value.as_map().is_some_and(|entries| entries.iter().all(|(key, _)| key.is_text()))
+}
+
+/// Decodes events that must be one stream, in order.
+pub fn decode_stream(events: &[impl AsRef<[u8]>]) -> Result<Vec<Envelope>, Failure> {
+    let mut envelopes: Vec<Envelope> = Vec::new();
+    for (index, bytes) in events.iter().enumerate() {
+        let in_order = |envelope: Envelope| {
+            let last = envelopes.last();
+            let same_stream = last.is_none_or(|last| last.stream == envelope.stream);
+            require(same_stream, "chain.stream_mismatch", "it belongs to another stream")?;
+            let follows = envelope.seq > last.map_or(0, |last| last.seq);
+            require(follows, "chain.non_monotonic_seq", "its seq does not rise").map(|()| envelope)
+        };
+        let envelope = Envelope::decode(bytes.as_ref()).and_then(in_order);
+        envelopes.push(envelope.map_err(|failure| failure.within(format_args!("event {}", index + 1)))?);
+    }
+    Ok(envelopes)
+}

@@ -1,0 +1,74 @@
+//! Writing an action's record.
+//!
+//! The last event of each commit carries the hash of the action's stored state. So the signature covers that state too,
+//! and an edit of either in the database is found before anything is built on it.
+
+use std::sync::Arc;
+
+use keyturn_core::action::Action;
+use keyturn_core::digest::Digest;
+use keyturn_core::event::{Event, Kind};
+use keyturn_core::keys::{Keyring, PrivateKey};
+
+use crate::checkpoint::Checkpoint;
+use crate::failure::{Failure, require};
+use crate::{containment, envelope, merkle, sealed_run};
+
+const STATE_HASH: &str = "state_sha256";
+
+/// Events that this process wrote or verified. Cheap to clone.
+#[derive(Clone, Debug, Default)]
+pub struct Stream {
+    entries: Vec<Arc<Entry>>,
+}
+
+#[derive(Debug)]
+struct Entry {
+    kind: Option<Kind>,
+    bytes: Vec<u8>,
+    leaf: Digest,
+}
+
+impl Stream {
+    /// Opens a stored record, provided that it is genuine and that `state` is what was stored with it.
+    pub fn open(record: &[u8], state: &[u8], keys: &Keyring) -> Result<Self, Failure> {
+        let (events, ..) = sealed_run::authenticate(record, keys)?;
+        let envelopes = envelope::decode_stream(&events)?;
+        let last = envelopes.iter().rfind(|envelope| envelope.kind != Kind::Containment.as_str());
+        let is_its_state = last.is_some_and(|last| last.payload[STATE_HASH] == Digest::of(state).to_string());
+        require(is_its_state, "keyturn.state_mismatch", "the stored state is not the one that was signed")?;
+        let mut stream = Self::default();
+        for (envelope, bytes) in envelopes.iter().zip(events) {
+            stream.push(Kind::named(&envelope.kind), bytes);
+        }
+        Ok(stream)
+    }
+
+    /// Appends one commit's events, and gives the whole record, signed. `state` is the stored form of `action`.
+    pub fn extend(&mut self, action: &Action, state: &[u8], mut events: Vec<Event>, key: &PrivateKey) -> Vec<u8> {
+        if let Some(last) = events.last_mut() {
+            last.payload[STATE_HASH] = Digest::of(state).to_string().into();
+        }
+        for event in &events {
+            self.append(action, event);
+        }
+        if action.sealed {
+            let of_kind = |kind| self.entries.iter().filter(move |entry| entry.kind == Some(kind));
+            let last = containment::event(action, |kind| of_kind(kind).map(|entry| Digest::of(&entry.bytes)).collect());
+            self.append(action, &last);
+        }
+        let leaves: Vec<_> = self.entries.iter().map(|entry| entry.leaf).collect();
+        let checkpoint =
+            Checkpoint { root: merkle::root(&leaves), size: leaves.len() as u64, origin: action.id.clone() };
+        sealed_run::encode(self.entries.iter().map(|entry| entry.bytes.as_slice()), &checkpoint.sign(key))
+    }
+
+    fn append(&mut self, action: &Action, event: &Event) {
+        let seq = self.entries.len() as u64 + 1;
+        self.push(Some(event.kind), envelope::encode(&action.id, seq, action.updated_at, event));
+    }
+
+    fn push(&mut self, kind: Option<Kind>, bytes: Vec<u8>) {
+        self.entries.push(Arc::new(Entry { kind, leaf: merkle::leaf(&bytes), bytes }));
+    }
+}

@@ -1,0 +1,41 @@
+//! A table of JSONPaths and the values that they should find.
+
+use std::collections::BTreeMap;
+
+use keyturn_core::canonical;
+use serde_json::Value;
+
+use crate::spec::{SpecError, Under};
+use crate::template::{PathTemplate, RenderError, Scope, Source, Tree, Values};
+
+#[derive(Debug)]
+pub struct Expectation(Vec<(PathTemplate, Tree)>);
+
+impl Expectation {
+    pub fn parse(entries: &BTreeMap<String, Value>, scope: Scope<'_>) -> Result<Self, SpecError> {
+        let parse = |path: &str, value| Ok((PathTemplate::parse(path, scope)?, Tree::parse(value, scope)?));
+        entries.iter().map(|(path, value)| parse(path, value).under(path)).collect::<Result<_, _>>().map(Self)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn uses(&self, source: Source) -> bool {
+        self.0.iter().any(|(path, value)| path.uses(source) || value.uses(source))
+    }
+
+    /// `None` if every entry was left out. A path that finds several values is compared with a list of them.
+    pub fn holds_for(&self, body: &Value, values: Values<'_>) -> Result<Option<bool>, RenderError> {
+        let mut verdict = None;
+        for (path, expected) in &self.0 {
+            let Some(expected) = expected.render_entry(values)? else { continue };
+            let found = path.render(values)?.query(body).all();
+            let holds = matches!(found.as_slice(), [one] if canonical::equal(one, &expected))
+                || (found.is_empty() && expected.is_null())
+                || (expected.is_array() && canonical::equal(&found.into_iter().cloned().collect(), &expected));
+            verdict = Some(verdict.unwrap_or(true) && holds);
+        }
+        Ok(verdict)
+    }
+}

@@ -1,0 +1,92 @@
+//! The request that a tool's templates make of an action's arguments.
+
+use bytes::Bytes;
+use http::header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE, USER_AGENT};
+use http::{HeaderMap, HeaderName, HeaderValue, Method};
+use keyturn_core::canonical;
+
+use crate::form::to_form;
+use crate::spec::{Encoding, HttpSpec, SpecError, Under};
+use crate::template::{RenderError, Scope, Table, Template, Tree, UrlTemplate, Values};
+
+const METHODS: [Method; 5] = [Method::GET, Method::POST, Method::PUT, Method::PATCH, Method::DELETE];
+const MAX_HEADER_BYTES: usize = 4096;
+
+/// The gate sets these itself.
+pub fn is_reserved(header: &str) -> bool {
+    let reserved = ["idempotency-key", "keyturn-fence", "host", "content-length", "transfer-encoding", "connection"];
+    reserved.iter().any(|name| name.eq_ignore_ascii_case(header))
+}
+
+pub struct Request {
+    pub method: Method,
+    pub url: String,
+    pub headers: HeaderMap,
+    pub body: Bytes,
+}
+
+#[derive(Debug)]
+pub struct RequestTemplate {
+    pub method: Method,
+    pub url: UrlTemplate,
+    headers: Table,
+    body: Option<Tree>,
+    encoding: Encoding,
+}
+
+impl RequestTemplate {
+    pub fn parse(spec: &HttpSpec, scope: Scope<'_>) -> Result<Self, SpecError> {
+        let method = METHODS.into_iter().find(|method| method.as_str().eq_ignore_ascii_case(&spec.method));
+        let unknown =
+            || SpecError::new(format!("there is no method `{}`", spec.method), "use GET, POST, PUT, PATCH or DELETE");
+        if let Some(name) = spec.headers.keys().find(|name| is_reserved(name) || name.parse::<HeaderName>().is_err()) {
+            let error = SpecError::new(
+                format!("the header `{name}` cannot be set"),
+                "the gate sets it, or it is no header's name",
+            );
+            return Err(error).under(name).under("headers");
+        }
+        let query = Table::parse(&spec.query, scope).under("query")?;
+        Ok(Self {
+            method: method.ok_or_else(unknown).under("method")?,
+            url: UrlTemplate::parse(&spec.url, query, scope).under("url")?,
+            headers: Table::parse(&spec.headers, scope).under("headers")?,
+            body: spec.body.as_ref().map(|body| Tree::parse(body, scope)).transpose().under("body")?,
+            encoding: spec.encoding,
+        })
+    }
+
+    pub fn render(&self, values: Values<'_>) -> Result<Request, RenderError> {
+        let mut headers = self.headers(values)?;
+        let rendered = self.body.as_ref().map(|body| body.render(values)).transpose()?;
+        let by_default = (self.method != Method::GET && self.method != Method::DELETE).then_some(values.arguments);
+        let mut body = Bytes::new();
+        if let Some(content) = rendered.as_ref().or(by_default) {
+            let (content_type, text) = match self.encoding {
+                Encoding::Json => ("application/json", canonical::to_string(content)),
+                Encoding::Form => ("application/x-www-form-urlencoded", to_form(content)?),
+            };
+            headers.entry(CONTENT_TYPE).or_insert(HeaderValue::from_static(content_type));
+            headers.insert(CONTENT_LENGTH, text.len().into());
+            body = text.into();
+        }
+        Ok(Request { method: self.method.clone(), url: self.url.render(values)?, headers, body })
+    }
+
+    /// The headers that the call and its readback share.
+    pub fn headers(&self, values: Values<'_>) -> Result<HeaderMap, RenderError> {
+        let render = |template: &Template| {
+            let text = Some(template.render(values)?)
+                .filter(|text| text.len() <= MAX_HEADER_BYTES && !text.contains(char::is_control));
+            let message = "it goes into a header, so it must be short and have no control character";
+            text.and_then(|text| HeaderValue::try_from(text).ok()).ok_or_else(|| template.invalid(message))
+        };
+        let mut headers = HeaderMap::with_capacity(8);
+        headers.insert(USER_AGENT, HeaderValue::from_static(concat!("keyturn/", env!("CARGO_PKG_VERSION"))));
+        headers.insert(ACCEPT, HeaderValue::from_static("application/json, */*;q=0.5"));
+        for (name, value) in self.headers.render(render)? {
+            headers.extend(name.parse::<HeaderName>().ok().map(|name| (name, value)));
+        }
+        Ok(headers)
+    }
+}

@@ -1,0 +1,75 @@
+use std::borrow::Cow;
+
+use keyturn_core::canonical;
+use serde_json::Value;
+use serde_json_path::JsonPath;
+
+use super::text::Part;
+use super::{RenderError, Scope, Source, Template, Values};
+use crate::spec::SpecError;
+
+#[derive(Debug)]
+pub struct PathTemplate {
+    template: Template,
+    /// For each placeholder, the quote that it stands inside.
+    quotes: Vec<Option<char>>,
+    /// Parsed once, where there is nothing to fill in.
+    fixed: Option<JsonPath>,
+}
+
+impl PathTemplate {
+    pub fn parse(text: &str, scope: Scope<'_>) -> Result<Self, SpecError> {
+        let template = Template::parse(text, scope)?;
+        let (mut quotes, mut open, mut is_escaped) = (Vec::new(), None, false);
+        let mut sample = String::new();
+        for part in &template.parts {
+            let Part::Literal(literal) = part else {
+                quotes.push(open);
+                sample.push('0');
+                continue;
+            };
+            sample.push_str(literal);
+            for character in literal.chars() {
+                match open {
+                    None if matches!(character, '\'' | '"') => open = Some(character),
+                    Some(quote) if character == quote && !is_escaped => open = None,
+                    _ => {}
+                }
+                is_escaped = character == '\\' && !is_escaped;
+            }
+        }
+        let parsed = JsonPath::parse(&sample).map_err(|error| {
+            SpecError::new(format!("it is not a JSONPath: {error}"), "write it like $.data[?@.id == '{action.id}']")
+        })?;
+        Ok(Self { fixed: quotes.is_empty().then_some(parsed), template, quotes })
+    }
+
+    pub fn uses(&self, source: Source) -> bool {
+        self.template.uses(source)
+    }
+
+    pub fn render(&self, values: Values<'_>) -> Result<Cow<'_, JsonPath>, RenderError> {
+        if let Some(path) = &self.fixed {
+            return Ok(Cow::Borrowed(path));
+        }
+        let unfit = || self.template.invalid("readback cannot look for this value; use a string or a number");
+        let mut quotes = self.quotes.iter();
+        let text = self.template.render_with(|placeholder| match quotes.next().copied().flatten() {
+            Some(quote) => Ok(escape(&placeholder.text(values)?, quote)),
+            None => match &*placeholder.value(values)? {
+                Value::Array(_) | Value::Object(_) => Err(unfit()),
+                scalar => Ok(canonical::to_string(scalar)),
+            },
+        })?;
+        JsonPath::parse(&text).map(Cow::Owned).map_err(|_| unfit())
+    }
+}
+
+fn escape(text: &str, quote: char) -> String {
+    let escape_one = |character: char| match character {
+        _ if character == quote || character == '\\' => format!("\\{character}"),
+        '\0'..='\u{1f}' => format!("\\u{:04X}", u32::from(character)),
+        _ => character.to_string(),
+    };
+    text.chars().map(escape_one).collect()
+}

@@ -1,0 +1,84 @@
+//! Templates. Each kind keeps a value in its place: one path segment, one query value, one literal.
+
+mod json_path;
+mod text;
+mod tree;
+mod url;
+
+use keyturn_core::decision::ArgumentError;
+use keyturn_core::text::closest;
+use serde_json::Value;
+
+pub use self::json_path::PathTemplate;
+pub use self::text::{Placeholder, Source, Template};
+pub use self::tree::{Table, Tree};
+pub use self::url::{UrlTemplate, encode};
+use crate::spec::SpecError;
+
+/// What a template may name.
+#[derive(Clone, Copy)]
+pub struct Scope<'a> {
+    /// The JSON Schema of the arguments.
+    pub schema: &'a Value,
+    pub has_result: bool,
+}
+
+/// What fills a template.
+#[derive(Clone, Copy)]
+pub struct Values<'a> {
+    pub arguments: &'a Value,
+    /// `None` leaves `{action.id}` as it is written.
+    pub action_id: Option<&'a str>,
+    pub result: Option<&'a Value>,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum RenderError {
+    /// A table leaves the entry out.
+    Absent(ArgumentError),
+    Invalid(ArgumentError),
+    /// The tool's answer lacks it, or there is no answer yet.
+    NoResult,
+}
+
+impl RenderError {
+    pub fn into_argument_error(self) -> Option<ArgumentError> {
+        match self {
+            Self::Absent(error) | Self::Invalid(error) => Some(error),
+            Self::NoResult => None,
+        }
+    }
+}
+
+/// For an entry of a table.
+fn unless_absent<T>(rendered: Result<T, RenderError>) -> Result<Option<T>, RenderError> {
+    match rendered {
+        Err(RenderError::Absent(_)) => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+impl Scope<'_> {
+    /// Refuses an argument that the schema rules out, or that is one slip from a declared one.
+    fn check_argument(&self, path: &[String]) -> Result<(), SpecError> {
+        let mut schema = self.schema;
+        for name in path {
+            let Some(properties) = schema["properties"].as_object() else { break };
+            let Some(inner) = properties.get(name) else {
+                let message = format!("the tool's schema has no argument `{name}`");
+                return match closest(name, properties.keys().map(String::as_str)) {
+                    Some(meant) => Err(SpecError::new(message, format!("did you mean `{meant}`? If not, declare it"))),
+                    None if schema["additionalProperties"] == false && schema.get("patternProperties").is_none() => {
+                        Err(SpecError::new(message, "add it to the schema's properties"))
+                    }
+                    None => Ok(()),
+                };
+            };
+            schema = inner;
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests;

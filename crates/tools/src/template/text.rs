@@ -1,0 +1,143 @@
+use std::borrow::Cow;
+
+use keyturn_core::canonical;
+use keyturn_core::decision::ArgumentError;
+use serde_json::Value;
+
+use super::{RenderError, Scope, Values};
+use crate::spec::SpecError;
+
+#[derive(Clone, Debug, Default)]
+pub struct Template {
+    pub(super) parts: Vec<Part>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Part {
+    Literal(String),
+    Placeholder(Placeholder),
+}
+
+#[derive(Clone, Debug)]
+pub struct Placeholder {
+    pub source: Source,
+    path: Vec<String>,
+    pub(super) keeps_slashes: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Source {
+    Arguments,
+    ActionId,
+    Result,
+}
+
+impl Template {
+    /// Braces around anything but a name, as in JSON or GraphQL, are plain text.
+    pub fn parse(text: &str, scope: Scope<'_>) -> Result<Self, SpecError> {
+        let is_name_char = |c: char| c.is_alphanumeric() || "_-.+$@".contains(c);
+        let mut parts = Vec::new();
+        let mut literal_start = 0;
+        for (open, _) in text.match_indices('{') {
+            let after = &text[open + 1..];
+            let name = &after[..after.find(|c| !is_name_char(c)).unwrap_or(after.len())];
+            if name.contains(char::is_alphabetic) && after[name.len()..].starts_with('}') {
+                parts.push(Part::Literal(text[literal_start..open].to_owned()));
+                parts.push(Part::Placeholder(Placeholder::parse(name, scope)?));
+                literal_start = open + name.len() + 2;
+            }
+        }
+        parts.push(Part::Literal(text[literal_start..].to_owned()));
+        parts.retain(|part| !matches!(part, Part::Literal(text) if text.is_empty()));
+        Ok(Self { parts })
+    }
+
+    pub fn placeholders(&self) -> impl Iterator<Item = &Placeholder> {
+        self.parts
+            .iter()
+            .filter_map(|part| if let Part::Placeholder(placeholder) = part { Some(placeholder) } else { None })
+    }
+
+    pub fn uses(&self, source: Source) -> bool {
+        self.placeholders().any(|placeholder| placeholder.source == source)
+    }
+
+    pub fn render(&self, values: Values<'_>) -> Result<String, RenderError> {
+        self.render_with(|placeholder| placeholder.text(values).map(Cow::into_owned))
+    }
+
+    pub(super) fn render_with(
+        &self,
+        mut fill: impl FnMut(&Placeholder) -> Result<String, RenderError>,
+    ) -> Result<String, RenderError> {
+        let mut out = String::new();
+        for part in &self.parts {
+            match part {
+                Part::Literal(text) => out.push_str(text),
+                Part::Placeholder(placeholder) => out.push_str(&fill(placeholder)?),
+            }
+        }
+        Ok(out)
+    }
+
+    /// Blames the first argument in the template for what it came to.
+    pub fn invalid(&self, message: &str) -> RenderError {
+        let argument = self.placeholders().find(|placeholder| placeholder.source == Source::Arguments);
+        let path = argument.map(Placeholder::pointer).unwrap_or_default();
+        if self.uses(Source::Result) {
+            return RenderError::NoResult;
+        }
+        RenderError::Invalid(ArgumentError { path, message: message.to_owned() })
+    }
+}
+
+impl Placeholder {
+    fn parse(name: &str, scope: Scope<'_>) -> Result<Self, SpecError> {
+        let bare = name.strip_prefix('+');
+        let names: Vec<_> = bare.unwrap_or(name).split('.').collect();
+        let unknown = |help| SpecError::new(format!("there is no placeholder `{{{name}}}`"), help);
+        let (source, path) = match names.as_slice() {
+            names if names.contains(&"") => return Err(unknown("remove the stray dot")),
+            ["args", path @ ..] => (Source::Arguments, path),
+            ["action", "id"] => (Source::ActionId, &[][..]),
+            ["result", path @ ..] if scope.has_result => (Source::Result, path),
+            ["result", ..] => return Err(unknown("only readback can use the tool's result")),
+            _ => return Err(unknown("write {args.NAME} or {action.id}; for a plain brace, put a space after it")),
+        };
+        let path: Vec<_> = path.iter().map(|name| (*name).to_owned()).collect();
+        if source == Source::Arguments {
+            scope.check_argument(&path)?;
+        }
+        Ok(Self { source, path, keeps_slashes: bare.is_some() })
+    }
+
+    fn pointer(&self) -> String {
+        self.path.iter().map(|name| format!("/{name}")).collect()
+    }
+
+    fn absent(&self) -> RenderError {
+        let message = "the tool needs it for its request; add it".to_owned();
+        match self.source {
+            Source::Result => RenderError::NoResult,
+            _ => RenderError::Absent(ArgumentError { path: self.pointer(), message }),
+        }
+    }
+
+    pub(super) fn value<'a>(&self, values: Values<'a>) -> Result<Cow<'a, Value>, RenderError> {
+        let root = match self.source {
+            Source::ActionId => return Ok(Cow::Owned(values.action_id.unwrap_or("{action.id}").into())),
+            Source::Arguments => Some(values.arguments),
+            Source::Result => values.result,
+        };
+        root.and_then(|root| root.pointer(&self.pointer())).map(Cow::Borrowed).ok_or_else(|| self.absent())
+    }
+
+    /// In text, null is absent.
+    pub(super) fn text<'a>(&self, values: Values<'a>) -> Result<Cow<'a, str>, RenderError> {
+        match self.value(values)? {
+            Cow::Borrowed(Value::Null) => Err(self.absent()),
+            Cow::Borrowed(value) => Ok(canonical::text_of(value)),
+            Cow::Owned(value) => Ok(canonical::text_of(&value).into_owned().into()),
+        }
+    }
+}

@@ -1,0 +1,126 @@
+use http::Uri;
+use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, utf8_percent_encode};
+
+use super::text::Part;
+use super::{RenderError, Scope, Source, Table, Template, Values};
+use crate::spec::SpecError;
+
+/// The fence repeats the URL in a header, and servers commonly stop at 8 KiB for either.
+const MAX_URL_BYTES: usize = 4096;
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+const RESERVED_BUT_SLASH: &AsciiSet = &RESERVED.remove(b'/');
+const NEVER_IN_A_URL: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(b'`');
+
+/// Percent-encodes all that could end a path segment or a query value.
+pub fn encode(text: &str) -> String {
+    utf8_percent_encode(text, RESERVED).to_string()
+}
+
+#[derive(Debug)]
+pub struct UrlTemplate {
+    origin: String,
+    segments: Vec<Template>,
+    query: Option<Template>,
+    parameters: Table,
+}
+
+impl UrlTemplate {
+    pub fn parse(text: &str, parameters: Table, scope: Scope<'_>) -> Result<Self, SpecError> {
+        let example = "write it like https://api.example.com/orders/{args.id}";
+        let authority_start = text.find("://").map_or(0, |at| at + 3);
+        let (origin, rest) =
+            text.split_at(text[authority_start..].find(['/', '?']).map_or(text.len(), |at| authority_start + at));
+        if origin.contains('{') {
+            return Err(SpecError::new("a URL's scheme and host cannot be templated", example));
+        }
+        let parsed = url::Url::parse(origin).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let parsed = parsed.ok_or_else(|| SpecError::new("it is not an http or https URL", example))?;
+        if origin.contains('@') {
+            return Err(SpecError::new(
+                "a URL is shown to approvers, so it cannot hold a password",
+                "use a credential",
+            ));
+        }
+        if text.contains('#') {
+            return Err(SpecError::new("a URL's fragment is never sent", "remove it, or write %23 for a plain #"));
+        }
+        let (path, query) = rest.split_once('?').map_or((rest, None), |(path, query)| (path, Some(query)));
+        let part = |text: &str| {
+            let mut template = Template::parse(text, scope)?;
+            for part in &mut template.parts {
+                if let Part::Literal(literal) = part {
+                    if literal.contains(['{', '}']) {
+                        return Err(SpecError::new("the URL has a brace that belongs to no placeholder", example));
+                    }
+                    *literal = utf8_percent_encode(literal, NEVER_IN_A_URL).to_string();
+                }
+            }
+            Ok(template)
+        };
+        Ok(Self {
+            origin: parsed.origin().ascii_serialization(),
+            segments: path.strip_prefix('/').unwrap_or(path).split('/').map(part).collect::<Result<_, _>>()?,
+            query: query.map(part).transpose()?,
+            parameters,
+        })
+    }
+
+    pub fn is_https(&self) -> bool {
+        self.origin.starts_with("https:")
+    }
+
+    fn templates(&self) -> impl Iterator<Item = &Template> {
+        self.segments.iter().chain(&self.query).chain(self.parameters.entries().map(|(_, template)| template))
+    }
+
+    pub fn uses(&self, source: Source) -> bool {
+        self.templates().any(|template| template.uses(source))
+    }
+
+    pub fn render(&self, values: Values<'_>) -> Result<String, RenderError> {
+        let mut url = self.origin.clone();
+        for segment in &self.segments {
+            let text = fill(segment, values)?;
+            if segment.placeholders().next().is_some() && text.split('/').any(|part| matches!(part, "" | "." | "..")) {
+                return Err(
+                    segment.invalid("it goes into the URL's path, where a part cannot be empty, \".\" or \"..\"")
+                );
+            }
+            url.push('/');
+            url.push_str(&text);
+        }
+        let written = self.query.as_ref().map(|query| fill(query, values)).transpose()?;
+        let parameters = self.parameters.render(|template| fill_parameter(template, values))?;
+        let pairs = parameters.into_iter().map(|(name, value)| format!("{}={value}", encode(name)));
+        for (index, pair) in written.into_iter().chain(pairs).enumerate() {
+            url.push(if index == 0 { '?' } else { '&' });
+            url.push_str(&pair);
+        }
+        if url.len() > MAX_URL_BYTES || url.parse::<Uri>().is_err() {
+            let longest = self.templates().max_by_key(|template| template.render(values).map_or(0, |text| text.len()));
+            let message = format!("it makes the URL longer than {MAX_URL_BYTES} bytes; shorten it");
+            return Err(longest.unwrap_or(&Template::default()).invalid(&message));
+        }
+        Ok(url)
+    }
+}
+
+fn fill(template: &Template, values: Values<'_>) -> Result<String, RenderError> {
+    template.render_with(|placeholder| {
+        let text = placeholder.text(values)?;
+        Ok(match placeholder.source {
+            Source::ActionId => text.into_owned(),
+            _ if placeholder.keeps_slashes => utf8_percent_encode(&text, RESERVED_BUT_SLASH).to_string(),
+            _ => encode(&text),
+        })
+    })
+}
+
+/// A table's own text is a plain value too, unlike text that is written in the URL.
+fn fill_parameter(template: &Template, values: Values<'_>) -> Result<String, RenderError> {
+    let encoded = template.parts.iter().map(|part| match part {
+        Part::Literal(text) => Part::Literal(encode(text)),
+        placeholder => placeholder.clone(),
+    });
+    fill(&Template { parts: encoded.collect() }, values)
+}
