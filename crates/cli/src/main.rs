@@ -1,1 +1,96 @@
-fn main() {}
+//! The `keyturn` binary.
+
+#[macro_use]
+mod output;
+
+mod admin;
+mod check;
+mod demo;
+mod init;
+mod remote;
+mod serve;
+mod verify;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// A gate between AI agents and the tools that change the world.
+#[derive(Parser)]
+#[command(name = "keyturn", version)]
+struct Arguments {
+    /// The gate's config
+    #[arg(long, global = true, value_name = "FILE", default_value = "keyturn.toml")]
+    config: PathBuf,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Try it: a gate, a payments service and an agent, in a scratch folder
+    Demo(demo::Demo),
+    /// Start a project: write a config, a policy and a schema
+    Init(init::Init),
+    /// Run the gate. SIGHUP reloads the config, and SIGTERM lets calls finish
+    Serve,
+    /// Validate the config and the policy, or show how a call would be decided
+    Check(check::Check),
+    /// Print a one-time link that enrols a person's browser
+    Invite(admin::Invite),
+    /// Create, list and revoke bearer tokens
+    #[command(subcommand)]
+    Token(admin::Token),
+    /// Generate, list and revoke signing keys
+    #[command(subcommand)]
+    Key(admin::Key),
+    /// List actions, newest first
+    List(remote::List),
+    /// Show one action
+    Show(remote::Show),
+    /// Sign an approval
+    Approve(remote::Ballot),
+    /// Sign a rejection, or send an action back
+    Reject(remote::Reject),
+    /// Cancel an action that has not been sent
+    Cancel(remote::Intervention),
+    /// Try a stuck step now. It skips no check and no vote
+    Resume(remote::Intervention),
+    /// Verify signed records, offline
+    Verify(verify::Verify),
+}
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    let _ = keyturn_tools::tls_provider().install_default();
+    match run(Arguments::parse()).await {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            note!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+async fn run(Arguments { config, command }: Arguments) -> anyhow::Result<()> {
+    match command {
+        Command::Demo(demo) => demo.run().await,
+        Command::Init(init) => init.run(&config),
+        Command::Serve => serve::run(&config).await,
+        Command::Check(check) => check.run(&config),
+        Command::Invite(invite) => invite.run(&config).await,
+        Command::Token(token) => token.run(&config).await,
+        Command::Key(key) => key.run(&config).await,
+        Command::List(list) => list.run().await,
+        Command::Show(show) => show.run().await,
+        Command::Approve(ballot) => ballot.cast(keyturn_core::vote::Verdict::Approve).await,
+        Command::Reject(reject) => reject.run().await,
+        Command::Cancel(intervention) => intervention.run("cancel").await,
+        Command::Resume(intervention) => intervention.run("resume").await,
+        Command::Verify(verify) => verify.run(),
+    }
+}

@@ -97,7 +97,9 @@ impl Reader<'_> {
                 (serde_json::from_str(file.text()).unwrap_or(value), file.place(1, 1))
             }
             _ => {
-                return Err(self.at("schema").error("it is not a schema", "write a path in quotes, or an inline table"));
+                return Err(self
+                    .at("schema")
+                    .error("it is not a schema", "write a path in quotes, or an inline table"));
             }
         };
         ArgumentSchema::new(value).map_err(|cause| {

@@ -136,6 +136,11 @@ impl Action {
         self.approval.as_ref().map_or(self.expires_at, |approval| approval.expires_at)
     }
 
+    /// Nothing more will come of it soon, so there is no point in waiting on.
+    pub fn is_at_rest(&self) -> bool {
+        self.state.is_final() || self.state == State::InDoubt
+    }
+
     pub fn is_read(&self) -> bool {
         self.effect == Some(EffectClass::Read)
     }

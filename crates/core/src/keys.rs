@@ -116,25 +116,32 @@ impl PrivateKey {
 
 /// Trusted public keys, by key id.
 #[derive(Clone, Debug, Default)]
-pub struct Keyring(BTreeMap<String, PublicKey>);
+pub struct Keyring {
+    named: BTreeMap<String, PublicKey>,
+    /// Stands for any id that is not named.
+    unnamed: Option<PublicKey>,
+}
 
 impl Keyring {
     pub fn of(key: PublicKey) -> Self {
-        Self([(key.kid(), key)].into())
+        Self { named: [(key.kid(), key)].into(), unnamed: None }
     }
 
-    pub fn insert(&mut self, kid: String, key: PublicKey) {
-        self.0.insert(kid, key);
+    pub fn insert(&mut self, kid: Option<String>, key: PublicKey) {
+        if kid.is_none() {
+            self.unnamed.get_or_insert(key);
+        }
+        self.named.insert(kid.unwrap_or_else(|| key.kid()), key);
     }
 
     pub fn get(&self, kid: &str) -> Option<&PublicKey> {
-        self.0.get(kid)
+        self.named.get(kid).or(self.unnamed.as_ref())
     }
 
     pub fn to_jwks(&self) -> Value {
         let jwk =
             |(kid, key)| json!({"kty": "OKP", "crv": "Ed25519", "alg": "EdDSA", "use": "sig", "kid": kid, "x": key});
-        json!({"keys": self.0.iter().map(jwk).collect::<Vec<_>>()})
+        json!({"keys": self.named.iter().map(jwk).collect::<Vec<_>>()})
     }
 
     /// The Ed25519 keys of a JWKS; `None` if it has none.
@@ -143,7 +150,7 @@ impl Keyring {
             let key: PublicKey = jwk["x"].as_str().filter(|_| jwk["crv"] == "Ed25519")?.parse().ok()?;
             Some((jwk["kid"].as_str().map_or_else(|| key.kid(), str::to_owned), key))
         };
-        let keys: BTreeMap<_, _> = jwks["keys"].as_array()?.iter().filter_map(entry).collect();
-        (!keys.is_empty()).then_some(Self(keys))
+        let named: BTreeMap<_, _> = jwks["keys"].as_array()?.iter().filter_map(entry).collect();
+        (!named.is_empty()).then_some(Self { named, unnamed: None })
     }
 }

@@ -16,6 +16,11 @@ impl CostRule {
         Ok(Self { path: path.map(parse).transpose().map_err(|error| error.to_string())?, scale })
     }
 
+    /// False where every call costs 1.
+    pub fn is_from_arguments(&self) -> bool {
+        self.path.is_some()
+    }
+
     pub fn of(&self, arguments: &Value) -> Result<BigDecimal, ArgumentError> {
         let Some((path, source)) = &self.path else { return Ok(BigDecimal::one()) };
         let matches = path.query_located(arguments);

@@ -1,1 +1,70 @@
+//! The durable store. Every query is written once, and only `driver` knows which database runs it.
 
+mod actions;
+mod books;
+mod driver;
+mod identities;
+mod listing;
+mod statement;
+mod writer;
+
+use std::path::Path;
+use std::sync::Arc;
+
+pub use actions::ActionRow;
+pub use driver::Access;
+pub use identities::{EnrolError, EnrolmentRow, PassRow};
+pub use listing::{Filter, Page, Sight};
+pub use writer::{Basis, Changes};
+
+use crate::driver::Database;
+use crate::statement::Statement;
+use crate::writer::Writer;
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum StoreError {
+    #[error("another gate is already serving it; stop that one first")]
+    InUse,
+    #[error("it was written by a newer release of Keyturn; upgrade this one")]
+    TooNew,
+    /// The action is no longer at the version that the step was based on.
+    #[error("the action has changed meanwhile")]
+    Conflict,
+    /// If it came from a commit, that commit may still have happened.
+    #[error("{0}")]
+    Database(String),
+}
+
+pub type Result<T> = std::result::Result<T, StoreError>;
+
+pub struct Store {
+    database: Arc<Database>,
+    writer: Writer,
+}
+
+impl Store {
+    /// Creates the database if it is not there, and brings it up to date.
+    pub async fn open(path: &Path, access: Access) -> Result<Self> {
+        let database = Arc::new(Database::open(path, access).await?);
+        Ok(Self { writer: Writer::start(database.clone()), database })
+    }
+
+    /// One of the facts that say whose database this is.
+    pub async fn gate_fact(&self, name: &str) -> Result<Option<String>> {
+        let rows = self.database.read(Statement::new("SELECT value FROM gate WHERE name = ?").bind(name)).await?;
+        rows.first().map(|row| row.text(0)).transpose()
+    }
+
+    /// Sets a fact unless it is set, and gives the value that stands.
+    pub async fn settle_gate_fact(&self, name: &str, value: &str) -> Result<String> {
+        if let Some(settled) = self.gate_fact(name).await? {
+            return Ok(settled);
+        }
+        let insert = Statement::new("INSERT INTO gate (name, value) VALUES (?, ?) ON CONFLICT DO NOTHING");
+        self.database.write(insert.bind(name).bind(value)).await?;
+        Ok(self.gate_fact(name).await?.unwrap_or_default())
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,33 @@
+//! Commands that need the gate's own signing key. They work on its store, whether or not it is running.
+
+mod invite;
+mod key;
+mod token;
+
+use std::path::Path;
+
+use anyhow::ensure;
+use keyturn_config::Config;
+use keyturn_core::text::suggest;
+use keyturn_engine::Access;
+use keyturn_engine::identity::Authority;
+
+pub use self::invite::Invite;
+pub use self::key::Key;
+pub use self::token::Token;
+
+async fn open(path: &Path) -> anyhow::Result<(Config, Authority)> {
+    let config = Config::load(path)?;
+    let authority = Authority::open(&config.settings, Access::Administer).await?;
+    Ok((config, authority))
+}
+
+fn require_person(config: &Config, name: &str) -> anyhow::Result<()> {
+    let people = &config.directory.people;
+    ensure!(
+        people.contains_key(name),
+        "the config has no person `{name}`; {}",
+        suggest(name, people.keys().map(String::as_str))
+    );
+    Ok(())
+}

@@ -1,0 +1,75 @@
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+use keyturn_core::canonical;
+use keyturn_tools::template::encode;
+use reqwest::{Method, RequestBuilder, Url};
+use serde_json::Value;
+
+/// Longer than the longest `wait`.
+const TIMEOUT: Duration = Duration::from_secs(90);
+
+pub struct Client {
+    http: reqwest::Client,
+    base: String,
+    token: String,
+}
+
+pub struct Answer(pub Vec<u8>);
+
+impl Answer {
+    pub fn text(&self) -> std::borrow::Cow<'_, str> {
+        String::from_utf8_lossy(&self.0)
+    }
+
+    /// Read as strictly as what is signed, unless a tool's answer in it is too odd for that.
+    pub fn json(&self) -> anyhow::Result<Value> {
+        canonical::parse_stored(&self.0)
+            .or_else(|_| serde_json::from_slice(&self.0))
+            .context("the answer is not JSON; check --url")
+    }
+}
+
+impl Client {
+    pub fn new(url: &str, token: &str) -> anyhow::Result<Self> {
+        let parsed = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let parsed = parsed.context("--url must be like http://localhost:8470")?;
+        let mut builder = reqwest::Client::builder().timeout(TIMEOUT).redirect(reqwest::redirect::Policy::none());
+        if parsed.scheme() == "http" {
+            // In the clear the token must not pass through a proxy, and no certificates are needed.
+            builder = builder.no_proxy().tls_certs_only([]);
+        }
+        Ok(Self { http: builder.build()?, base: url.trim_end_matches('/').to_owned(), token: token.trim().to_owned() })
+    }
+
+    pub fn action_path(id: &str, rest: &str) -> String {
+        format!("/v1/actions/{}{rest}", encode(id))
+    }
+
+    pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
+        self.http.request(method, format!("{}{path}", self.base)).bearer_auth(&self.token)
+    }
+
+    pub async fn get(&self, path: &str) -> anyhow::Result<Answer> {
+        self.send(self.request(Method::GET, path)).await
+    }
+
+    pub async fn post(&self, path: &str, body: &impl serde::Serialize) -> anyhow::Result<Answer> {
+        self.send(self.request(Method::POST, path).json(body)).await
+    }
+
+    pub async fn send(&self, request: RequestBuilder) -> anyhow::Result<Answer> {
+        let unreachable = || format!("the gate at {} cannot be reached; check --url, and that it runs", self.base);
+        let response = request.send().await.map_err(reqwest::Error::without_url).with_context(unreachable)?;
+        let status = response.status();
+        let answer = Answer(response.bytes().await.with_context(unreachable)?.into());
+        if status.is_success() {
+            return Ok(answer);
+        }
+        let problem = answer.json().unwrap_or_default();
+        match (problem["detail"].as_str(), problem["code"].as_str()) {
+            (Some(detail), Some(code)) => bail!("{detail} ({code})"),
+            _ => bail!("{} answered {status}; check --url", self.base),
+        }
+    }
+}

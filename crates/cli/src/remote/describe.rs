@@ -1,0 +1,39 @@
+//! An action, for a person at a terminal.
+
+use keyturn_core::canonical::{self, text_of};
+use serde_json::Value;
+
+pub fn action(action: &Value) {
+    let document = &action["document"];
+    // One line each, so that an agent's text cannot pose as another field.
+    let line = |label: &str, text: &str| say!("{label:10} {}", text.replace('\n', "\\n"));
+    let field = |label: &str, value: &Value| {
+        if !value.is_null() {
+            line(label, &text_of(value));
+        }
+    };
+    field("id", &action["id"]);
+    line("state", &format!("{} ({})", text_of(&action["state"]), text_of(&action["code"])));
+    field("message", &action["message"]);
+    for name in ["agent", "task", "tool", "effect", "operation", "target"] {
+        field(name, &document[name]);
+    }
+    line("arguments", &canonical::to_string(&document["arguments"]));
+    if document["context"].as_object().is_some_and(|context| !context.is_empty()) {
+        field("it claims", &document["context"]);
+    }
+    for need in action["approval"]["needs"].as_array().into_iter().flatten() {
+        let people: Vec<_> = need["approved_by"].as_array().into_iter().flatten().map(text_of).collect();
+        line(
+            "approval",
+            format!("{}: {} of {} {}", text_of(&need["name"]), people.len(), need["quorum"], people.join(", "))
+                .trim_end(),
+        );
+    }
+    if action["final"] == false {
+        field("expires", action["approval"].get("expires_at").unwrap_or(&action["expires_at"]));
+    }
+    field("result", &action["result"]);
+    field("digest", &action["digest"]);
+    field("page", &action["url"]);
+}

@@ -1,0 +1,40 @@
+//! The API, from a terminal.
+
+mod client;
+mod describe;
+mod intervene;
+mod read;
+mod vote;
+
+pub use self::client::Client;
+pub use self::intervene::Intervention;
+pub use self::read::{List, Show};
+pub use self::vote::{Ballot, Reject, signed_vote};
+
+#[derive(clap::Args)]
+struct Connection {
+    /// The gate's address
+    #[arg(long, env = "KEYTURN_URL", default_value = "http://localhost:8470")]
+    url: String,
+    /// A bearer token
+    #[arg(long, env = "KEYTURN_TOKEN", hide_env_values = true, allow_hyphen_values = true)]
+    token: String,
+    /// Print the gate's JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Connection {
+    fn client(&self) -> anyhow::Result<Client> {
+        Client::new(&self.url, &self.token)
+    }
+
+    fn print_action(&self, answer: &client::Answer) -> anyhow::Result<()> {
+        if self.json {
+            crate::output::json(answer.text());
+        } else {
+            describe::action(&answer.json()?);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,93 @@
+use keyturn_core::canonical::text_of;
+use reqwest::Method;
+use serde_json::Value;
+
+use super::{Client, Connection};
+use crate::output;
+
+#[derive(clap::Args)]
+pub struct List {
+    #[command(flatten)]
+    filter: Filter,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+#[derive(clap::Args, serde::Serialize)]
+struct Filter {
+    /// Only in this state, such as awaiting_approval or in_doubt
+    #[arg(long)]
+    state: Option<String>,
+    /// Only calls to this tool
+    #[arg(long)]
+    tool: Option<String>,
+    /// Only this agent's
+    #[arg(long)]
+    agent: Option<String>,
+    /// Only this task's
+    #[arg(long)]
+    task: Option<String>,
+    /// Only those created at or after this RFC 3339 time
+    #[arg(long, value_name = "TIME")]
+    since: Option<String>,
+    /// Only those created before this RFC 3339 time
+    #[arg(long, value_name = "TIME")]
+    until: Option<String>,
+    /// How many, up to 500
+    #[arg(long)]
+    limit: Option<u32>,
+    /// Where the page before ended
+    #[arg(long)]
+    cursor: Option<String>,
+}
+
+impl List {
+    pub async fn run(self) -> anyhow::Result<()> {
+        let client = self.connection.client()?;
+        let answer = client.send(client.request(Method::GET, "/v1/actions").query(&self.filter)).await?;
+        if self.connection.json {
+            output::json(answer.text());
+            return Ok(());
+        }
+        let page = answer.json()?;
+        let row = |action: &Value| {
+            let document = &action["document"];
+            [
+                &action["id"],
+                &action["created_at"],
+                &action["state"],
+                &action["code"],
+                &document["agent"],
+                &document["tool"],
+                &document["task"],
+            ]
+            .map(|cell| text_of(cell).into_owned())
+        };
+        output::table(
+            ["ID", "CREATED", "STATE", "CODE", "AGENT", "TOOL", "TASK"],
+            page["items"].as_array().into_iter().flatten().map(row),
+        );
+        if let Some(next) = page["next"].as_str() {
+            note!("There are more: add --cursor {next}");
+        }
+        Ok(())
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Show {
+    /// The action's id
+    id: String,
+    /// Wait up to this long for it to end
+    #[arg(long, value_name = "SECONDS", default_value = "0")]
+    wait: u32,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+impl Show {
+    pub async fn run(self) -> anyhow::Result<()> {
+        let path = Client::action_path(&self.id, &format!("?wait={}", self.wait));
+        self.connection.print_action(&self.connection.client()?.get(&path).await?)
+    }
+}

@@ -1,0 +1,69 @@
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context;
+use keyturn_config::Config;
+use keyturn_engine::{Engine, StartError};
+use tokio::net::{TcpListener, TcpSocket};
+use tokio::signal::unix::{SignalKind, signal};
+
+/// Thousands of agents may reconnect at once after a restart.
+const BACKLOG: u32 = 4096;
+/// A client that holds its connection open must not hold up a stop.
+const LAST_ANSWERS: Duration = Duration::from_secs(5);
+
+pub async fn run(path: &Path) -> anyhow::Result<()> {
+    tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).log_internal_errors(false).init();
+    // Before anything is served, since the default for each of these is to end the process.
+    let (mut hangup, mut terminate, mut interrupt) =
+        (signal(SignalKind::hangup())?, signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+
+    let config = Config::load(path)?;
+    let settings = config.settings.clone();
+    let engine = Engine::open(config).await?;
+    let listener = listen(settings.listen)
+        .with_context(|| format!("{} cannot be listened on; change `listen`", settings.listen))?;
+    engine.start().await?;
+    let address = listener.local_addr()?;
+    say!("Keyturn is listening on {address}. The inbox is at {}", settings.public_url(address.port()).join("/inbox"));
+
+    let mut server = tokio::spawn(keyturn_server::serve(engine.clone(), listener));
+    loop {
+        tokio::select! {
+            _ = hangup.recv() => reload(&engine, path),
+            _ = terminate.recv() => break,
+            _ = interrupt.recv() => break,
+            ended = &mut server => return Ok(ended??),
+        }
+    }
+    tracing::info!("stopping once the calls in flight have ended; a second signal stops at once");
+    let drained = async {
+        engine.stop();
+        let _ = tokio::time::timeout(LAST_ANSWERS, server).await;
+        engine.drain().await;
+    };
+    tokio::select! {
+        () = drained => {}
+        _ = terminate.recv() => {}
+        _ = interrupt.recv() => {}
+    }
+    Ok(())
+}
+
+fn listen(address: std::net::SocketAddr) -> std::io::Result<TcpListener> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    socket.set_reuseaddr(true)?;
+    socket.bind(address)?;
+    socket.listen(BACKLOG)
+}
+
+fn reload(engine: &Arc<Engine>, path: &Path) {
+    let reloaded = tokio::task::block_in_place(|| {
+        Config::load(path).map_err(StartError::from).and_then(|config| engine.reload(config))
+    });
+    match reloaded {
+        Ok(()) => tracing::info!(policy = %engine.config().directory.policy, "reloaded the config"),
+        Err(error) => tracing::error!("the config was not reloaded, and the old one stays in force: {error}"),
+    }
+}

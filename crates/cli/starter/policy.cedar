@@ -1,0 +1,14 @@
+// An action needs a permit. A forbid blocks it, unless its @outcome says otherwise. The strictest match wins.
+
+@id("support-tools")
+permit (principal == Agent::"support", action, resource);
+
+@id("large-refund") @outcome("require_approval") @approval("finance")
+@message("Refunds over 200 EUR need two people from finance.")
+forbid (principal, action == Action::"refund", resource)
+when { context.cost.greaterThan(decimal("200.0")) };
+
+@id("refund-ceiling")
+@message("No refund may be over 5,000 EUR.")
+forbid (principal, action == Action::"refund", resource)
+when { context.cost.greaterThan(decimal("5000.0")) };

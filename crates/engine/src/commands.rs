@@ -1,0 +1,67 @@
+//! Commands on an action that is already stored.
+
+use std::sync::Arc;
+
+use keyturn_core::directory::Caller;
+use keyturn_core::machine::Command;
+use keyturn_core::refusal::{Reason, Refusal};
+use keyturn_core::vote::{Ballot, MAX_NOTE_CHARS, Vote};
+
+use crate::case::Examined;
+use crate::commit::{Input, Uncommitted, Work};
+use crate::stored::{Stored, Trusted};
+use crate::{Engine, busy, unavailable};
+
+/// Each round has a winner, so this many callers can race on one action.
+const MAX_ROUNDS: usize = 200;
+
+impl Engine {
+    /// `vote` is what was sent, or why it is no vote. Either way a refusal is recorded.
+    pub async fn vote(
+        self: &Arc<Self>,
+        by: &Caller,
+        id: &str,
+        vote: Result<Vote, Refusal>,
+    ) -> Result<Arc<Stored>, Refusal> {
+        let ballot = match vote {
+            Ok(vote) => {
+                let enrolment = self.store().enrolment_proof(&vote.key.to_string()).await.map_err(unavailable)?;
+                Ok(Box::new(Ballot { vote, enrolment }))
+            }
+            Err(refusal) => Err(refusal),
+        };
+        self.apply(id, Command::Vote { by: by.clone(), ballot }).await
+    }
+
+    pub async fn cancel(self: &Arc<Self>, by: &Caller, id: &str, reason: String) -> Result<Arc<Stored>, Refusal> {
+        self.apply(id, Command::Cancel { by: by.clone(), reason: checked_reason(reason)? }).await
+    }
+
+    pub async fn resume(self: &Arc<Self>, by: &Caller, id: &str, reason: String) -> Result<Arc<Stored>, Refusal> {
+        self.apply(id, Command::Resume { by: by.clone(), reason: checked_reason(reason)? }).await
+    }
+
+    /// Steps the action as it is stored now, and again if another step gets in first.
+    pub(crate) async fn apply(self: &Arc<Self>, id: &str, command: Command) -> Result<Arc<Stored>, Refusal> {
+        for _ in 0..MAX_ROUNDS {
+            let stored = self.find(id).await?.ok_or_else(Refusal::unknown_action)?;
+            let trusted = Trusted::verify(stored, self.authority.keys())?;
+            let active = self.active();
+            let case = Arc::new(Examined::again(active.config.clone(), trusted.document.clone()));
+            match self.commit(Work { trusted, case, active }, Input::Command(command.clone())).await {
+                Ok(stored) => return Ok(stored),
+                Err(Uncommitted::Refused(refusal)) => return Err(refusal),
+                Err(Uncommitted::Conflict) => {}
+            }
+        }
+        Err(busy("Too many requests are changing this action at once."))
+    }
+}
+
+fn checked_reason(reason: String) -> Result<String, Refusal> {
+    if reason.trim().is_empty() || reason.chars().count() > MAX_NOTE_CHARS {
+        return Err(Reason::RequestInvalid
+            .because(format!("Give a `reason` of 1 to {MAX_NOTE_CHARS} characters. It is recorded.")));
+    }
+    Ok(reason)
+}

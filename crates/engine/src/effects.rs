@@ -1,0 +1,87 @@
+//! Carries out a committed effect, and reports back what came of it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use keyturn_config::Tool;
+use keyturn_core::call::{Answer, Reading};
+use keyturn_core::fence::Fence;
+use keyturn_core::machine::{Command, Effect};
+use keyturn_core::refusal::Reason;
+use keyturn_tools::Call;
+
+use crate::commit::{Input, Work};
+use crate::{Engine, clock};
+
+/// How long an answer stays uncommitted while its readback is awaited. It is well inside the attempt's lease.
+const PROMPT_READBACK: Duration = Duration::from_secs(2);
+/// What a tool answered is worth keeping through a short outage of the store. After that, the lease takes over.
+const REPORT_TRIES: u32 = 120;
+const REPORT_PAUSE: Duration = Duration::from_millis(500);
+
+impl Engine {
+    pub(crate) fn release(self: &Arc<Self>, work: Work, effect: Effect) {
+        let engine = self.clone();
+        self.tasks.spawn(async move {
+            let command = match effect {
+                Effect::Call(fence) => engine.call(&work, fence).await,
+                Effect::ReadBack { attempt } => Command::ReadBack { attempt, reading: read_back(&work).await },
+            };
+            engine.report(work, command).await;
+        });
+    }
+
+    async fn call(&self, work: &Work, fence: Fence) -> Command {
+        let attempt = fence.attempt();
+        let Some((tool, call)) = work.tool() else {
+            return Command::Answered { attempt, answer: Answer::not_taken("it is not configured"), reading: None };
+        };
+        let answer = tool.http.call(fence, call, &self.authority.key, clock::now()).await;
+        let (result, is_worth_reading) = match &answer {
+            Answer::Accepted(reply) => (Some(reply), tool.terms.readback.can_tell(true)),
+            Answer::Unanswered { .. } => {
+                (None, tool.terms.readback.can_tell(false) && !work.trusted.stored.action.is_read())
+            }
+            Answer::NotTaken { .. } | Answer::Refused(_) => (None, false),
+        };
+        let mut reading = None;
+        if is_worth_reading {
+            reading =
+                tokio::time::timeout(PROMPT_READBACK, tool.http.read_back(call, result, tool.terms.timeout)).await.ok();
+        }
+        Command::Answered { attempt, answer, reading }
+    }
+
+    /// The action is usually just as this task left it, so it is not read again unless that commit fails.
+    async fn report(self: &Arc<Self>, work: Work, command: Command) {
+        let id = work.trusted.stored.action.id.clone();
+        if self.commit(work, Input::Command(command.clone())).await.is_ok() {
+            return;
+        }
+        for _ in 0..REPORT_TRIES {
+            match self.apply(&id, command.clone()).await {
+                Err(refusal) if refusal.reason == Reason::Unavailable && !self.stopping.is_cancelled() => {
+                    tokio::time::sleep(REPORT_PAUSE).await;
+                }
+                _ => return,
+            }
+        }
+    }
+}
+
+async fn read_back(work: &Work) -> Reading {
+    match work.tool() {
+        Some((tool, call)) => {
+            tool.http.read_back(call, work.trusted.stored.action.result.as_ref(), tool.terms.timeout).await
+        }
+        None => Reading::UNKNOWN,
+    }
+}
+
+impl Work {
+    fn tool(&self) -> Option<(&Tool, Call<'_>)> {
+        let tool = self.active.config.tools.get(&self.case.document.tool)?;
+        let credential = tool.credential.as_ref().and_then(|name| self.active.credentials.get(name));
+        Some((tool, Call { action_id: &self.trusted.stored.action.id, document: &self.case.document, credential }))
+    }
+}

@@ -1,0 +1,58 @@
+//! Who is who: tokens, invites, keys and sessions. All of it rests on the gate's signing key, never on a row alone.
+
+mod keys;
+mod pass;
+mod sessions;
+mod tokens;
+
+use keyturn_config::Settings;
+use keyturn_core::keys::{Keyring, PrivateKey};
+use keyturn_store::{Access, Store, StoreError};
+
+pub use self::keys::{INVITE_LIFE, KeyStanding};
+pub use self::pass::Pass;
+pub use self::sessions::{Possession, SESSION_LIFE};
+use crate::{StartError, key_file};
+
+/// The store, opened by someone who holds its signing key.
+pub struct Authority {
+    pub(crate) store: Store,
+    pub(crate) key: PrivateKey,
+    keys: Keyring,
+}
+
+impl Authority {
+    pub async fn open(settings: &Settings, access: Access) -> Result<Self, StartError> {
+        let (database, key_path) = (settings.database.display(), &settings.signing_key);
+        let unusable =
+            |error: StoreError| StartError::Refused(format!("the database {database} cannot be used: {error}"));
+        let store = Store::open(&settings.database, access).await.map_err(unusable)?;
+
+        let is_new = store.gate_fact("signing_key").await.map_err(unusable)?.is_none();
+        let key = if is_new && !key_path.exists() { key_file::create(key_path) } else { key_file::read(key_path) };
+        let advice =
+            if is_new { "make one with `keyturn key generate`" } else { "restore the key that signed this database" };
+        let refuse_key = |cause: &dyn std::fmt::Display| {
+            StartError::Refused(format!("the signing key {} cannot be used: {cause}; {advice}", key_path.display()))
+        };
+        let key = key.map_err(|error| refuse_key(&error))?;
+        let public = key.public().to_string();
+        if store.settle_gate_fact("signing_key", &public).await.map_err(unusable)? != public {
+            return Err(refuse_key(&"it is not this database's"));
+        }
+        // Ids derive from the name, so under another one every old idempotency key would run again.
+        let deployment = store.settle_gate_fact("deployment", &settings.deployment).await.map_err(unusable)?;
+        if deployment != settings.deployment {
+            let advice = "change `deployment` back, or use a new database";
+            return Err(StartError::Refused(format!(
+                "the database {database} belongs to the deployment {deployment}; {advice}"
+            )));
+        }
+        Ok(Self { store, keys: Keyring::of(key.public()), key })
+    }
+
+    /// The public keys that records, fences and enrolments are checked against.
+    pub fn keys(&self) -> &Keyring {
+        &self.keys
+    }
+}

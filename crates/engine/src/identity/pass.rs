@@ -1,0 +1,106 @@
+//! A secret that the gate issued. The store has only its hash, in a statement that the gate signed.
+
+use std::time::Duration;
+
+use keyturn_core::digest::Digest;
+use keyturn_core::directory::{Caller, Directory};
+use keyturn_core::keys::PublicKey;
+use keyturn_core::refusal::{Reason, Refusal};
+use keyturn_core::time::Time;
+use keyturn_core::{jws, named_enum};
+use keyturn_store::PassRow;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::Authority;
+use crate::{clock, random, unavailable};
+
+const TYPE: &str = "keyturn-pass+jwt";
+
+named_enum! {
+    pub enum PassKind {
+        Token = "token",
+        Invite = "invite",
+        Session = "session",
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Pass {
+    deployment: String,
+    kind: PassKind,
+    pub sha256: Digest,
+    pub holder: Caller,
+    tenant: String,
+    /// The key that a session was opened with.
+    pub(super) key: Option<PublicKey>,
+    pub issued_at: Time,
+    expires_at: Option<Time>,
+}
+
+pub(super) struct Grant {
+    pub kind: PassKind,
+    pub holder: Caller,
+    pub life: Option<Duration>,
+    /// The key, and the challenge that it answered, which cannot be used again.
+    pub signed: Option<(PublicKey, Digest)>,
+}
+
+impl Authority {
+    /// Gives the secret, which is not kept.
+    pub(super) async fn issue(&self, directory: &Directory, grant: Grant) -> Result<String, Refusal> {
+        let unknown = || Reason::RequestInvalid.because(format!("The config has no {}.", grant.holder));
+        let secret = random::secret(match grant.kind {
+            PassKind::Token => "kt_",
+            PassKind::Invite => "kti_",
+            PassKind::Session => "kts_",
+        });
+        let now = clock::now();
+        let pass = Pass {
+            deployment: directory.deployment.clone(),
+            kind: grant.kind,
+            sha256: Digest::of(&secret),
+            tenant: directory.tenant_of(&grant.holder).ok_or_else(unknown)?.to_owned(),
+            holder: grant.holder,
+            key: grant.signed.map(|(key, _)| key),
+            issued_at: now,
+            expires_at: grant.life.map(|life| now + life),
+        };
+        let row = PassRow {
+            sha256: pass.sha256.to_string(),
+            kind: pass.kind.as_str(),
+            holder: pass.holder.to_string(),
+            spent: grant.signed.map(|(_, challenge)| challenge.to_string()),
+            expires_at: pass.expires_at,
+            proof: jws::sign(&self.key, TYPE, &json!(pass)),
+        };
+        if !self.store.add_pass(row, now).await.map_err(unavailable)? {
+            return Err(Reason::Unauthenticated.because("This challenge has been used. Sign in again."));
+        }
+        Ok(secret)
+    }
+
+    /// The pass of this kind that the secret stands for, if it is still good.
+    pub(super) async fn redeem(
+        &self,
+        directory: &Directory,
+        kind: PassKind,
+        secret: &str,
+    ) -> Result<Option<Pass>, Refusal> {
+        let sha256 = Digest::of(secret);
+        let proof = self.store.pass_proof(&sha256.to_string()).await.map_err(unavailable)?;
+        Ok(proof.and_then(|proof| self.read_pass(&proof)).filter(|pass| {
+            (pass.kind, pass.sha256, &pass.deployment) == (kind, sha256, &directory.deployment)
+                && pass.expires_at.is_none_or(|expires_at| clock::now() < expires_at)
+                && directory.tenant_of(&pass.holder) == Some(&pass.tenant)
+        }))
+    }
+
+    pub(super) fn read_pass(&self, proof: &str) -> Option<Pass> {
+        jws::verify(proof, TYPE, &self.keys)
+    }
+
+    pub async fn revoke_pass(&self, sha256: Digest) -> Result<(), Refusal> {
+        self.store.void_pass(&sha256.to_string()).await.map_err(unavailable)
+    }
+}

@@ -1,0 +1,95 @@
+//! Reading actions, as far as the caller may see them.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use keyturn_core::action::Action;
+use keyturn_core::directory::{Caller, Directory};
+use keyturn_core::refusal::Refusal;
+use keyturn_record::Envelope;
+use keyturn_store::{Filter, Page, Sight};
+
+use crate::stored::{Stored, Trusted, damaged};
+use crate::waiters::Subscription;
+use crate::{Engine, unavailable};
+
+const LONGEST_WAIT: Duration = Duration::from_secs(60);
+
+impl Engine {
+    pub async fn action(&self, caller: &Caller, id: &str) -> Result<Arc<Stored>, Refusal> {
+        let stored = self.find(id).await?;
+        stored
+            .filter(|stored| self.config().directory.may_see(caller, &stored.action))
+            .ok_or_else(Refusal::unknown_action)
+    }
+
+    pub async fn await_action(
+        &self,
+        caller: &Caller,
+        id: &str,
+        at_most: Duration,
+        until: impl Fn(&Action) -> bool,
+    ) -> Result<Arc<Stored>, Refusal> {
+        let subscription = self.waiters.subscribe(id);
+        let stored = self.action(caller, id).await?;
+        Ok(self.wait_until(stored, subscription, at_most, until).await)
+    }
+
+    /// The record's events, once its signature has been checked.
+    pub fn events(&self, stored: &Arc<Stored>) -> Result<Vec<Envelope>, Refusal> {
+        Trusted::verify(stored.clone(), self.authority.keys())?;
+        keyturn_record::read_events(stored.record()).map_err(|failure| damaged(&stored.action.id, &failure.to_string()))
+    }
+
+    pub async fn list(&self, caller: &Caller, filter: &Filter) -> Result<Page<Stored>, Refusal> {
+        let config = self.config();
+        let directory = &config.directory;
+        let tenant = directory.tenant_of(caller).ok_or_else(Refusal::unknown_action)?;
+        let page = self.store().list(tenant, &sight(directory, caller), filter).await.map_err(unavailable)?;
+        // The query only narrows. The directory has the last word, and a damaged row is logged and left out.
+        let items = page.items.into_iter().filter_map(|row| Stored::decode(row).ok());
+        Ok(Page { items: items.filter(|stored| directory.may_see(caller, &stored.action)).collect(), next: page.next })
+    }
+
+    pub(crate) async fn find(&self, id: &str) -> Result<Option<Arc<Stored>>, Refusal> {
+        if !id.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+            return Ok(None);
+        }
+        let Some(row) = self.store().action(id).await.map_err(unavailable)? else { return Ok(None) };
+        let stored = Stored::decode(row)?;
+        if stored.action.id != id {
+            return Err(damaged(id, "its row holds another action"));
+        }
+        Ok(Some(Arc::new(stored)))
+    }
+
+    pub(crate) async fn wait_until(
+        &self,
+        mut stored: Arc<Stored>,
+        mut subscription: Subscription<'_>,
+        at_most: Duration,
+        is_reached: impl Fn(&Action) -> bool,
+    ) -> Arc<Stored> {
+        let deadline = tokio::time::Instant::now() + at_most.min(LONGEST_WAIT);
+        while !at_most.is_zero() && !is_reached(&stored.action) {
+            let change = self.stopping.run_until_cancelled(subscription.newer_than(&stored));
+            match tokio::time::timeout_at(deadline, change).await {
+                Ok(Some(Some(newer))) => stored = newer,
+                _ => break,
+            }
+        }
+        stored
+    }
+}
+
+fn sight<'a>(directory: &'a Directory, caller: &'a Caller) -> Sight<'a> {
+    match (caller, directory.people.get(caller.name())) {
+        (Caller::Person(_), Some(person)) if !person.roles.is_empty() => Sight::All,
+        (Caller::Person(name), person) => {
+            let owned = directory.agents.iter().filter(|(_, agent)| agent.owner.as_ref() == Some(name));
+            let groups = person.into_iter().flat_map(|person| &person.groups).map(String::as_str).collect();
+            Sight::Person { name, groups, owned_agents: owned.map(|(name, _)| name.as_str()).collect() }
+        }
+        (Caller::Agent(name), _) => Sight::Agent(name),
+    }
+}

@@ -1,0 +1,104 @@
+//! An action together with its stored bytes.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use keyturn_core::action::{Action, FORMAT};
+use keyturn_core::digest::Digest;
+use keyturn_core::document::Document;
+use keyturn_core::event::Event;
+use keyturn_core::keys::{Keyring, PrivateKey};
+use keyturn_core::refusal::{Reason, Refusal};
+use keyturn_record::Stream;
+use keyturn_store::ActionRow;
+
+pub struct Stored {
+    pub action: Arc<Action>,
+    pub(crate) row: ActionRow,
+}
+
+/// A stored action that this process wrote, or found to match its signature. Only such an action is stepped.
+#[derive(Clone)]
+pub(crate) struct Trusted {
+    pub stored: Arc<Stored>,
+    pub document: Arc<Document>,
+    stream: Stream,
+}
+
+impl Stored {
+    pub(crate) fn decode(row: ActionRow) -> Result<Self, Refusal> {
+        let action = serde_json::from_slice::<Action>(&row.data).ok().filter(|action| action.format == FORMAT);
+        let mut action = action.ok_or_else(|| damaged("an action", "its state cannot be read"))?;
+        if Digest::of(&row.document) != action.digest {
+            return Err(damaged(&action.id, "its document does not match its digest"));
+        }
+        action.due_at = row.due_at;
+        if let Some(result) = &mut action.result {
+            result.body = row.result.clone().unwrap_or_default();
+            if Digest::of(&result.body) != result.sha256 {
+                return Err(damaged(&action.id, "its result does not match its hash"));
+            }
+        }
+        Ok(Self { action: Arc::new(action), row })
+    }
+
+    /// The canonical bytes that the digest covers.
+    pub fn document_bytes(&self) -> &Bytes {
+        &self.row.document
+    }
+
+    pub fn document(&self) -> Result<Document, Refusal> {
+        Document::from_bytes(self.row.document.clone())
+            .ok_or_else(|| damaged(&self.action.id, "its document cannot be read"))
+    }
+
+    pub fn record(&self) -> &Bytes {
+        &self.row.record
+    }
+}
+
+impl Trusted {
+    /// An action before its first commit.
+    pub fn proposed(document: Arc<Document>) -> Self {
+        let row = ActionRow { document: document.bytes().clone(), ..ActionRow::default() };
+        Self {
+            stored: Arc::new(Stored { action: Arc::new(Action::proposed(&document)), row }),
+            document,
+            stream: Stream::default(),
+        }
+    }
+
+    pub fn verify(stored: Arc<Stored>, gate_keys: &Keyring) -> Result<Self, Refusal> {
+        let stream = Stream::open(&stored.row.record, &stored.row.data, gate_keys);
+        let stream = stream.map_err(|failure| damaged(&stored.action.id, &failure.to_string()))?;
+        Ok(Self { document: Arc::new(stored.document()?), stored, stream })
+    }
+
+    /// The next version, with the events signed into its record. `None` if the step changed nothing.
+    pub fn after(&self, action: Action, events: Vec<Event>, key: &PrivateKey) -> Result<Option<Self>, Refusal> {
+        let mut row =
+            ActionRow { version: self.stored.row.version + 1, due_at: action.due_at, ..self.stored.row.clone() };
+        let mut stream = self.stream.clone();
+        let action = if !events.is_empty() {
+            row.data = serde_json::to_vec(&action).map_err(|error| damaged(&action.id, &error.to_string()))?.into();
+            row.result = action.result.as_ref().map(|result| result.body.clone());
+            row.record = stream.extend(&action, &row.data, events, key).into();
+            action
+        } else if action.due_at != self.stored.action.due_at {
+            Action { due_at: action.due_at, ..Action::clone(&self.stored.action) }
+        } else {
+            return Ok(None);
+        };
+        Ok(Some(Self {
+            stored: Arc::new(Stored { action: Arc::new(action), row }),
+            document: self.document.clone(),
+            stream,
+        }))
+    }
+}
+
+pub(crate) fn damaged(action: &str, how: &str) -> Refusal {
+    tracing::error!(action, how, "a stored action is not as the gate wrote it");
+    Reason::RecordInvalid
+        .because("The stored action is not as the gate wrote it, so nothing is done with it. Tell an operator.")
+}

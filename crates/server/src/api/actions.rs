@@ -1,0 +1,131 @@
+//! Submitting actions, and reading them.
+
+use axum::Json;
+use axum::body::Body;
+use axum::extract::State;
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::{IntoResponse, Response};
+use keyturn_core::action::Action;
+use keyturn_core::state;
+use keyturn_engine::{Filter, Proposal};
+use serde::Serialize;
+use serde_json::Value;
+use utoipa::ToSchema;
+
+use super::extract::{ActionId, Bearer, Parameters, idempotency_key};
+use super::view::ActionView;
+use crate::problem::Problem;
+use crate::{App, body};
+
+const DEFAULT_LIMIT: usize = 100;
+const MAX_LIMIT: usize = 500;
+
+#[derive(Serialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Submission {
+    tool: String,
+    /// An object, or a string that holds one.
+    arguments: Value,
+    #[schema(default = "default")]
+    task: Option<String>,
+    /// What the agent says about the call, such as its `reason`. Approvers see it, and policy never does.
+    #[schema(value_type = Option<Object>)]
+    context: Option<Value>,
+    /// The id of a returned action that this one corrects.
+    replaces: Option<String>,
+    /// Seconds. It can only shorten the gate's `max_wait`.
+    #[schema(exclusive_minimum = 0)]
+    expires_in: Option<f64>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct ActionList<'a> {
+    items: Vec<ActionView<'a>>,
+    /// The `cursor` of the next page.
+    #[schema(required)]
+    next: Option<String>,
+}
+
+/// Propose an action
+///
+/// Answers as soon as the action is final, in doubt or paused, or else after `wait` seconds.
+#[utoipa::path(
+    post, path = "/v1/actions", request_body = Submission,
+    params(
+        ("Idempotency-Key" = Option<String>, Header, description = "Required unless the tool's effect is `read`"),
+        ("wait" = Option<f64>, Query, minimum = 0, description = "10 by default, and 60 at most"),
+    ),
+    responses(
+        (status = 201, body = ActionView, description = "The new action, whatever its outcome"),
+        (status = 200, body = ActionView, description = "The action that already has this key"),
+    ),
+)]
+pub async fn submit(
+    State(app): State<App>,
+    bearer: Bearer,
+    query: Parameters,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<Response, Problem> {
+    let (agent, wait) = (bearer.agent()?, query.wait(10)?);
+    let proposal = Proposal::from_json(body::json(body).await?)?;
+    let submitted = app.engine.submit(agent, idempotency_key(&headers)?.as_deref(), proposal, wait).await?;
+    let status = if submitted.is_new { StatusCode::CREATED } else { StatusCode::OK };
+    Ok((status, Json(ActionView::new(&submitted.stored, &app.url))).into_response())
+}
+
+/// Read an action
+///
+/// With `wait`, answers once the action is final or in doubt.
+#[utoipa::path(
+    get, path = "/v1/actions/{id}",
+    params(("id" = String, Path), ("wait" = Option<f64>, Query, minimum = 0, description = "0 by default, and 60 at most")),
+    responses((status = 200, body = ActionView, description = "The action")),
+)]
+pub async fn show(
+    State(app): State<App>,
+    Bearer(caller): Bearer,
+    ActionId(id): ActionId,
+    query: Parameters,
+) -> Result<Response, Problem> {
+    let stored = app.engine.await_action(&caller, &id, query.wait(0)?, Action::is_at_rest).await?;
+    Ok(Json(ActionView::new(&stored, &app.url)).into_response())
+}
+
+/// List the actions that the caller may see, newest first
+#[utoipa::path(
+    get, path = "/v1/actions",
+    params(
+        ("state" = Option<String>, Query),
+        ("tool" = Option<String>, Query),
+        ("agent" = Option<String>, Query),
+        ("task" = Option<String>, Query),
+        ("since" = Option<String>, Query, format = DateTime, description = "Created at or after"),
+        ("until" = Option<String>, Query, format = DateTime, description = "Created before"),
+        ("limit" = Option<usize>, Query, minimum = 1, description = "100 by default, and 500 at most"),
+        ("cursor" = Option<String>, Query, description = "The `next` of the page before"),
+    ),
+    responses((status = 200, body = ActionList, description = "One page, which may be short and still have a `next`")),
+)]
+pub async fn list(State(app): State<App>, Bearer(caller): Bearer, query: Parameters) -> Result<Response, Problem> {
+    query.refuse_all_but(&["state", "tool", "agent", "task", "since", "until", "limit", "cursor"])?;
+    let states: Vec<_> = state::State::ALL.iter().map(|state| state.as_str()).collect();
+    let time = |name| {
+        query.get(name, "an RFC 3339 time, such as 2027-01-02T03:04:05Z", |text| text.replace(' ', "+").parse().ok())
+    };
+    let limit =
+        query.get("limit", "a whole number from 1 to 500", |text| text.parse().ok().filter(|limit| *limit > 0))?;
+    let filter = Filter {
+        state: query.get("state", &format!("one of {}", states.join(", ")), state::State::named)?,
+        tool: query.text("tool")?,
+        agent: query.text("agent")?,
+        task: query.text("task")?,
+        since: time("since")?,
+        until: time("until")?,
+        cursor: query.get("cursor", "the `next` of an earlier page", |text| text.parse().ok())?,
+        limit: limit.unwrap_or(DEFAULT_LIMIT).min(MAX_LIMIT),
+    };
+    let page = app.engine.list(&caller, &filter).await?;
+    let items = page.items.iter().map(|stored| ActionView::new(stored, &app.url)).collect();
+    Ok(Json(ActionList { items, next: page.next.map(|cursor| cursor.to_string()) }).into_response())
+}

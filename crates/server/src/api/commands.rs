@@ -1,0 +1,111 @@
+//! What people and agents can do to an action.
+
+use axum::Json;
+use axum::body::Body;
+use axum::extract::State;
+use axum::response::{IntoResponse, Response};
+use keyturn_core::refusal::{Reason, Refusal};
+use keyturn_core::vote::Vote;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::extract::{ActionId, Bearer};
+use super::view::ActionView;
+use crate::problem::Problem;
+use crate::{App, body};
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = Vote)]
+struct VoteSchema {
+    statement: Statement,
+    /// The raw Ed25519 public key, in unpadded base64url.
+    key: String,
+    /// Over the statement in canonical form, in unpadded base64url.
+    signature: String,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Statement {
+    #[schema(pattern = "^keyturn\\.vote\\.v1$")]
+    r#type: String,
+    deployment: String,
+    /// The action's `digest`.
+    action: String,
+    /// The action's `decision.digest`.
+    decision: String,
+    person: String,
+    #[schema(pattern = "^(approve|reject|revise)$")]
+    verdict: String,
+    #[schema(max_length = 2000)]
+    note: String,
+    /// The action's `approval.expires_at`, exactly as it was given.
+    expires_at: String,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Justification {
+    /// It goes into the signed record.
+    #[schema(min_length = 1, max_length = 2000)]
+    reason: String,
+}
+
+pub async fn read_vote(body: Body) -> Result<Vote, Refusal> {
+    body::typed(body).await.map_err(|refusal| match refusal.reason {
+        Reason::RequestInvalid => Reason::VoteMalformed.because(refusal.detail),
+        _ => refusal,
+    })
+}
+
+/// Cast a signed vote
+///
+/// The same vote again counts once. A refused vote is recorded, and leaves the state as it was.
+#[utoipa::path(
+    post, path = "/v1/actions/{id}/votes", params(("id" = String, Path)), request_body = VoteSchema,
+    responses((status = 200, body = ActionView, description = "The action, with the vote counted")),
+)]
+pub async fn vote(
+    State(app): State<App>,
+    Bearer(caller): Bearer,
+    ActionId(id): ActionId,
+    body: Body,
+) -> Result<Response, Problem> {
+    let stored = app.engine.vote(&caller, &id, read_vote(body).await).await?;
+    Ok(Json(ActionView::new(&stored, &app.url)).into_response())
+}
+
+/// Cancel an unsent action
+///
+/// For its agent, or an operator. 409 once the tool may have been called.
+#[utoipa::path(
+    post, path = "/v1/actions/{id}/cancel", params(("id" = String, Path)), request_body = Justification,
+    responses((status = 200, body = ActionView, description = "The cancelled action")),
+)]
+pub async fn cancel(
+    State(app): State<App>,
+    Bearer(caller): Bearer,
+    ActionId(id): ActionId,
+    body: Body,
+) -> Result<Response, Problem> {
+    let Justification { reason } = body::typed(body).await?;
+    let stored = app.engine.cancel(&caller, &id, reason).await?;
+    Ok(Json(ActionView::new(&stored, &app.url)).into_response())
+}
+
+/// Try a stuck step now
+///
+/// For an operator. It skips no check and no vote.
+#[utoipa::path(
+    post, path = "/v1/actions/{id}/resume", params(("id" = String, Path)), request_body = Justification,
+    responses((status = 200, body = ActionView, description = "The action")),
+)]
+pub async fn resume(
+    State(app): State<App>,
+    Bearer(caller): Bearer,
+    ActionId(id): ActionId,
+    body: Body,
+) -> Result<Response, Problem> {
+    let Justification { reason } = body::typed(body).await?;
+    let stored = app.engine.resume(&caller, &id, reason).await?;
+    Ok(Json(ActionView::new(&stored, &app.url)).into_response())
+}

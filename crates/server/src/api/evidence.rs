@@ -1,0 +1,56 @@
+//! The signed record, and the keys that verify it.
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::{IntoResponse, Response};
+use serde::Serialize;
+use serde_json::{Value, json};
+use utoipa::ToSchema;
+
+use super::extract::{ActionId, Bearer};
+use crate::App;
+use crate::problem::Problem;
+
+#[derive(Serialize, ToSchema)]
+struct EventList {
+    /// Each has `stream`, `seq`, `time`, `type`, `actor`, `schema_version`, `payload` and, unless it is the gate's own, `principal`.
+    #[schema(value_type = Vec<Object>)]
+    items: Value,
+}
+
+/// Download the signed record
+///
+/// A Provetrail sealed run: what there is so far for an open action, and all of it for a final one.
+#[utoipa::path(
+    get, path = "/v1/actions/{id}/record", params(("id" = String, Path)),
+    responses((status = 200, content_type = "application/cbor", description = "For `keyturn verify`")),
+)]
+pub async fn record(
+    State(app): State<App>,
+    Bearer(caller): Bearer,
+    ActionId(id): ActionId,
+) -> Result<Response, Problem> {
+    let stored = app.engine.action(&caller, &id).await?;
+    Ok(([(CONTENT_TYPE, "application/cbor")], stored.record().clone()).into_response())
+}
+
+/// Read the record's events as JSON
+#[utoipa::path(
+    get, path = "/v1/actions/{id}/events", params(("id" = String, Path)),
+    responses((status = 200, body = EventList, description = "Oldest first")),
+)]
+pub async fn events(
+    State(app): State<App>,
+    Bearer(caller): Bearer,
+    ActionId(id): ActionId,
+) -> Result<Response, Problem> {
+    let stored = app.engine.action(&caller, &id).await?;
+    Ok(Json(EventList { items: json!(app.engine.events(&stored)?) }).into_response())
+}
+
+/// The public keys that sign records and fences
+#[utoipa::path(get, path = "/.well-known/jwks.json", security(()), responses((status = 200, body = Object, description = "A JWK Set")))]
+pub async fn jwks(State(app): State<App>) -> Json<Value> {
+    Json(app.engine.authority().keys().to_jwks())
+}

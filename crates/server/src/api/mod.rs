@@ -1,0 +1,67 @@
+//! The REST API. A route and its OpenAPI entry are registered together.
+
+mod actions;
+mod commands;
+mod discovery;
+mod evidence;
+mod extract;
+mod view;
+
+use axum::Router;
+use axum::http::header::CONTENT_TYPE;
+use axum::routing::get;
+use bytes::Bytes;
+use utoipa::OpenApi;
+use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
+use utoipa::openapi::{ContentBuilder, Ref, ResponseBuilder};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+pub use self::commands::read_vote;
+pub use self::extract::{ActionId, Parameters};
+use crate::App;
+use crate::problem::ProblemDocument;
+
+#[derive(OpenApi)]
+#[openapi(
+    info(title = "Keyturn", description = "A gate between AI agents and the tools that change the world."),
+    components(schemas(ProblemDocument)),
+    security(("bearer" = [])),
+)]
+struct Api;
+
+pub fn routes() -> Router<App> {
+    let (router, mut api) = OpenApiRouter::with_openapi(Api::openapi())
+        .routes(routes!(actions::submit, actions::list))
+        .routes(routes!(actions::show))
+        .routes(routes!(commands::vote))
+        .routes(routes!(commands::cancel))
+        .routes(routes!(commands::resume))
+        .routes(routes!(evidence::record))
+        .routes(routes!(evidence::events))
+        .routes(routes!(evidence::jwks))
+        .routes(routes!(discovery::tools))
+        .routes(routes!(discovery::me))
+        .routes(routes!(discovery::health))
+        .routes(routes!(discovery::readiness))
+        .split_for_parts();
+    describe_what_all_routes_share(&mut api);
+    let document = Bytes::from(api.to_json().unwrap_or_default());
+    router.route("/openapi.json", get(async || ([(CONTENT_TYPE, "application/json")], document)))
+}
+
+fn describe_what_all_routes_share(api: &mut utoipa::openapi::OpenApi) {
+    let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
+    api.components.get_or_insert_default().add_security_scheme("bearer", bearer);
+    let content = ContentBuilder::new().schema(Some(Ref::from_schema_name("Problem"))).build();
+    let problem = ResponseBuilder::new()
+        .description("The request was not carried out")
+        .content("application/problem+json", content)
+        .build();
+    for item in api.paths.paths.values_mut() {
+        for operation in [&mut item.get, &mut item.post, &mut item.delete].into_iter().flatten() {
+            operation.tags = None;
+            operation.responses.responses.insert("default".to_owned(), problem.clone().into());
+        }
+    }
+}

@@ -1,0 +1,183 @@
+//! An action as the API shows it.
+
+use std::borrow::Cow;
+
+use keyturn_config::PublicUrl;
+use keyturn_core::call::Reply;
+use keyturn_core::decision::{ArgumentError, Outcome};
+use keyturn_core::digest::Digest;
+use keyturn_core::state::{Class, Code, State};
+use keyturn_core::time::Time;
+use keyturn_engine::Stored;
+use serde::Serialize;
+use serde_json::value::RawValue;
+use utoipa::ToSchema;
+use utoipa::openapi::{Object, ObjectBuilder, Type};
+
+use crate::inbox::action_url;
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = Action)]
+pub struct ActionView<'a> {
+    id: &'a str,
+    /// The SHA-256 of the document in canonical form.
+    #[schema(value_type = String)]
+    digest: Digest,
+    /// What is shown, signed and sent. It never changes.
+    #[schema(value_type = Object)]
+    document: Option<&'a RawValue>,
+    #[schema(schema_with = states, required)]
+    state: State,
+    #[serde(rename = "final")]
+    is_final: bool,
+    #[schema(schema_with = classes, required)]
+    class: Class,
+    #[schema(value_type = String, example = "approval.required")]
+    code: Code,
+    /// For a model to read: what happened, and what to do next.
+    message: String,
+    errors: Vec<ErrorView<'a>>,
+    #[schema(required)]
+    decision: Option<DecisionView<'a>>,
+    #[schema(required)]
+    approval: Option<ApprovalView<'a>>,
+    #[schema(required)]
+    result: Option<ResultView<'a>>,
+    /// The id of the action that took over from this one.
+    #[schema(required)]
+    successor: Option<&'a str>,
+    /// Its page in the inbox.
+    url: String,
+    #[schema(value_type = String, format = DateTime)]
+    created_at: Time,
+    #[schema(value_type = String, format = DateTime)]
+    updated_at: Time,
+    #[schema(value_type = String, format = DateTime)]
+    expires_at: Time,
+}
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = ArgumentError)]
+struct ErrorView<'a> {
+    /// A JSON Pointer into the arguments.
+    path: &'a str,
+    message: &'a str,
+}
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = Decision)]
+struct DecisionView<'a> {
+    #[schema(schema_with = outcomes, required)]
+    outcome: Outcome,
+    /// The ids of the policy rules that gave the outcome.
+    rules: &'a [String],
+    findings: &'a [String],
+    /// The SHA-256 of the policy file.
+    #[schema(value_type = String)]
+    policy: Digest,
+    /// What a vote names as its `decision`.
+    #[schema(value_type = String)]
+    digest: Digest,
+}
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = Approval)]
+struct ApprovalView<'a> {
+    /// A vote repeats this exactly as it is given.
+    #[schema(value_type = String, format = DateTime)]
+    expires_at: Time,
+    needs: Vec<NeedView<'a>>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = Need)]
+struct NeedView<'a> {
+    name: &'a str,
+    quorum: usize,
+    approved_by: &'a [String],
+}
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = ToolResult)]
+struct ResultView<'a> {
+    status: u16,
+    /// JSON where it parses, and else a string.
+    #[schema(value_type = Value)]
+    body: BodyView<'a>,
+    /// True only where readback confirmed the effect.
+    verified: bool,
+    /// Present where the body was cut.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    truncated: bool,
+}
+
+/// JSON is passed on as the tool wrote it, so that no long number is rounded.
+#[derive(Serialize)]
+#[serde(untagged)]
+enum BodyView<'a> {
+    Json(&'a RawValue),
+    Text(Cow<'a, str>),
+}
+
+impl<'a> ActionView<'a> {
+    pub fn new(stored: &'a Stored, url: &PublicUrl) -> Self {
+        let action = &*stored.action;
+        Self {
+            id: &action.id,
+            digest: action.digest,
+            document: serde_json::from_slice(stored.document_bytes()).ok(),
+            state: action.state,
+            is_final: action.state.is_final(),
+            class: action.state.class(),
+            code: action.code,
+            message: action.message_with_advice(),
+            errors: action.errors.iter().map(|ArgumentError { path, message }| ErrorView { path, message }).collect(),
+            decision: action.decision.as_ref().map(|decided| DecisionView {
+                outcome: decided.terms.outcome,
+                rules: &decided.terms.rules,
+                findings: &[],
+                policy: decided.terms.policy,
+                digest: decided.digest,
+            }),
+            approval: action.approval.as_ref().map(|approval| {
+                let needs = approval.needs.iter();
+                let needs = needs.map(|need| NeedView {
+                    name: &need.rule.name,
+                    quorum: need.rule.quorum,
+                    approved_by: &need.approved_by,
+                });
+                ApprovalView { expires_at: approval.expires_at, needs: needs.collect() }
+            }),
+            result: action.result.as_ref().map(|reply| ResultView::new(reply, action.verified)),
+            successor: None,
+            url: action_url(url, &action.id),
+            created_at: action.created_at,
+            updated_at: action.updated_at,
+            expires_at: action.expires_at,
+        }
+    }
+}
+
+impl<'a> ResultView<'a> {
+    fn new(reply: &'a Reply, verified: bool) -> Self {
+        let json = serde_json::from_slice(&reply.body).ok().filter(|_| !reply.truncated);
+        let body = json.map_or_else(|| BodyView::Text(String::from_utf8_lossy(&reply.body)), BodyView::Json);
+        Self { status: reply.status, body, verified, truncated: reply.truncated }
+    }
+}
+
+fn one_of<T: ToString>(values: &[T]) -> Object {
+    ObjectBuilder::new().schema_type(Type::String).enum_values(Some(values.iter().map(T::to_string))).build()
+}
+
+fn states() -> Object {
+    one_of(State::ALL)
+}
+
+fn classes() -> Object {
+    one_of(Class::ALL)
+}
+
+fn outcomes() -> Object {
+    one_of(Outcome::ALL)
+}

@@ -1,0 +1,40 @@
+//! Request bodies, bounded in size and time.
+
+use std::time::Duration;
+
+use axum::body::{Body, HttpBody};
+use http_body_util::BodyExt;
+use keyturn_core::refusal::{Reason, Refusal};
+use keyturn_core::text::excerpt;
+use keyturn_engine::parse_request;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use tokio::time::timeout;
+
+const MAX_BYTES: usize = 1 << 20;
+const READ_TIME: Duration = Duration::from_secs(30);
+const DISCARD_TIME: Duration = Duration::from_secs(5);
+
+pub async fn json(body: Body) -> Result<Value, Refusal> {
+    let too_slow = |_| Reason::RequestInvalid.because("The body did not arrive in time. Send it again.");
+    parse_request(&timeout(READ_TIME, read(body)).await.map_err(too_slow)??)
+}
+
+pub async fn typed<T: DeserializeOwned>(body: Body) -> Result<T, Refusal> {
+    serde_path_to_error::deserialize(json(body).await?).map_err(|error| {
+        Reason::RequestInvalid
+            .because(format!("The body does not fit: {}. See /openapi.json.", excerpt(&error.to_string(), 300)))
+    })
+}
+
+async fn read(mut body: Body) -> Result<Vec<u8>, Refusal> {
+    let mut bytes = Vec::new();
+    while bytes.len() as u64 + body.size_hint().lower().min(MAX_BYTES as u64 + 1) <= MAX_BYTES as u64 {
+        let Some(frame) = body.frame().await else { return Ok(bytes) };
+        let frame = frame.map_err(|_| Reason::RequestInvalid.because("The body was cut short. Send it again."))?;
+        bytes.extend_from_slice(frame.data_ref().map_or(&[], |data| data));
+    }
+    // Many clients read the answer only once they have sent everything, and would see a reset in place of the refusal.
+    tokio::spawn(timeout(DISCARD_TIME, async move { while let Some(Ok(_)) = body.frame().await {} }));
+    Err(Reason::RequestTooLarge.because("The body is larger than 1 MiB. Send less, or pass a reference to the data."))
+}

@@ -1,0 +1,34 @@
+//! The books table.
+
+use std::collections::BTreeMap;
+
+use keyturn_core::books::Books;
+
+use crate::driver::Transaction;
+use crate::statement::Statement;
+use crate::{Result, Store};
+
+impl Store {
+    /// For showing. A decision reads the books inside its commit.
+    pub async fn books(&self, keys: &[String]) -> Result<Books> {
+        let select = Statement::new("SELECT key, value FROM books WHERE key IN ").list(keys.iter().map(String::as_str));
+        let rows = self.database.read(select).await?;
+        let found = rows.iter().map(|row| Ok((row.text(0)?, Some(row.text(1)?)))).collect::<Result<Vec<_>>>()?;
+        Ok(Books::new(keys.iter().map(|key| (key.clone(), None)).chain(found)))
+    }
+}
+
+pub async fn write(transaction: &mut Transaction<'_>, changes: &BTreeMap<String, Option<String>>) -> Result<()> {
+    let set = || changes.iter().filter_map(|(key, value)| Some((key.as_str(), value.as_deref()?)));
+    let removed = || changes.iter().filter(|(_, value)| value.is_none()).map(|(key, _)| key.as_str());
+    if set().next().is_some() {
+        let upsert = Statement::new("INSERT INTO books (key, value) VALUES ")
+            .each(set(), |statement, (key, value)| statement.sql("(?, ?)").bind(key).bind(value))
+            .sql(" ON CONFLICT (key) DO UPDATE SET value = excluded.value");
+        transaction.write(upsert).await?;
+    }
+    if removed().next().is_some() {
+        transaction.write(Statement::new("DELETE FROM books WHERE key IN ").list(removed())).await?;
+    }
+    Ok(())
+}

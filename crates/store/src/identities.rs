@@ -1,0 +1,101 @@
+//! Passes and enrolled keys. The store keeps their proofs, and leaves it to the engine to believe them.
+
+use keyturn_core::time::Time;
+
+use crate::driver::Row;
+use crate::statement::Statement;
+use crate::{Result, Store};
+
+#[derive(Clone, Debug)]
+pub struct PassRow {
+    pub sha256: String,
+    pub kind: &'static str,
+    pub holder: String,
+    pub spent: Option<String>,
+    pub expires_at: Option<Time>,
+    pub proof: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct EnrolmentRow {
+    pub key: String,
+    pub person: String,
+    pub proof: String,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum EnrolError {
+    InviteSpent,
+    KeyTaken,
+}
+
+fn texts(rows: Vec<Row>) -> Result<Vec<String>> {
+    rows.iter().map(|row| row.text(0)).collect()
+}
+
+fn delete_pass(sha256: &str) -> Statement {
+    Statement::new("DELETE FROM passes WHERE sha256 = ?").bind(sha256)
+}
+
+impl Store {
+    /// False if what it spends has been spent before.
+    pub async fn add_pass(&self, pass: PassRow, now: Time) -> Result<bool> {
+        let mut connection = self.database.writer().await;
+        let mut transaction = connection.begin().await?;
+        transaction.write(Statement::new("DELETE FROM passes WHERE expires_at < ?").bind(now)).await?;
+        let insert = Statement::new(
+            "INSERT INTO passes (sha256, kind, holder, spent, expires_at, proof) VALUES (?, ?, ?, ?, ?, ?) \
+             ON CONFLICT DO NOTHING",
+        );
+        let insert = insert.bind(pass.sha256).bind(pass.kind).bind(pass.holder).bind(pass.spent);
+        let added = transaction.write(insert.bind(pass.expires_at).bind(pass.proof)).await? == 1;
+        transaction.commit().await.map(|()| added)
+    }
+
+    pub async fn pass_proof(&self, sha256: &str) -> Result<Option<String>> {
+        let select = Statement::new("SELECT proof FROM passes WHERE sha256 = ? AND proof <> ''").bind(sha256);
+        Ok(texts(self.database.read(select).await?)?.pop())
+    }
+
+    pub async fn pass_proofs(&self, kind: &str) -> Result<Vec<String>> {
+        let select = Statement::new("SELECT proof FROM passes WHERE kind = ? AND proof <> '' ORDER BY holder, sha256");
+        texts(self.database.read(select.bind(kind)).await?)
+    }
+
+    /// The row stays until it expires, so that what it spent stays spent.
+    pub async fn void_pass(&self, sha256: &str) -> Result<()> {
+        self.database
+            .write(Statement::new("UPDATE passes SET proof = '' WHERE sha256 = ?").bind(sha256))
+            .await
+            .map(drop)
+    }
+
+    /// Spends the invite and enrols the key, or does neither.
+    pub async fn enrol(
+        &self,
+        invite_sha256: &str,
+        enrolment: EnrolmentRow,
+    ) -> Result<std::result::Result<(), EnrolError>> {
+        let mut connection = self.database.writer().await;
+        let mut transaction = connection.begin().await?;
+        if transaction.write(delete_pass(invite_sha256)).await? == 0 {
+            return Ok(Err(EnrolError::InviteSpent));
+        }
+        let insert =
+            Statement::new("INSERT INTO enrolments (key, person, proof) VALUES (?, ?, ?) ON CONFLICT DO NOTHING");
+        if transaction.write(insert.bind(enrolment.key).bind(enrolment.person).bind(enrolment.proof)).await? == 0 {
+            return Ok(Err(EnrolError::KeyTaken));
+        }
+        transaction.commit().await.map(Ok)
+    }
+
+    pub async fn enrolment_proof(&self, key: &str) -> Result<Option<String>> {
+        Ok(texts(self.database.read(Statement::new("SELECT proof FROM enrolments WHERE key = ?").bind(key)).await?)?
+            .pop())
+    }
+
+    pub async fn enrolment_proofs(&self, person: &str) -> Result<Vec<String>> {
+        let select = Statement::new("SELECT proof FROM enrolments WHERE person = ? ORDER BY key").bind(person);
+        texts(self.database.read(select).await?)
+    }
+}

@@ -1,0 +1,91 @@
+//! Lists of actions, newest first.
+
+use std::ops::ControlFlow;
+
+use keyturn_core::state::State;
+use keyturn_core::time::Time;
+
+use crate::actions::{ActionRow, COLUMNS};
+use crate::statement::Statement;
+use crate::{Result, Store};
+
+/// A page of large actions ends early.
+const MAX_PAGE_BYTES: usize = 16 << 20;
+
+#[derive(Clone, Debug, Default)]
+pub struct Filter {
+    pub state: Option<State>,
+    pub tool: Option<String>,
+    pub agent: Option<String>,
+    pub task: Option<String>,
+    pub since: Option<Time>,
+    /// Exclusive.
+    pub until: Option<Time>,
+    pub cursor: Option<i64>,
+    pub limit: usize,
+}
+
+/// Which of a tenant's actions a caller may be shown.
+#[derive(Debug)]
+pub enum Sight<'a> {
+    All,
+    Agent(&'a str),
+    Person { name: &'a str, groups: Vec<&'a str>, owned_agents: Vec<&'a str> },
+}
+
+#[derive(Debug)]
+pub struct Page<T> {
+    pub items: Vec<T>,
+    pub next: Option<i64>,
+}
+
+impl Store {
+    pub async fn list(&self, tenant: &str, sight: &Sight<'_>, filter: &Filter) -> Result<Page<ActionRow>> {
+        let mut page = Page { items: Vec::new(), next: None };
+        let (mut bytes, mut last_seq) = (0, None);
+        let take = |row| {
+            if page.items.len() == filter.limit || bytes > MAX_PAGE_BYTES {
+                page.next = last_seq;
+                return Ok(ControlFlow::Break(()));
+            }
+            let item = ActionRow::read(&row)?;
+            bytes += item.size();
+            last_seq = Some(row.integer(5)?);
+            page.items.push(item);
+            Ok(ControlFlow::Continue(()))
+        };
+        self.database.scan(select(tenant, sight, filter), take).await?;
+        Ok(page)
+    }
+}
+
+fn select(tenant: &str, sight: &Sight<'_>, filter: &Filter) -> Statement {
+    let is_open = filter.state.is_some_and(|state| !state.is_final());
+    // The concatenation keeps the planner off the agent's index where a narrower one fits.
+    let by_agent = if is_open || filter.task.is_some() { "agent || '' = ?" } else { "agent = ?" };
+    let select = Statement::new("SELECT ")
+        .sql(COLUMNS)
+        .sql(", seq FROM actions WHERE tenant = ?")
+        .bind(tenant)
+        .and(if is_open { "is_open = 1 AND state = ?" } else { "state = ?" }, filter.state.map(State::as_str))
+        .and("tool = ?", filter.tool.as_deref())
+        .and(by_agent, filter.agent.as_deref())
+        .and("task = ?", filter.task.as_deref())
+        .and("created_at >= ?", filter.since)
+        .and("created_at < ?", filter.until)
+        .and("seq < ?", filter.cursor);
+    let select = match sight {
+        Sight::All => select,
+        Sight::Agent(name) => select.and(by_agent, Some(*name)),
+        Sight::Person { name, groups, owned_agents } => {
+            let members = groups.iter().map(|group| format!("|group:{group}|")).chain([format!("|person:{name}|")]);
+            let asked = if owned_agents.is_empty() && !is_open { " AND audience IS NOT NULL" } else { "" };
+            let select = select.sql(asked).sql(" AND (agent || '' IN ").list(owned_agents.iter().copied());
+            // Unlike LIKE, this is an exact test for a substring on every database.
+            members
+                .fold(select, |select, member| select.sql(" OR replace(audience, ?, '') <> audience").bind(member))
+                .sql(")")
+        }
+    };
+    select.sql(" ORDER BY seq DESC LIMIT ?").bind(filter.limit as i64 + 1)
+}

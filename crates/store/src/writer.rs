@@ -1,0 +1,186 @@
+//! The batching writer. It takes whatever is queued, steps it in one transaction, and answers after the commit.
+//!
+//! A step runs inside the transaction, on the books as they are there. So what it checks still holds when it commits.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use keyturn_core::action::Action;
+use keyturn_core::books::Books;
+use tokio::sync::{mpsc, oneshot};
+
+use crate::actions::{self, ActionRow};
+use crate::driver::{Database, Transaction};
+use crate::statement::Statement;
+use crate::{Result, Store, StoreError, books};
+
+const QUEUE: usize = 1024;
+const MAX_BATCH: usize = 64;
+
+/// What a step starts from.
+pub struct Basis {
+    /// The action's id, and the version that it must still be at.
+    pub action: Option<(String, i64)>,
+    /// The keys of the books that the step may read.
+    pub entries: Vec<String>,
+}
+
+/// What a step wants stored.
+#[derive(Default)]
+pub struct Changes {
+    pub action: Option<(Arc<Action>, ActionRow)>,
+    pub books: Books,
+}
+
+trait Job: Send {
+    fn basis(&self) -> &Basis;
+    /// `None` if the action has moved on from the basis.
+    fn step(&mut self, books: Option<Books>) -> Changes;
+    fn answer(self: Box<Self>, committed: Result<()>);
+}
+
+struct Queued<F, T> {
+    basis: Basis,
+    step: F,
+    output: Result<T>,
+    reply: oneshot::Sender<Result<T>>,
+}
+
+impl<F: Fn(Books) -> (Changes, T) + Send, T: Send> Job for Queued<F, T> {
+    fn basis(&self) -> &Basis {
+        &self.basis
+    }
+
+    fn step(&mut self, books: Option<Books>) -> Changes {
+        // A step is pure, so one that panics has harmed nothing, and must not take the writer down with it.
+        let run = |books| catch_unwind(AssertUnwindSafe(|| (self.step)(books))).map_err(|_| failed("a step panicked"));
+        let (changes, output) = match books.ok_or(StoreError::Conflict).and_then(run) {
+            Ok((changes, output)) => (changes, Ok(output)),
+            Err(error) => (Changes::default(), Err(error)),
+        };
+        self.output = output;
+        changes
+    }
+
+    fn answer(self: Box<Self>, committed: Result<()>) {
+        let _ = self.reply.send(committed.and(self.output));
+    }
+}
+
+fn failed(why: &str) -> StoreError {
+    StoreError::Database(why.to_owned())
+}
+
+pub struct Writer(mpsc::Sender<Box<dyn Job>>);
+
+impl Writer {
+    pub fn start(database: Arc<Database>) -> Self {
+        let (sender, mut queue) = mpsc::channel(QUEUE);
+        tokio::spawn(async move {
+            let mut batch = Vec::new();
+            while queue.recv_many(&mut batch, MAX_BATCH).await > 0 {
+                write_batch(&database, std::mem::take(&mut batch)).await;
+            }
+        });
+        Self(sender)
+    }
+}
+
+impl Store {
+    /// Gives the step's output only once its changes are on disk. The step may be run more than once before that.
+    pub async fn commit<T: Send + 'static>(
+        &self,
+        basis: Basis,
+        step: impl Fn(Books) -> (Changes, T) + Send + 'static,
+    ) -> Result<T> {
+        let stopped = || failed("the writer has stopped");
+        let (reply, answer) = oneshot::channel();
+        self.writer
+            .0
+            .send(Box::new(Queued { basis, step, output: Err(StoreError::Conflict), reply }))
+            .await
+            .map_err(|_| stopped())?;
+        answer.await.map_err(|_| stopped())?
+    }
+
+    /// New work should be turned away, so that what is under way can finish.
+    pub fn is_saturated(&self) -> bool {
+        self.writer.0.capacity() == 0
+    }
+
+    pub fn is_writing(&self) -> bool {
+        !self.writer.0.is_closed()
+    }
+}
+
+enum Failure {
+    /// Nothing was stored, and one of the jobs may be to blame.
+    RolledBack(StoreError),
+    /// The database could not begin, or could not say that it committed.
+    Whole(StoreError),
+}
+
+async fn write_batch(database: &Database, mut jobs: Vec<Box<dyn Job>>) {
+    let written = transact(database, &mut jobs).await;
+    if matches!(written, Err(Failure::RolledBack(_))) && jobs.len() > 1 {
+        for job in jobs {
+            Box::pin(write_batch(database, vec![job])).await;
+        }
+        return;
+    }
+    let written = written.map_err(|(Failure::RolledBack(error) | Failure::Whole(error))| error);
+    jobs.into_iter().for_each(|job| job.answer(written.clone()));
+}
+
+async fn transact(database: &Database, jobs: &mut [Box<dyn Job>]) -> std::result::Result<(), Failure> {
+    let mut connection = database.writer().await;
+    let mut transaction = connection.begin().await.map_err(Failure::Whole)?;
+    stage(&mut transaction, jobs).await.map_err(Failure::RolledBack)?;
+    transaction.commit().await.map_err(Failure::Whole)
+}
+
+async fn stage(transaction: &mut Transaction<'_>, jobs: &mut [Box<dyn Job>]) -> Result<()> {
+    let (mut versions, mut entries) = (HashMap::new(), HashMap::new());
+    for row in transaction.read(select_bases(jobs)).await? {
+        match row.optional_text(2)? {
+            None => drop(versions.insert(row.text(0)?, row.integer(1)?)),
+            value => drop(entries.insert(row.text(0)?, value)),
+        }
+    }
+    let (mut rows, mut changed) = (Vec::new(), BTreeMap::new());
+    for job in jobs {
+        let Basis { action, entries: keys } = job.basis();
+        let is_current = action.as_ref().is_none_or(|(id, version)| versions.get(id).unwrap_or(&0) == version);
+        let load = |key: &String| (key.clone(), changed.get(key).or(entries.get(key)).cloned().flatten());
+        let books = is_current.then(|| Books::new(keys.iter().map(load)));
+        let changes = job.step(books);
+        changed.extend(changes.books.into_changes());
+        if let Some((action, row)) = changes.action {
+            versions.insert(action.id.clone(), row.version);
+            rows.push((action, row));
+        }
+    }
+    if !rows.is_empty() {
+        transaction.write(actions::upsert(rows.iter().map(|(action, row)| (&**action, row)))).await?;
+    }
+    books::write(transaction, &changed).await
+}
+
+/// One statement for the whole batch: each crosses a thread, or a network.
+fn select_bases(jobs: &[Box<dyn Job>]) -> Statement {
+    let ids = jobs.iter().filter_map(|job| job.basis().action.as_ref()).map(|(id, _)| id.as_str());
+    let keys: BTreeSet<_> = jobs.iter().flat_map(|job| &job.basis().entries).map(String::as_str).collect();
+    Statement::new("SELECT id, version, NULL FROM actions WHERE id IN ")
+        .list(padded(ids.collect()))
+        .sql(" UNION ALL SELECT key, 0, value FROM books WHERE key IN ")
+        .list(padded(keys.into_iter().collect()))
+}
+
+/// Repeats the last value up to a power of two, so that a few prepared statements serve every batch.
+fn padded(mut values: Vec<&str>) -> Vec<&str> {
+    if let Some(&last) = values.last() {
+        values.resize(values.len().next_power_of_two(), last);
+    }
+    values
+}
