@@ -68,10 +68,10 @@ impl Examined {
         let changed =
             || Stop::new(Code::ToolChanged, format!("The tool {} has changed since this was proposed.", document.tool));
         let tool = config.tools.get(&document.tool).filter(|tool| Some(tool.sha256) == document.tool_sha256);
-        let verdict =
-            tool.ok_or_else(changed)
-                .and_then(|tool| inspect(tool, &document.arguments))
-                .and_then(|(target, cost)| if Some(target) == document.target { Ok(cost) } else { Err(changed()) });
+        let verdict = tool
+            .ok_or_else(changed)
+            .and_then(|tool| inspect(tool, &document.arguments))
+            .and_then(|(target, cost)| if Some(target) == document.target { Ok(cost) } else { Err(changed()) });
         Self { config, document, verdict }
     }
 }

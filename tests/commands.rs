@@ -1,0 +1,132 @@
+//! The command line.
+
+use std::os::unix::fs::PermissionsExt;
+
+use crate::support::*;
+
+#[tokio::test]
+async fn the_demo_runs_with_nothing_set_up_and_leaves_nothing_behind() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut demo = keyturn(folder.path());
+    let printed = Output::of(
+        demo.args(["demo", "--auto"]).env("TMPDIR", folder.path()).env("KEYTURN_DATABASE", "sqlite://x/y.db"),
+    )
+    .await
+    .ok();
+    for expected in [
+        "blocked (policy.denied)",
+        "returned (arguments.invalid)",
+        "awaiting_approval",
+        "readback, present",
+        "Record verified",
+    ] {
+        assert!(printed.contains(expected), "{expected}: {printed}");
+    }
+    assert_eq!(printed.matches("250 EUR on order A-17").count(), 1);
+    assert_eq!(std::fs::read_dir(folder.path()).unwrap().count(), 0);
+}
+
+#[tokio::test]
+async fn init_writes_a_project_that_checks_and_overwrites_nothing() {
+    let folder = tempfile::tempdir().unwrap();
+    let run = async |arguments: &[&str]| Output::of(keyturn(folder.path()).args(arguments)).await;
+    assert!(run(&["check"]).await.error().contains("keyturn init"));
+    run(&["init"]).await.ok();
+    assert!(run(&["check"]).await.ok().contains("is valid"));
+    assert!(run(&["init"]).await.error().contains("already there"));
+    run(&["init", "other/gate"]).await.ok();
+    run(&["check", "--config", "other/gate/keyturn.toml"]).await.ok();
+
+    std::fs::write(
+        folder.path().join("call.json"),
+        r#"{"tool": "refund", "arguments": {"order_id": "A", "amount": 250}}"#,
+    )
+    .unwrap();
+    let decided: Value =
+        serde_json::from_str(&run(&["check", "--call", "call.json", "--agent", "support", "--json"]).await.ok())
+            .unwrap();
+    assert_eq!((&decided["outcome"], &decided["rules"]), (&json!("REQUIRE_APPROVAL"), &json!(["large-refund"])));
+    assert!(!folder.path().join("keyturn.db").exists());
+}
+
+#[tokio::test]
+async fn a_token_works_from_its_creation_until_its_revocation() {
+    let gate = Gate::start().await;
+    let token = gate.run(&["token", "create", "other"]).await.ok();
+    let client = Client::new(&gate.url, "other", &token);
+    assert_eq!(client.get("/v1/me").await.with(200)["name"], "other");
+    let listed: Value = serde_json::from_str(&gate.run(&["token", "list", "--json"]).await.ok()).unwrap();
+    gate.run(&["token", "revoke", listed["items"][0]["id"].as_str().unwrap()]).await.ok();
+    client.get("/v1/me").await.assert_problem(401, "auth.required");
+    assert!(gate.run(&["token", "revoke", "other"]).await.error().contains("token_sha256"));
+    assert!(gate.run(&["token", "create", "suport"]).await.error().contains("did you mean `support`?"));
+}
+
+#[tokio::test]
+async fn nothing_is_issued_or_served_without_the_gates_own_key() {
+    let project = Gate::start().await.kill().await;
+    assert_eq!(std::fs::metadata(project.path("gate.pem")).unwrap().permissions().mode() & 0o777, 0o600);
+    std::fs::remove_file(project.path("gate.pem")).unwrap();
+    for replacement in [None, key_of("impostor").to_pem()] {
+        if let Some(pem) = replacement {
+            project.write("gate.pem", &pem);
+        }
+        for command in [
+            &["serve"][..],
+            &["invite", "ana"],
+            &["token", "create", "ana"],
+            &["token", "revoke", "ana"],
+            &["key", "revoke", "ana"],
+        ] {
+            assert!(project.run(command).await.error().contains("restore the key"), "{command:?}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_database_keeps_its_deployment_and_a_gate_needs_its_credentials() {
+    let project = Gate::start().await.kill().await;
+    project.edit("deployment = \"test\"", "deployment = \"renamed\"");
+    assert!(project.run(&["serve"]).await.error().contains("belongs to the deployment test"));
+    project.edit("PAYMENTS_KEY", "UNSET_KEY");
+    project.run(&["check"]).await.ok();
+    assert!(project.run(&["serve"]).await.error().contains("UNSET_KEY"));
+}
+
+#[tokio::test]
+async fn people_list_show_vote_cancel_and_resume_from_a_terminal() {
+    let project = Project::new();
+    let public = project.run(&["key", "generate", "--out", "ana.pem"]).await.ok();
+    assert!(project.run(&["key", "generate", "--out", "ana.pem"]).await.error().contains("choose another"));
+    project.edit(&key_of("ana-phone").public().to_string(), &public);
+    let gate = project.serve().await;
+    let agent = gate.agent();
+    let (paid, returned, cancelled) =
+        (agent.refund("\u{9b}2J\u{202e}", 250).await, agent.refund("B", 250).await, agent.refund("C", 250).await);
+
+    assert_eq!(gate.run_as("ana", &["list", "--state", "awaiting_approval"]).await.ok().lines().count(), 4);
+    assert!(gate.run_as("ana", &["show", id(&paid)]).await.ok().contains("⟨U+009B⟩2J⟨U+202E⟩"));
+    assert_eq!(
+        serde_json::from_str::<Value>(&gate.run_as("ana", &["show", id(&paid), "--json"]).await.ok()).unwrap(),
+        paid
+    );
+    let wrong_digest = returned["digest"].as_str().unwrap();
+    assert!(
+        gate.run_as("ana", &["approve", id(&paid), "--key", "ana.pem", "--digest", wrong_digest])
+            .await
+            .error()
+            .contains("nothing was signed")
+    );
+    assert!(gate.run_as("ana", &["approve", id(&paid), "--key", "ana.pem"]).await.ok().contains("1 of 2 ana"));
+    assert!(gate.run_as("ben", &["approve", id(&paid), "--key", "ana.pem"]).await.error().contains("vote.key"));
+    assert!(
+        gate.run_as("olga", &["resume", id(&paid), "--reason", "why not"]).await.ok().contains("awaiting_approval")
+    );
+
+    gate.run_as("ana", &["reject", id(&returned), "--key", "ana.pem", "--revise", "--note", "less"]).await.ok();
+    assert_is(&agent.now(&returned).await, "returned", "approval.revise");
+    gate.run_as("olga", &["cancel", id(&cancelled), "--reason", "stale"]).await.ok();
+    assert_is(&agent.now(&cancelled).await, "cancelled", "action.cancelled");
+    gate.run_as("ana", &["reject", id(&paid), "--key", "ana.pem"]).await.ok();
+    assert_is(&agent.now(&paid).await, "rejected", "approval.rejected");
+}

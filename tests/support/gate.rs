@@ -1,0 +1,230 @@
+//! A project folder, and the built binary serving it.
+
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+
+use keyturn_core::digest::Digest;
+use sqlx::{AssertSqlSafe, Connection, SqliteConnection};
+use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::process::{Child, Command};
+use tokio::sync::watch;
+
+use super::{Client, PATIENCE, Tool, key_of};
+
+pub const CONFIG: &str = "keyturn.toml";
+pub const POLICY: &str = "policy.cedar";
+
+pub struct Project {
+    folder: tempfile::TempDir,
+    pub tool: Tool,
+}
+
+pub struct Gate {
+    project: Project,
+    pub url: String,
+    process: Child,
+    log: watch::Receiver<String>,
+}
+
+pub struct Output {
+    pub code: i32,
+    pub out: String,
+    pub err: String,
+}
+
+pub fn keyturn(folder: &Path) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_keyturn"));
+    command.current_dir(folder).env_clear().env("PAYMENTS_KEY", Project::SECRET).kill_on_drop(true);
+    command
+}
+
+impl Output {
+    pub async fn of(command: &mut Command) -> Self {
+        let output = tokio::time::timeout(PATIENCE * 3, command.output()).await.unwrap().unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Self { code: output.status.code().unwrap(), out: text(output.stdout), err: text(output.stderr) }
+    }
+
+    /// What a command printed, which must have worked.
+    #[track_caller]
+    pub fn ok(self) -> String {
+        assert_eq!(self.code, 0, "{}{}", self.out, self.err);
+        self.out.trim_end().to_owned()
+    }
+
+    /// Why a command failed, which it must have.
+    #[track_caller]
+    pub fn error(self) -> String {
+        assert_eq!(self.code, 1, "{}{}", self.out, self.err);
+        self.err
+    }
+}
+
+impl Project {
+    pub const SECRET: &str = "sk_test_payments_secret";
+
+    pub fn new() -> Self {
+        let project = Self::with_closed_tool();
+        project.tool.open();
+        project
+    }
+
+    pub fn with_closed_tool() -> Self {
+        let project = Self { folder: tempfile::tempdir().unwrap(), tool: Tool::closed() };
+        project.write(CONFIG, include_str!("keyturn.toml"));
+        project.write(POLICY, include_str!("policy.cedar"));
+        project
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    /// Fills in `TOOL/`, `TOKEN(name)` and `KEY(name)`.
+    pub fn write(&self, name: &str, text: &str) {
+        let fill = |text: String, marker: &str, value: fn(&str) -> String| {
+            let mut pieces = text.split(marker);
+            let first = pieces.next().unwrap().to_owned();
+            pieces
+                .map(|piece| piece.split_once(')').unwrap())
+                .fold(first, |all, (name, rest)| all + &value(name) + rest)
+        };
+        let text = text.replace("TOOL/", &format!("{}/", self.tool.url));
+        let text = fill(text, "TOKEN(", |name| Digest::of(format!("token-{name}")).to_string());
+        std::fs::write(self.path(name), fill(text, "KEY(", |name| key_of(name).public().to_string())).unwrap();
+    }
+
+    #[track_caller]
+    pub fn edit(&self, from: &str, to: &str) -> &Self {
+        let config = self.read(CONFIG);
+        assert!(config.contains(from), "the config has no {from}");
+        self.write(CONFIG, &config.replacen(from, to, 1));
+        self
+    }
+
+    /// Adds keys to a table of the config.
+    #[track_caller]
+    pub fn set(&self, table: &str, lines: &str) -> &Self {
+        self.edit(&format!("[{table}]\n"), &format!("[{table}]\n{lines}\n"))
+    }
+
+    pub fn add_to_config(&self, text: &str) -> &Self {
+        self.write(CONFIG, &format!("{}\n{text}\n", self.read(CONFIG)));
+        self
+    }
+
+    pub fn add_rule(&self, rule: &str) -> &Self {
+        self.write(POLICY, &format!("{}\n{rule}\n", self.read(POLICY)));
+        self
+    }
+
+    pub async fn run(&self, arguments: &[&str]) -> Output {
+        Output::of(keyturn(self.folder.path()).args(arguments)).await
+    }
+
+    /// What someone with the database and nothing else could do.
+    pub async fn sql(&self, sql: &str) {
+        let mut database = SqliteConnection::connect(self.path("keyturn.db").to_str().unwrap()).await.unwrap();
+        let done = sqlx::raw_sql(AssertSqlSafe(sql.to_owned())).execute(&mut database).await.unwrap();
+        assert!(done.rows_affected() > 0, "no effect: {sql}");
+        database.close().await.unwrap();
+    }
+
+    pub async fn serve(self) -> Gate {
+        let mut process =
+            keyturn(self.folder.path()).arg("serve").stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let (logger, mut log) = watch::channel(String::new());
+        let mut errors = BufReader::new(process.stderr.take().unwrap()).lines();
+        tokio::spawn(async move {
+            while let Ok(Some(line)) = errors.next_line().await {
+                logger.send_modify(|log| *log += &format!("{line}\n"));
+            }
+        });
+        let Some(greeting) = BufReader::new(process.stdout.take().unwrap()).lines().next_line().await.unwrap() else {
+            while log.changed().await.is_ok() {}
+            panic!("the gate did not start: {}", *log.borrow());
+        };
+        let address = greeting.split(' ').find(|word| word.starts_with("127.0.0.1:")).unwrap().trim_end_matches('.');
+        Gate { project: self, url: format!("http://{address}"), process, log }
+    }
+}
+
+impl std::ops::Deref for Gate {
+    type Target = Project;
+
+    fn deref(&self) -> &Project {
+        &self.project
+    }
+}
+
+impl Gate {
+    pub async fn start() -> Self {
+        Project::new().serve().await
+    }
+
+    pub async fn start_with(prepare: impl FnOnce(&Project) -> &Project) -> Self {
+        let project = Project::new();
+        prepare(&project);
+        project.serve().await
+    }
+
+    pub fn by(&self, name: &str) -> Client {
+        Client::new(&self.url, name, &format!("token-{name}"))
+    }
+
+    pub fn agent(&self) -> Client {
+        self.by("support")
+    }
+
+    /// Runs a command that talks to this gate.
+    pub async fn run_as(&self, name: &str, arguments: &[&str]) -> Output {
+        let mut command = keyturn(&self.path(""));
+        Output::of(command.args(arguments).env("KEYTURN_URL", &self.url).env("KEYTURN_TOKEN", format!("token-{name}")))
+            .await
+    }
+
+    /// kill -9.
+    pub async fn kill(mut self) -> Project {
+        self.process.kill().await.unwrap();
+        self.project
+    }
+
+    pub async fn restart(self) -> Self {
+        self.kill().await.serve().await
+    }
+
+    pub async fn signal(&self, name: &str) {
+        Output::of(Command::new("sh").arg("-c").arg(format!("kill -{name} {}", self.process.id().unwrap()))).await.ok();
+    }
+
+    pub async fn exited(mut self) -> Project {
+        assert!(tokio::time::timeout(PATIENCE, self.process.wait()).await.unwrap().unwrap().success());
+        self.project
+    }
+
+    /// Sends SIGHUP, and gives what the gate logged of it.
+    pub async fn try_reload(&self) -> String {
+        let before = self.log().len();
+        self.signal("HUP").await;
+        self.await_log(before, "reloaded").await
+    }
+
+    pub async fn reload(&self) {
+        let logged = self.try_reload().await;
+        assert!(logged.contains("reloaded the config"), "{logged}");
+    }
+
+    pub fn log(&self) -> String {
+        self.log.borrow().clone()
+    }
+
+    pub async fn await_log(&self, from: usize, text: &str) -> String {
+        let mut log = self.log.clone();
+        tokio::time::timeout(PATIENCE, log.wait_for(|log| log[from..].contains(text))).await.unwrap().unwrap()[from..]
+            .to_owned()
+    }
+}
