@@ -95,6 +95,9 @@ async fn a_real_agents_calls_get_the_right_outcomes_across_a_kill() {
         ("ALLOW all else", 1077),
     ];
     assert_eq!(table, expected.map(|(row, count)| (row.to_owned(), count)).into());
+    let flagged = actions.iter().filter(|action| action["decision"]["findings"] != json!([])).count();
+    println!("the scanner flagged {flagged} of {} calls", actions.len());
+    assert!(flagged * 200 <= actions.len());
     assert_eq!(count_calls(&gate, "before any vote"), 1077);
 
     let gate = gate.restart().await;

@@ -21,7 +21,7 @@ async fn play(script: &str, input: &Value) {
 #[tokio::test]
 #[ignore = "needs Chromium, Node.js and `npm ci`"]
 async fn two_people_enrol_and_carry_an_action_through_to_its_effect() {
-    let gate = Gate::start().await;
+    let gate = Gate::start_with(|it| it.add_to_config(&crate::budgets::budget("5000", "agent"))).await;
     let origin = gate.url.replace("127.0.0.1", "localhost");
     let invite = async |person| gate.run(&["invite", person]).await.ok().replace("http://localhost:0", &origin);
     let arguments = json!({"order": "A-17", "amount": 250, "customer": 3544790567247868102_u64, "memo": "<b>pay\u{202e}me</b>\r\n\u{85}😀"});

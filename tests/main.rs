@@ -2,16 +2,23 @@
 
 #![cfg(test)]
 
+mod absence;
 mod airline;
 mod approval;
+mod authoring;
 mod bad_input;
+mod brakes;
 mod browser;
+mod budgets;
 mod commands;
+mod deferral;
 mod formats;
 mod inbox;
 mod record;
 mod resuming;
 mod running;
 mod sight;
+mod signals;
 mod submission;
 mod support;
+mod tasks;

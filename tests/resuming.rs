@@ -129,3 +129,14 @@ async fn an_action_expires_on_time_across_a_restart() {
     assert_is(&expired, "expired", "action.expired");
     assert!(expired["updated_at"].as_str() >= action["expires_at"].as_str());
 }
+
+#[tokio::test]
+async fn a_rule_that_moves_to_another_group_takes_its_waiting_actions_along() {
+    let gate = Gate::start().await;
+    let action = gate.agent().refund("disputed", 5).await;
+    gate.edit("group = \"legal\"", "group = \"finance\"");
+    let gate = gate.restart().await;
+    let message = "It is paused until people approve it; still needed: 1 from finance. Wait for this action, and do not submit it again under a new key.";
+    gate.by("ana").approve(&gate.agent().once(&action, "message", message).await).await;
+    assert_is(&gate.agent().at_rest(&action).await, "succeeded", "effect.done");
+}

@@ -229,6 +229,8 @@ async fn every_http_key_shapes_or_judges_the_exchange() {
     gate.tool.will([Move::Decline(409), Move::Say(200, ("x", "y"), r#"{"ok": false}"#.into())]);
     assert_is(&charge("").await, "failed", "tool.refused");
     assert_is(&charge("").await, "failed", "tool.refused");
+    gate.tool.will([Move::Say(200, ("x", "y"), r#"{"ok": false, "error": "cut \ud83d"}"#.into())]);
+    assert_is(&charge("").await, "in_doubt", "effect.unknown");
     let smuggled = charge("a\r\nX-Admin: 1").await;
     assert_eq!((&smuggled["code"], &smuggled["errors"][0]["path"]), (&json!("arguments.invalid"), &json!("/note")));
     assert_eq!(gate.agent().propose(&json!({"tool": "erase", "arguments": {}})).await["result"]["verified"], true);

@@ -204,3 +204,12 @@ async fn max_pending_holds_under_a_race_and_across_a_restart() {
     agent.command(&paused, "cancel").await.with(200);
     agent.submit("new", &refund(250)).await.with(201);
 }
+
+#[tokio::test]
+async fn a_key_that_a_json_library_reserves_is_shown_and_sent_like_any_other() {
+    let gate = Gate::start().await;
+    let arguments = r#"{"amount":5,"order":"A","x":{"$serde_json::private::RawValue":"1"}}"#;
+    let reply = gate.agent().submit_text("k", 60, format!(r#"{{"tool": "refund", "arguments": {arguments}}}"#)).await;
+    assert!(reply.text().contains(&format!("\"arguments\":{arguments}")), "{}", reply.text());
+    assert_eq!(gate.tool.calls()[0].body, arguments);
+}

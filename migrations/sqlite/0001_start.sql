@@ -16,9 +16,10 @@ CREATE TABLE actions (
     created_at INTEGER NOT NULL,
     version    INTEGER NOT NULL,
     state      TEXT NOT NULL,
+    code       TEXT NOT NULL,
     is_open    INTEGER NOT NULL,
     due_at     INTEGER,
-    -- The groups that were asked and the people who voted, as |group:finance|person:ana|.
+    -- Who else may see it: the groups asked, the voters and its child tasks, as |group:finance|person:ana|task:t1|.
     audience   TEXT,
     data       BLOB NOT NULL,
     document   BLOB NOT NULL,

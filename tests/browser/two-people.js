@@ -33,6 +33,8 @@ await withBrowser(async (newPerson) => {
   await ana.getByRole("cell", { name: "3544790567247868102", exact: true }).waitFor();
   assert.equal(await ana.locator("#arguments b").count(), 0);
   assert.equal(await ana.locator('#arguments mark[data-code="U+202E"]').count(), 1);
+  await ana.locator("#findings", { hasText: "text.bidi" }).waitFor();
+  await ana.getByText("5000 of 5000 left").waitFor();
   await look(ana, "action");
   await click(ana, "Approve");
   await ana.getByText("You have approved this").waitFor();

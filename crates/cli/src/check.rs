@@ -1,13 +1,14 @@
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-use anyhow::{Context, bail};
+use anyhow::Context;
 use keyturn_config::Config;
-use keyturn_core::text::suggest;
-use keyturn_engine::{Proposal, dry_run, parse_request};
+use keyturn_core::receipt::{Signal, SignalVerdict};
+use keyturn_core::time::Time;
+use keyturn_engine::{Proposal, Rehearsal, clock, parse_request};
 use serde_json::json;
 
 use crate::output;
+use crate::policy::explain;
 
 #[derive(clap::Args)]
 pub struct Check {
@@ -17,6 +18,12 @@ pub struct Check {
     /// The agent that would submit it
     #[arg(long, value_name = "NAME", requires = "call")]
     agent: Option<String>,
+    /// What an issuer would say, such as anomaly=warn:71. Any other passes with score 0
+    #[arg(long = "signal", value_name = "ISSUER=VERDICT[:SCORE]", requires = "call", value_parser = parse_signal)]
+    signals: Vec<(String, Signal)>,
+    /// Decide as at this RFC 3339 time, for routes' windows
+    #[arg(long, value_name = "TIME", requires = "call")]
+    at: Option<Time>,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -45,28 +52,26 @@ impl Check {
     }
 
     fn decide(&self, config: Config, call: &Path, agent: &str) -> anyhow::Result<()> {
-        if !config.directory.agents.contains_key(agent) {
-            bail!(
-                "the config has no agent `{agent}`; {}",
-                suggest(agent, config.directory.agents.keys().map(String::as_str))
-            );
-        }
         let read = || anyhow::Ok(Proposal::from_json(parse_request(&std::fs::read(call)?)?)?);
-        let action = dry_run(Arc::new(config), agent, read().with_context(|| call.display().to_string())?)?;
-        let decision = &action.decision.as_ref().context("no decision was made")?.terms;
+        let (proposal, signals) =
+            (read().with_context(|| call.display().to_string())?, self.signals.iter().cloned().collect());
+        let rehearsed = Rehearsal::new(config).decide(agent, proposal, &signals, self.at.unwrap_or_else(clock::now))?;
+        let decision = &rehearsed.action.decision.as_ref().context("no decision was made")?.terms;
         if self.json {
-            output::json(json!({
-                "outcome": decision.outcome,
-                "code": action.code,
-                "message": action.message,
-                "rules": decision.rules,
-                "approvals": decision.approvals,
-                "errors": action.errors,
-            }));
+            output::json(explain::to_json(&rehearsed, decision));
         } else {
-            say!("{} ({})\n{}", decision.outcome, action.code, action.message);
-            decision.rules.iter().for_each(|rule| say!("  by the rule {rule}"));
+            explain::print(&rehearsed, decision);
         }
         Ok(())
     }
+}
+
+fn parse_signal(text: &str) -> Result<(String, Signal), &'static str> {
+    let parse = || {
+        let (issuer, rest) = text.split_once('=')?;
+        let (verdict, score) = rest.split_once(':').unwrap_or((rest, "0"));
+        let score = score.parse().ok().filter(|score| *score <= 100)?;
+        Some((issuer.to_owned(), Signal { verdict: SignalVerdict::named(verdict)?, score }))
+    };
+    parse().ok_or("write it like anomaly=warn:71, with pass, warn or fail and a score from 0 to 100")
 }

@@ -7,6 +7,7 @@ use anyhow::{Context, bail};
 pub const CONFIG: &str = include_str!("../starter/keyturn.toml");
 pub const POLICY: (&str, &str) = ("policy.cedar", include_str!("../starter/policy.cedar"));
 pub const SCHEMA: (&str, &str) = ("refund.schema.json", include_str!("../starter/refund.schema.json"));
+const TESTS: (&str, &str) = ("policy.tests.jsonl", include_str!("../starter/policy.tests.jsonl"));
 const NEVER_COMMITTED: &str = "*.pem\nkeyturn.db*\n";
 
 #[derive(clap::Args)]
@@ -19,7 +20,7 @@ impl Init {
     pub fn run(self, config: &Path) -> anyhow::Result<()> {
         let config = self.folder.map_or_else(|| config.to_owned(), |folder| folder.join("keyturn.toml"));
         let beside = |(name, content)| (config.with_file_name(name), content);
-        let files = [(config.clone(), CONFIG), beside(POLICY), beside(SCHEMA)];
+        let files = [(config.clone(), CONFIG), beside(POLICY), beside(SCHEMA), beside(TESTS)];
         if let Some((path, _)) = files.iter().find(|(path, _)| path.exists()) {
             bail!("{} is already there, and nothing was written; choose another folder", path.display());
         }

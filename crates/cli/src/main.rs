@@ -7,6 +7,7 @@ mod admin;
 mod check;
 mod demo;
 mod init;
+mod policy;
 mod remote;
 mod serve;
 mod verify;
@@ -40,6 +41,9 @@ enum Command {
     Serve,
     /// Validate the config and the policy, or show how a call would be decided
     Check(check::Check),
+    /// Test a policy on example calls, or on the stored history
+    #[command(subcommand)]
+    Policy(policy::Policy),
     /// Print a one-time link that enrols a person's browser
     Invite(admin::Invite),
     /// Create, list and revoke bearer tokens
@@ -58,8 +62,10 @@ enum Command {
     Reject(remote::Reject),
     /// Cancel an action that has not been sent
     Cancel(remote::Intervention),
-    /// Try a stuck step now. It skips no check and no vote
+    /// Release a deferral, or try a stuck step now. It skips no check and no vote
     Resume(remote::Intervention),
+    /// Set, list and lift brakes
+    Brake(remote::Brake),
     /// Verify signed records, offline
     Verify(verify::Verify),
 }
@@ -82,6 +88,8 @@ async fn run(Arguments { config, command }: Arguments) -> anyhow::Result<()> {
         Command::Init(init) => init.run(&config),
         Command::Serve => serve::run(&config).await,
         Command::Check(check) => check.run(&config),
+        Command::Policy(policy) => policy.run(&config).await,
+        Command::Brake(brake) => brake.run().await,
         Command::Invite(invite) => invite.run(&config).await,
         Command::Token(token) => token.run(&config).await,
         Command::Key(key) => key.run(&config).await,

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 use keyturn_config::Config;
-use keyturn_engine::{Engine, StartError};
+use keyturn_engine::Engine;
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -19,6 +19,8 @@ pub async fn run(path: &Path) -> anyhow::Result<()> {
     let (mut hangup, mut terminate, mut interrupt) =
         (signal(SignalKind::hangup())?, signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
 
+    // Every waiting agent and every call in flight holds a descriptor, and the usual soft limit is 1,024.
+    let _ = rlimit::increase_nofile_limit(u64::MAX);
     let config = Config::load(path)?;
     let settings = config.settings.clone();
     let engine = Engine::open(config).await?;
@@ -31,7 +33,7 @@ pub async fn run(path: &Path) -> anyhow::Result<()> {
     let mut server = tokio::spawn(keyturn_server::serve(engine.clone(), listener));
     loop {
         tokio::select! {
-            _ = hangup.recv() => reload(&engine, path),
+            _ = hangup.recv() => reload(&engine, path).await,
             _ = terminate.recv() => break,
             _ = interrupt.recv() => break,
             ended = &mut server => return Ok(ended??),
@@ -58,11 +60,9 @@ fn listen(address: std::net::SocketAddr) -> std::io::Result<TcpListener> {
     socket.listen(BACKLOG)
 }
 
-fn reload(engine: &Arc<Engine>, path: &Path) {
-    let reloaded = tokio::task::block_in_place(|| {
-        Config::load(path).map_err(StartError::from).and_then(|config| engine.reload(config))
-    });
-    match reloaded {
+async fn reload(engine: &Arc<Engine>, path: &Path) {
+    let reloaded = async { engine.reload(tokio::task::block_in_place(|| Config::load(path))?).await };
+    match reloaded.await {
         Ok(()) => tracing::info!(policy = %engine.config().directory.policy, "reloaded the config"),
         Err(error) => tracing::error!("the config was not reloaded, and the old one stays in force: {error}"),
     }

@@ -4,32 +4,19 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use keyturn_core::budget::Per;
 use keyturn_core::digest::Digest;
 use keyturn_core::directory::Role;
 use keyturn_core::document::EffectClass;
 use keyturn_core::keys::PublicKey;
+use keyturn_core::receipt::SignalKind;
 use keyturn_tools::{HttpSpec, ReadbackSpec};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 /// Keys that are reserved for features which this version lacks. They are refused, never ignored.
-pub const NOT_YET_SUPPORTED: &[&str] = &[
-    "routes",
-    "budgets",
-    "issuers",
-    "repeat_limit",
-    "once_per",
-    "email",
-    "webhooks",
-    "mcp",
-    "oauth",
-    "command",
-    "run",
-    "remind_every",
-    "escalate",
-    "tool",
-    "arguments",
-];
+pub const NOT_YET_SUPPORTED: &[&str] =
+    &["email", "webhooks", "mcp", "oauth", "command", "run", "remind_every", "escalate", "tool", "arguments"];
 
 const MINUTE: u64 = 60;
 const DAY: u64 = 24 * 60 * MINUTE;
@@ -57,6 +44,12 @@ pub struct File {
     pub tools: BTreeMap<String, ToolTable>,
     #[serde(default)]
     pub approvals: BTreeMap<String, ApprovalTable>,
+    #[serde(default)]
+    pub routes: BTreeMap<String, RouteTable>,
+    #[serde(default)]
+    pub budgets: BTreeMap<String, BudgetTable>,
+    #[serde(default)]
+    pub issuers: BTreeMap<String, IssuerTable>,
 }
 
 #[derive(Deserialize)]
@@ -69,6 +62,8 @@ pub struct AgentTable {
     pub token_sha256: Option<Digest>,
     #[serde(default = "number::<6000>")]
     pub rate_per_minute: u64,
+    #[serde(default = "number::<10>")]
+    pub repeat_limit: u64,
     #[serde(default = "number::<10_000>")]
     pub max_pending: u64,
 }
@@ -110,6 +105,7 @@ pub struct ToolTable {
     pub cost: Option<String>,
     pub cost_scale: Option<f64>,
     pub cost_unit: Option<String>,
+    pub once_per: Option<String>,
     #[serde(default = "seconds::<30>")]
     pub timeout: Span,
     #[serde(default = "seconds::<{ 5 * MINUTE }>")]
@@ -130,8 +126,36 @@ pub struct ApprovalTable {
     pub allow_requester: bool,
 }
 
+#[derive(Deserialize, Serialize)]
+#[serde(deny_unknown_fields, expecting = "a table, as in [routes.NAME]")]
+pub struct RouteTable {
+    pub window: Option<Value>,
+    pub timezone: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table, as in [budgets.NAME]")]
+pub struct BudgetTable {
+    pub tools: Vec<String>,
+    pub limit: Value,
+    pub per: Per,
+    pub resets: Option<Value>,
+    pub timezone: Option<String>,
+}
+
+#[derive(Deserialize, Serialize)]
+#[serde(deny_unknown_fields, expecting = "a table, as in [issuers.NAME]")]
+pub struct IssuerTable {
+    pub kind: SignalKind,
+    pub key: PublicKey,
+    pub tools: Vec<String>,
+    #[serde(default = "seconds::<{ 5 * MINUTE }>")]
+    pub max_age: Span,
+    pub url: Option<String>,
+}
+
 /// A duration such as `90s`, `24h` or `7d`.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize)]
 pub struct Span(pub Duration);
 
 impl<'de> Deserialize<'de> for Span {

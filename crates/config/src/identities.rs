@@ -4,12 +4,11 @@ use std::collections::{BTreeMap, HashMap};
 
 use keyturn_core::digest::Digest;
 use keyturn_core::directory::{Agent, Caller, Person};
-use keyturn_core::text::{suggest, wildcard_matches};
 
 use crate::error::ConfigError;
 use crate::file::File;
 use crate::source::Source;
-use crate::tools::Tool;
+use crate::tools::check_patterns;
 
 pub fn people(file: &File, source: &Source) -> Result<BTreeMap<String, Person>, ConfigError> {
     let mut holders = HashMap::new();
@@ -47,11 +46,7 @@ pub fn people(file: &File, source: &Source) -> Result<BTreeMap<String, Person>, 
     Ok(people)
 }
 
-pub fn agents(
-    file: &File,
-    source: &Source,
-    tools: &BTreeMap<String, Tool>,
-) -> Result<BTreeMap<String, Agent>, ConfigError> {
+pub fn agents(file: &File, source: &Source) -> Result<BTreeMap<String, Agent>, ConfigError> {
     let mut agents = BTreeMap::new();
     for (name, table) in &file.agents {
         let keys = |key| ["agents", name, key];
@@ -64,11 +59,11 @@ pub fn agents(
                 .at(&keys("owner"))
                 .error(format!("{owner} is in another tenant"), "give both the same `tenant`"));
         }
-        let is_dangling =
-            |pattern: &&String| *pattern != "*" && !tools.keys().any(|tool| wildcard_matches(pattern, tool));
-        if let Some(pattern) = table.grant.iter().find(is_dangling) {
-            let help = suggest(pattern, tools.keys().map(String::as_str));
-            return Err(source.at(&keys("grant")).error(format!("no tool is named `{pattern}`"), help));
+        check_patterns(&keys("grant"), &table.grant, file, source)?;
+        if table.repeat_limit == 0 {
+            return Err(source
+                .at(&keys("repeat_limit"))
+                .error("even a first call would be blocked", "write 1 or more"));
         }
         if table.rate_per_minute == 0 {
             let help = "write 1 or more; to stop an agent, empty its grant";
@@ -79,6 +74,7 @@ pub fn agents(
             owner: table.owner.clone(),
             grant: table.grant.clone(),
             rate_per_minute: table.rate_per_minute,
+            repeat_limit: table.repeat_limit,
             max_pending: table.max_pending,
         };
         agents.insert(name.clone(), agent);

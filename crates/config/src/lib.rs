@@ -1,10 +1,13 @@
 //! Loads `keyturn.toml` and the files that it names. Whatever is wrong is reported with file, line and a suggestion.
 
 mod approvals;
+mod budgets;
 mod credentials;
 mod error;
 mod file;
 mod identities;
+mod issuers;
+mod routes;
 mod settings;
 mod source;
 mod tools;
@@ -15,7 +18,7 @@ use std::path::Path;
 use keyturn_core::digest::Digest;
 use keyturn_core::directory::{Caller, Directory};
 use keyturn_policy::{Policy, ToolProfile, Vocabulary};
-use keyturn_tools::Credential;
+use keyturn_tools::{Credential, IssuerEndpoint};
 
 use crate::credentials::CredentialSource;
 pub use crate::error::ConfigError;
@@ -31,6 +34,10 @@ pub struct Config {
     pub tokens: HashMap<Digest, Caller>,
     pub tools: BTreeMap<String, Tool>,
     pub policy: Policy,
+    /// The issuers whose receipts the gate fetches.
+    pub endpoints: HashMap<String, IssuerEndpoint>,
+    /// Changes with the routes and the issuers, and so with the times at which paused actions are due.
+    pub pauses_sha256: Digest,
     credentials: Vec<CredentialSource>,
 }
 
@@ -42,16 +49,26 @@ impl Config {
         let credentials = credentials::read(&file, &source)?;
         let tools = tools::read(&file, &source)?;
         let people = identities::people(&file, &source)?;
-        let agents = identities::agents(&file, &source, &tools)?;
+        let agents = identities::agents(&file, &source)?;
         let approvals = approvals::read(&file, &source)?;
+        let routes = routes::read(&file, &source)?;
+        let issuers = issuers::read(&file, &source)?;
+        let issuers_of =
+            |tool| issuers.iter().filter(move |(_, issuer)| issuer.covers(tool)).map(|(name, _)| name.as_str());
 
         let policy_file = source.read_named(&["policy"], &file.policy)?;
         let vocabulary = Vocabulary {
             agents: agents.keys().map(String::as_str).collect(),
             approvals: approvals.keys().map(String::as_str).collect(),
+            routes: routes.keys().map(String::as_str).collect(),
             tools: tools
                 .iter()
-                .map(|(name, tool)| ToolProfile { name, effect: tool.effect, schema: &tool.schema })
+                .map(|(name, tool)| ToolProfile {
+                    name,
+                    effect: tool.effect,
+                    schema: &tool.schema,
+                    issuers: issuers_of(name).collect(),
+                })
                 .collect(),
         };
         let policy = load_policy(&policy_file, &vocabulary)?;
@@ -63,8 +80,21 @@ impl Config {
             agents,
             people,
             approvals,
+            routes,
+            issuers,
+            budgets: budgets::read(&file, &source)?,
         };
-        Ok(Self { settings, directory, tokens: identities::tokens(&file, &source)?, tools, policy, credentials })
+        let pauses_sha256 = Digest::of_json(&serde_json::json!([file.routes, file.issuers]));
+        Ok(Self {
+            settings,
+            directory,
+            tokens: identities::tokens(&file, &source)?,
+            tools,
+            policy,
+            endpoints: issuers::endpoints(&file, &source)?,
+            pauses_sha256,
+            credentials,
+        })
     }
 
     /// Reads the secrets from the environment and from their files.

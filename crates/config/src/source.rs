@@ -55,6 +55,9 @@ impl Source {
             file.place_at(offset_of(&error))
                 .error(error.message(), "the file must be TOML; check the quotes and brackets here")
         })?;
+        if let Some(offset) = table.get_ref().values().find_map(unlike_json) {
+            return Err(file.place_at(offset).error("JSON has no date, infinity or NaN", "put the value in quotes"));
+        }
         let mut offsets = BTreeMap::new();
         index(table.get_ref(), &[], &mut offsets);
         let parsed = toml::from_str(file.text()).map_err(|error| {
@@ -106,6 +109,17 @@ impl Source {
             self.at(keys)
                 .error(format!("there is no [{table}.{name}]"), suggest(name, known.keys().map(String::as_str)))
         })
+    }
+}
+
+/// The offset of a value that would silently become something else in a schema or a request.
+fn unlike_json(value: &toml::Spanned<DeValue<'_>>) -> Option<usize> {
+    match value.get_ref() {
+        DeValue::Table(table) => table.values().find_map(unlike_json),
+        DeValue::Array(items) => items.iter().find_map(unlike_json),
+        DeValue::Float(number) if number.as_str().parse().is_ok_and(f64::is_finite) => None,
+        DeValue::Float(_) | DeValue::Datetime(_) => Some(value.span().start),
+        _ => None,
     }
 }
 

@@ -5,7 +5,9 @@ use keyturn_core::call::ToolTerms;
 use keyturn_core::canonical::{self, JsonError};
 use keyturn_core::digest::Digest;
 use keyturn_core::document::EffectClass;
+use keyturn_core::text::{suggest, wildcard_matches};
 use keyturn_policy::{ArgumentSchema, CostRule};
+use keyturn_tools::template::{Scope, Source as Placeholders, Template};
 use keyturn_tools::{HttpTool, SpecError};
 use serde_json::{Value, json};
 
@@ -22,6 +24,7 @@ pub struct Tool {
     pub schema: ArgumentSchema,
     pub cost: CostRule,
     pub cost_unit: Option<String>,
+    pub once_per: Option<Template>,
     pub credential: Option<String>,
     pub terms: ToolTerms,
     pub http: HttpTool,
@@ -29,6 +32,17 @@ pub struct Tool {
 
 pub fn read(file: &File, source: &Source) -> Result<BTreeMap<String, Tool>, ConfigError> {
     file.tools.iter().map(|(name, table)| Ok((name.clone(), Reader { name, table, source }.read(file)?))).collect()
+}
+
+/// Refuses a list with a name or a pattern that fits no tool.
+pub fn check_patterns(keys: &[&str], patterns: &[String], file: &File, source: &Source) -> Result<(), ConfigError> {
+    let is_dangling =
+        |pattern: &&String| *pattern != "*" && !file.tools.keys().any(|tool| wildcard_matches(pattern, tool));
+    patterns.iter().find(is_dangling).map_or(Ok(()), |pattern| {
+        Err(source
+            .at(keys)
+            .error(format!("no tool is named `{pattern}`"), suggest(pattern, file.tools.keys().map(String::as_str))))
+    })
 }
 
 struct Reader<'a> {
@@ -75,6 +89,7 @@ impl Reader<'_> {
             sha256: Digest::of_json(&shaping),
             cost: self.cost()?,
             cost_unit: table.cost_unit.clone(),
+            once_per: self.once_per(&schema)?,
             credential: table.http.credential.clone(),
             terms: self.terms(&http)?,
             schema,
@@ -106,6 +121,17 @@ impl Reader<'_> {
             let help = "write it like {\"type\": \"object\", \"properties\": {\"amount\": {\"type\": \"number\"}}}";
             place.error(format!("the JSON Schema of {} is not usable: {cause}", self.name), help)
         })
+    }
+
+    fn once_per(&self, schema: &ArgumentSchema) -> Result<Option<Template>, ConfigError> {
+        let Some(text) = &self.table.once_per else { return Ok(None) };
+        let template = Template::parse(text, Scope { schema: schema.source(), has_result: false });
+        let template = template.map_err(|error| self.at("once_per").error(error.message, error.help))?;
+        if template.uses(Placeholders::ActionId) {
+            let help = "name the effect by its arguments, as in \"refund:{args.order_id}\"";
+            return Err(self.at("once_per").error("no two actions share an id, so this would prevent nothing", help));
+        }
+        Ok(Some(template))
     }
 
     fn cost(&self) -> Result<CostRule, ConfigError> {

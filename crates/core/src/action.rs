@@ -2,14 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use bigdecimal::BigDecimal;
 use serde::{Deserialize, Serialize};
 
 use crate::approval::{Approval, ApprovalRule};
 use crate::call::{Finding, Reply};
-use crate::decision::{ArgumentError, Decision};
+use crate::decision::{ArgumentError, Decision, Ruled};
 use crate::digest::Digest;
 use crate::document::{Document, EffectClass};
+use crate::receipt::{Receipt, Signal};
 use crate::state::{Code, State};
+use crate::task::Task;
 use crate::time::Time;
 
 /// The version of the stored form.
@@ -49,6 +52,43 @@ pub struct Action {
     pub run: Option<Run>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub result: Option<Reply>,
+    /// For a child task's action: that task, after all its ancestors.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lineage: Vec<Task>,
+    /// It has passed schema, brakes and grant.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub screened: bool,
+    /// The brakes that were already on, whose `cancel_pending` does not mean this action.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub brakes_at_submission: Vec<String>,
+    /// The issuers that its tool required when it was last checked.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub issuers: Vec<String>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub receipts: BTreeMap<String, Receipt>,
+    /// When it began to wait for the receipts that it lacks.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub signals_since: Option<Time>,
+    /// The submission's own fetch of receipts is still under way.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub first_fetch: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ruled: Option<Ruled>,
+    /// The routes that its predecessors were deferred to, in order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub routes: Vec<String>,
+    /// The route that it was last deferred to or held for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub awaited_route: Option<String>,
+    /// The routes that an operator has released it or a predecessor from.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub released: BTreeSet<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub successor: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reservation: Option<Reservation>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub absence: Option<Absence>,
     /// Readback confirmed the effect.
     pub verified: bool,
     /// The record is complete, and nothing can change any more.
@@ -67,6 +107,26 @@ pub struct Decided {
     pub terms: Decision,
 }
 
+/// What an arming took from the books.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Reservation {
+    pub cost: BigDecimal,
+    pub once_per: Option<Digest>,
+    /// Each account that was charged, with the opening of the period that it was charged to.
+    pub periods: BTreeMap<String, Time>,
+}
+
+named_enum! {
+    /// How the absence check of an unsent action came out.
+    pub enum Absence {
+        Confirmed = "confirmed",
+        /// The tool could not be asked.
+        Unconfirmed = "unconfirmed",
+        /// The tool shows an effect. This is an alarm.
+        Contradicted = "contradicted",
+    }
+}
+
 /// The calling of the tool, from the first arming on.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Run {
@@ -80,6 +140,9 @@ pub struct Run {
     /// The tool has said that it acted.
     pub accepted: bool,
     pub failing_since: Option<Time>,
+    /// A brake stopped a resend, which may go ahead once it is lifted.
+    #[serde(default)]
+    pub resend_held: bool,
     /// The last finding recorded for this attempt, so that polling adds nothing to the record.
     pub finding: Option<Finding>,
 }
@@ -95,7 +158,7 @@ named_enum! {
 
 impl Action {
     /// An action that nothing has been decided about yet. Until then it stands as blocked.
-    pub fn proposed(document: &Document) -> Self {
+    pub fn proposed(document: &Document, lineage: Vec<Task>) -> Self {
         Self {
             format: FORMAT,
             id: document.action_id(),
@@ -118,6 +181,20 @@ impl Action {
             refusals: BTreeMap::new(),
             run: None,
             result: None,
+            lineage,
+            screened: false,
+            brakes_at_submission: Vec::new(),
+            issuers: Vec::new(),
+            receipts: BTreeMap::new(),
+            signals_since: None,
+            first_fetch: false,
+            ruled: None,
+            routes: Vec::new(),
+            awaited_route: None,
+            released: BTreeSet::new(),
+            successor: None,
+            reservation: None,
+            absence: None,
             verified: false,
             sealed: false,
             created_at: Time::default(),
@@ -129,6 +206,19 @@ impl Action {
 
     pub fn approval_rules(&self) -> impl Iterator<Item = &ApprovalRule> {
         self.approval.iter().flat_map(|approval| &approval.needs).map(|need| &need.rule)
+    }
+
+    /// Its task, and then that task's ancestors.
+    pub fn tasks(&self) -> impl Iterator<Item = &str> {
+        [self.task.as_str()].into_iter().chain(self.lineage.iter().rev().skip(1).map(|task| task.id.as_str()))
+    }
+
+    pub fn signals(&self) -> BTreeMap<String, Signal> {
+        self.receipts.iter().map(|(issuer, receipt)| (issuer.clone(), receipt.signal)).collect()
+    }
+
+    pub fn has_alarm(&self) -> bool {
+        self.absence == Some(Absence::Contradicted)
     }
 
     /// When it expires, if it is still unsent by then.

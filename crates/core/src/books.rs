@@ -7,17 +7,23 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::action::Action;
+use crate::brake::Brake;
+use crate::budget::Spending;
+use crate::digest::Digest;
 use crate::keys::PublicKey;
 use crate::refusal::{Reason, Refusal};
+use crate::streak::Streak;
+use crate::task::Task;
 use crate::time::Time;
 
 /// An entry's name, which also fixes the type of its value.
+#[derive(Clone)]
 pub struct Entry<T> {
     pub key: String,
     value: std::marker::PhantomData<T>,
 }
 
-fn entry<T>(key: String) -> Entry<T> {
+pub(crate) fn entry<T>(key: String) -> Entry<T> {
     Entry { key, value: std::marker::PhantomData }
 }
 
@@ -35,6 +41,50 @@ pub fn veto(action: &Action) -> Entry<Veto> {
 /// How many of the agent's actions are paused. Counted as they come and go, since there may be millions.
 pub fn pending(action: &Action) -> Entry<u64> {
     entry(format!("pending/{}/{}", action.tenant, action.agent))
+}
+
+/// All of a tenant's brakes in one entry, since every decision needs them all.
+pub fn brakes(tenant: &str) -> Entry<Vec<Brake>> {
+    entry(format!("brakes/{tenant}"))
+}
+
+pub(crate) fn streak(action: &Action) -> Entry<Streak> {
+    entry(format!("streak/{}/{}/{}", action.tenant, action.agent, action.task))
+}
+
+/// The action that holds a `once_per` effect.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Claim {
+    pub action: String,
+    pub done: bool,
+}
+
+pub fn claim(tenant: &str, effect: Digest) -> Entry<Claim> {
+    entry(format!("once/{tenant}/{effect}"))
+}
+
+/// The action that used an issuer's nonce. The name is hashed, since it comes from a token that is not trusted yet.
+pub fn nonce((issuer, jti): (String, Digest)) -> Entry<String> {
+    entry(format!("nonce/{}", Digest::of_parts(&[&jti.0, issuer.as_bytes()])))
+}
+
+pub fn spending(tenant: &str, budget: &str, agent: Option<&str>, task: Option<&str>) -> Entry<Spending> {
+    entry(format!("{}{}/{}", spending_prefix(tenant, budget), agent.unwrap_or_default(), task.unwrap_or_default()))
+}
+
+/// What follows it in a key is the agent, a slash and the task.
+pub fn spending_prefix(tenant: &str, budget: &str) -> String {
+    format!("spent/{tenant}/{budget}/")
+}
+
+/// A child task, after all its ancestors.
+pub fn lineage(tenant: &str, agent: &str, task: &str) -> Entry<Vec<Task>> {
+    entry(format!("{}{agent}/{task}", lineage_prefix(tenant)))
+}
+
+/// What follows it in a key is the agent, a slash and the task.
+pub fn lineage_prefix(tenant: &str) -> String {
+    format!("task/{tenant}/")
 }
 
 pub fn revoked_at(key: &PublicKey) -> Entry<Time> {

@@ -1,8 +1,14 @@
+use std::collections::{BTreeMap, BTreeSet};
+
+use bigdecimal::BigDecimal;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::action::Action;
 use crate::approval::ApprovalRule;
 use crate::digest::Digest;
+use crate::directory::Directory;
+use crate::receipt::Signal;
 use crate::state::Code;
 use crate::time::Time;
 
@@ -11,6 +17,7 @@ named_enum! {
     pub enum Outcome {
         Allow = "ALLOW",
         RequireApproval = "REQUIRE_APPROVAL",
+        Defer = "DEFER",
         Resample = "RESAMPLE",
         Block = "BLOCK",
     }
@@ -24,6 +31,9 @@ pub struct Decision {
     pub policy: Digest,
     /// The ids of the policy rules that gave the outcome.
     pub rules: Vec<String>,
+    pub findings: Vec<String>,
+    /// The hashes of the receipts that it was made on.
+    pub receipts: Vec<Digest>,
     pub approvals: Vec<ApprovalRule>,
     /// When the approvals lapse, where there are any.
     pub expires_at: Option<Time>,
@@ -84,17 +94,84 @@ impl Stop {
 /// Policy's consent, and its conditions.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Consent {
-    pub rules: Vec<String>,
-    /// The names of the approval rules that must all be met.
-    pub approvals: Vec<String>,
-    /// What the matched rules say to people and agents.
-    pub messages: Vec<String>,
+    /// The ids of the permits that matched.
+    pub permits: Vec<String>,
+    pub approvals: Vec<Demand>,
+    /// Only those whose route is closed.
+    pub deferrals: Vec<Demand>,
 }
 
-/// One action's document, examined under the config in force. Both questions are pure.
-pub trait Case {
-    /// Why the document cannot be sent as it is: an unknown or changed tool, or bad arguments.
-    fn fault(&self) -> Option<&Stop>;
+/// A rule's demand for the approval or the route of this name.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Demand {
+    pub rule: String,
+    pub name: String,
+    pub message: Option<String>,
+}
 
-    fn ruling(&self) -> Result<Consent, Stop>;
+impl Demand {
+    pub fn rules(demands: &[Self]) -> Vec<String> {
+        demands.iter().map(|demand| demand.rule.clone()).collect()
+    }
+}
+
+/// What policy is told besides the document.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Situation {
+    pub signals: BTreeMap<String, Signal>,
+    /// The route that the action came by, or nothing.
+    pub route: String,
+    pub open_routes: BTreeSet<String>,
+}
+
+impl Situation {
+    pub fn new(action: &Action, signals: BTreeMap<String, Signal>, directory: &Directory, now: Time) -> Self {
+        Self {
+            signals,
+            route: action.routes.last().cloned().unwrap_or_default(),
+            open_routes: directory.open_routes(now),
+        }
+    }
+}
+
+/// What policy alone first said of an action, and on what. An edited policy can be compared with it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Ruled {
+    pub outcome: Outcome,
+    /// The approvals or routes that it demanded.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub demands: BTreeSet<String>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub signals: BTreeMap<String, Signal>,
+    pub at: Time,
+}
+
+impl Ruled {
+    pub fn new(ruling: &Result<Consent, Stop>, signals: BTreeMap<String, Signal>, at: Time) -> Self {
+        let (outcome, demands) = match ruling {
+            Err(stop) => (stop.outcome(), &[][..]),
+            Ok(consent) if !consent.deferrals.is_empty() => (Outcome::Defer, &consent.deferrals[..]),
+            Ok(consent) if !consent.approvals.is_empty() => (Outcome::RequireApproval, &consent.approvals[..]),
+            Ok(_) => (Outcome::Allow, &[][..]),
+        };
+        Self { outcome, demands: demands.iter().map(|demand| demand.name.clone()).collect(), signals, at }
+    }
+}
+
+/// What follows from valid arguments.
+#[derive(Clone, Debug)]
+pub struct Facts {
+    pub cost: BigDecimal,
+    /// The hash of the name of the real-world effect.
+    pub once_per: Option<Digest>,
+}
+
+/// One action's document, examined under the config in force. Every question is pure.
+pub trait Case {
+    /// The error is why the document cannot be sent as it is: an unknown or changed tool, or bad arguments.
+    fn facts(&self) -> Result<&Facts, &Stop>;
+
+    fn findings(&self) -> &[&'static str];
+
+    fn ruling(&self, situation: &Situation) -> Result<Consent, Stop>;
 }

@@ -8,10 +8,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::action::Action;
 use crate::approval::ApprovalRule;
+use crate::budget::Budget;
 use crate::call::ToolTerms;
+use crate::crontab::Crontab;
 use crate::digest::Digest;
 use crate::keys::PublicKey;
+use crate::receipt::Issuer;
 use crate::text::wildcard_matches;
+use crate::time::Time;
 
 #[derive(Clone, Debug)]
 pub struct Directory {
@@ -23,6 +27,10 @@ pub struct Directory {
     pub people: BTreeMap<String, Person>,
     pub approvals: BTreeMap<String, ApprovalTerms>,
     pub tools: BTreeMap<String, ToolTerms>,
+    /// Each route's window, if it has one.
+    pub routes: BTreeMap<String, Option<Crontab>>,
+    pub budgets: BTreeMap<String, Budget>,
+    pub issuers: BTreeMap<String, Issuer>,
 }
 
 #[derive(Clone, Debug)]
@@ -31,6 +39,7 @@ pub struct Agent {
     pub owner: Option<String>,
     pub grant: Vec<String>,
     pub rate_per_minute: u64,
+    pub repeat_limit: u64,
     pub max_pending: u64,
 }
 
@@ -61,14 +70,27 @@ named_enum! {
 #[serde(rename_all = "snake_case")]
 pub enum Caller {
     Agent(String),
+    /// An agent, by the token of one of its child tasks.
+    Task {
+        agent: String,
+        task: String,
+    },
     Person(String),
 }
 
 impl Caller {
     pub fn name(&self) -> &str {
         match self {
-            Self::Agent(name) | Self::Person(name) => name,
+            Self::Agent(name) | Self::Task { agent: name, .. } | Self::Person(name) => name,
         }
+    }
+
+    pub fn agent(&self) -> Option<&str> {
+        (!matches!(self, Self::Person(_))).then(|| self.name())
+    }
+
+    pub fn task(&self) -> Option<&str> {
+        if let Self::Task { task, .. } = self { Some(task) } else { None }
     }
 }
 
@@ -76,6 +98,7 @@ impl fmt::Display for Caller {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Agent(name) => write!(f, "agent:{name}"),
+            Self::Task { agent, task } => write!(f, "agent:{agent}/{task}"),
             Self::Person(name) => write!(f, "person:{name}"),
         }
     }
@@ -88,9 +111,21 @@ impl Agent {
 }
 
 impl Directory {
+    pub fn open_routes(&self, now: Time) -> BTreeSet<String> {
+        let open = self.routes.iter().filter(|(_, window)| window.as_ref().is_some_and(|window| window.includes(now)));
+        open.map(|(name, _)| name.clone()).collect()
+    }
+
+    /// The issuers whose receipts a tool requires, sorted.
+    pub fn issuers_of<'a>(&'a self, tool: &'a str) -> impl Iterator<Item = &'a str> {
+        self.issuers.iter().filter(|(_, issuer)| issuer.covers(tool)).map(|(name, _)| name.as_str())
+    }
+
     pub fn tenant_of(&self, caller: &Caller) -> Option<&str> {
         match caller {
-            Caller::Agent(name) => self.agents.get(name).map(|agent| agent.tenant.as_str()),
+            Caller::Agent(name) | Caller::Task { agent: name, .. } => {
+                self.agents.get(name).map(|agent| agent.tenant.as_str())
+            }
             Caller::Person(name) => self.people.get(name).map(|person| person.tenant.as_str()),
         }
     }
@@ -137,6 +172,9 @@ impl Directory {
     pub fn may_see(&self, caller: &Caller, action: &Action) -> bool {
         match caller {
             Caller::Agent(name) => *name == action.agent && self.agent_of(action).is_some(),
+            Caller::Task { agent, task } => {
+                self.may_see(&Caller::Agent(agent.clone()), action) && action.lineage.iter().any(|own| own.id == *task)
+            }
             Caller::Person(name) => self.colleague(name, action).is_some_and(|person| {
                 !person.roles.is_empty() || action.voters.contains(name) || self.may_reject(name, action)
             }),

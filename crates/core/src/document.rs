@@ -4,6 +4,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::action::Action;
 use crate::canonical;
 use crate::digest::Digest;
 
@@ -72,6 +73,12 @@ impl Document {
         Some(Self { digest: Digest::of(&bytes), fields, bytes })
     }
 
+    /// The same call, as it goes on from the route that this document's action was deferred to.
+    pub fn successor(&self, deferred: &Action) -> Self {
+        let parent = Parent { digest: self.digest, route: deferred.awaited_route.clone() };
+        Self::new(Fields { key: successor_key(deferred), parent: Some(parent), ..self.fields.clone() })
+    }
+
     pub fn bytes(&self) -> &Bytes {
         &self.bytes
     }
@@ -90,8 +97,21 @@ impl std::ops::Deref for Document {
 }
 
 impl Fields {
-    /// Derived, so that a retry finds its action without a second index.
     pub fn action_id(&self) -> String {
-        hex::encode(&Digest::of_json(&json!([self.deployment, self.tenant, self.agent, self.key])).0[..16])
+        action_id(&self.deployment, &self.tenant, &self.agent, &self.key)
     }
+}
+
+/// Derived, so that a retry finds its action without a second index.
+fn action_id(deployment: &str, tenant: &str, agent: &str, key: &str) -> String {
+    hex::encode(&Digest::of_json(&json!([deployment, tenant, agent, key])).0[..16])
+}
+
+/// No agent can take this key first, since its prefix is the gate's own.
+fn successor_key(deferred: &Action) -> String {
+    format!("keyturn:after:{}", deferred.id)
+}
+
+pub(crate) fn successor_id(deployment: &str, deferred: &Action) -> String {
+    action_id(deployment, &deferred.tenant, &deferred.agent, &successor_key(deferred))
 }

@@ -29,6 +29,11 @@ named_enum! {
         VoteIneligible = "vote.ineligible",
         VoteMismatch = "vote.mismatch",
         VoteClosed = "vote.closed",
+        SignalInvalid = "signal.invalid",
+        SignalClosed = "signal.closed",
+        TaskWider = "task.wider",
+        TaskExists = "task.exists",
+        BrakeUnknown = "brake.unknown",
         RecordInvalid = "record.invalid",
         Unavailable = "gate.unavailable",
     }
@@ -41,13 +46,24 @@ impl Reason {
                 400
             }
             Self::Unauthenticated => 401,
-            Self::Forbidden | Self::CrossSite | Self::VoteSignature | Self::VoteKey | Self::VoteIneligible => 403,
-            Self::RouteUnknown | Self::ActionUnknown => 404,
+            Self::Forbidden
+            | Self::TaskWider
+            | Self::CrossSite
+            | Self::VoteSignature
+            | Self::VoteKey
+            | Self::VoteIneligible => 403,
+            Self::RouteUnknown | Self::ActionUnknown | Self::BrakeUnknown => 404,
             Self::MethodNotAllowed => 405,
-            Self::ActionFinal | Self::ActionSent | Self::VoteMismatch | Self::VoteClosed | Self::KeyTaken => 409,
+            Self::ActionFinal
+            | Self::ActionSent
+            | Self::VoteMismatch
+            | Self::VoteClosed
+            | Self::SignalClosed
+            | Self::TaskExists
+            | Self::KeyTaken => 409,
             Self::InviteInvalid => 410,
             Self::RequestTooLarge => 413,
-            Self::KeyReused | Self::ReplacesInvalid => 422,
+            Self::KeyReused | Self::ReplacesInvalid | Self::SignalInvalid => 422,
             Self::RateLimited | Self::TooManyPending => 429,
             Self::RecordInvalid => 500,
             Self::Unavailable => 503,

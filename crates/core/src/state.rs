@@ -3,6 +3,8 @@
 named_enum! {
     pub enum State {
         AwaitingApproval = "awaiting_approval",
+        AwaitingSignals = "awaiting_signals",
+        Deferred = "deferred",
         /// Cleared and surely unsent.
         Ready = "ready",
         /// The tool may have been called.
@@ -15,6 +17,7 @@ named_enum! {
         Blocked = "blocked",
         Rejected = "rejected",
         Cancelled = "cancelled",
+        Superseded = "superseded",
     }
 }
 
@@ -36,16 +39,28 @@ named_enum! {
         ApprovalUnreachable = "approval.unreachable",
         ActionCancelled = "action.cancelled",
         ActionExpired = "action.expired",
+        ActionSuperseded = "action.superseded",
         ArgumentsInvalid = "arguments.invalid",
+        BrakeEngaged = "brake.engaged",
+        BrakeHolding = "brake.holding",
+        BrakeRepeat = "brake.repeat",
+        BudgetExceeded = "budget.exceeded",
         EffectAbsent = "effect.absent",
         EffectDone = "effect.done",
+        EffectDuplicate = "effect.duplicate",
+        EffectInProgress = "effect.in_progress",
         EffectMismatch = "effect.mismatch",
         EffectPending = "effect.pending",
         EffectUnknown = "effect.unknown",
         GrantDenied = "grant.denied",
+        PolicyDeferred = "policy.deferred",
         PolicyDenied = "policy.denied",
         PolicyError = "policy.error",
         PolicyResample = "policy.resample",
+        RouteClosed = "route.closed",
+        SignalFailed = "signal.failed",
+        SignalInvalid = "signal.invalid",
+        SignalMissing = "signal.missing",
         ToolChanged = "tool.changed",
         ToolRefused = "tool.refused",
         ToolRetrying = "tool.retrying",
@@ -58,7 +73,12 @@ impl State {
     pub fn class(self) -> Class {
         match self {
             Self::AwaitingApproval => Class::NeedsApproval,
-            Self::Ready | Self::Executing | Self::InDoubt => Class::Waiting,
+            Self::AwaitingSignals
+            | Self::Deferred
+            | Self::Ready
+            | Self::Executing
+            | Self::InDoubt
+            | Self::Superseded => Class::Waiting,
             Self::Succeeded => Class::Ok,
             Self::Failed | Self::Returned | Self::Expired => Class::Replan,
             Self::Blocked | Self::Rejected | Self::Cancelled => Class::Forbidden,
@@ -66,7 +86,7 @@ impl State {
     }
 
     pub fn is_paused(self) -> bool {
-        matches!(self, Self::AwaitingApproval)
+        matches!(self, Self::AwaitingApproval | Self::AwaitingSignals | Self::Deferred)
     }
 
     /// Open, and the tool has surely not acted on it: the gate can still stop it.

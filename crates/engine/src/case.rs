@@ -1,16 +1,18 @@
 //! Examines a document under one config. This is the costly part of a decision, so it is done before the commit.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use bigdecimal::BigDecimal;
 use keyturn_config::{Config, Tool};
+use keyturn_core::action::Action;
 use keyturn_core::canonical;
-use keyturn_core::decision::{ArgumentError, Case, Consent, Stop};
+use keyturn_core::decision::{ArgumentError, Case, Consent, Facts, Situation, Stop};
+use keyturn_core::digest::Digest;
 use keyturn_core::document::{Document, Fields, Parent};
 use keyturn_core::refusal::{Reason, Refusal};
 use keyturn_core::state::Code;
 use keyturn_core::text::suggest;
-use keyturn_policy::Subject;
+use keyturn_policy::{Matched, Subject, scanner};
+use keyturn_tools::template::Values;
 use serde_json::Value;
 
 use crate::proposal::Proposal;
@@ -18,11 +20,16 @@ use crate::proposal::Proposal;
 pub struct Examined {
     pub config: Arc<Config>,
     pub document: Arc<Document>,
-    /// The cost, or why the document cannot be sent.
-    verdict: Result<BigDecimal, Stop>,
+    facts: Result<Facts, Stop>,
+    findings: Vec<&'static str>,
+    foreseen: OnceLock<(Situation, Result<Consent, Stop>)>,
 }
 
 impl Examined {
+    fn new(config: Arc<Config>, document: Arc<Document>, facts: Result<Facts, Stop>) -> Self {
+        Self { findings: scanner::scan(&document.arguments), config, document, facts, foreseen: OnceLock::new() }
+    }
+
     /// Makes the document for a proposal.
     pub fn propose(
         config: Arc<Config>,
@@ -47,7 +54,7 @@ impl Examined {
             deployment: config.directory.deployment.clone(),
             tenant: proposer.tenant.clone(),
             agent: agent.to_owned(),
-            task: proposal.task,
+            task: proposal.task.unwrap_or_else(|| crate::proposal::DEFAULT_TASK.to_owned()),
             key,
             tool: proposal.tool,
             tool_version: tool.map(|tool| tool.version.clone()),
@@ -60,7 +67,7 @@ impl Examined {
             context: proposal.context,
             parent,
         });
-        Ok(Self { config, document: Arc::new(document), verdict: inspected.map(|(_, cost)| cost) })
+        Ok(Self::new(config, Arc::new(document), inspected.map(|(_, facts)| facts)))
     }
 
     /// Examines a stored document again, on what is true now.
@@ -68,32 +75,65 @@ impl Examined {
         let changed =
             || Stop::new(Code::ToolChanged, format!("The tool {} has changed since this was proposed.", document.tool));
         let tool = config.tools.get(&document.tool).filter(|tool| Some(tool.sha256) == document.tool_sha256);
-        let verdict = tool
+        let facts = tool
             .ok_or_else(changed)
             .and_then(|tool| inspect(tool, &document.arguments))
-            .and_then(|(target, cost)| if Some(target) == document.target { Ok(cost) } else { Err(changed()) });
-        Self { config, document, verdict }
-    }
-}
-
-impl Case for Examined {
-    fn fault(&self) -> Option<&Stop> {
-        self.verdict.as_ref().err()
+            .and_then(|(target, facts)| if Some(target) == document.target { Ok(facts) } else { Err(changed()) });
+        Self::new(config, document, facts)
     }
 
-    fn ruling(&self) -> Result<Consent, Stop> {
-        let (cost, document) = (self.verdict.as_ref().map_err(Stop::clone)?, &self.document);
-        self.config.policy.rule(&Subject {
+    pub fn successor(&self, deferred: &Action) -> Self {
+        Self {
+            config: self.config.clone(),
+            document: Arc::new(self.document.successor(deferred)),
+            facts: self.facts.clone(),
+            findings: self.findings.clone(),
+            foreseen: OnceLock::new(),
+        }
+    }
+
+    /// Rules ahead on the situation that the step will most likely meet, so that the one writer does not have to.
+    pub fn foresee(&self, situation: Situation) {
+        let _ = self.foreseen.set((situation.clone(), self.ruling(&situation)));
+    }
+
+    pub fn explain(&self, situation: &Situation) -> Vec<Matched> {
+        self.subject(situation).map(|subject| self.config.policy.explain(&subject)).unwrap_or_default()
+    }
+
+    fn subject<'a>(&'a self, situation: &'a Situation) -> Result<Subject<'a>, Stop> {
+        let (cost, document) = (&self.facts().map_err(Stop::clone)?.cost, &self.document);
+        let findings = &self.findings;
+        Ok(Subject {
             agent: &document.agent,
             tool: &document.tool,
             arguments: &document.arguments,
             cost,
+            findings,
+            situation,
         })
     }
 }
 
-/// The target and the cost of a call with these arguments.
-fn inspect(tool: &Tool, arguments: &Value) -> Result<(String, BigDecimal), Stop> {
+impl Case for Examined {
+    fn facts(&self) -> Result<&Facts, &Stop> {
+        self.facts.as_ref()
+    }
+
+    fn findings(&self) -> &[&'static str] {
+        &self.findings
+    }
+
+    fn ruling(&self, situation: &Situation) -> Result<Consent, Stop> {
+        match self.foreseen.get() {
+            Some((foreseen, ruling)) if foreseen == situation => ruling.clone(),
+            _ => self.config.policy.rule(&self.subject(situation)?),
+        }
+    }
+}
+
+/// The target and the facts of a call with these arguments.
+fn inspect(tool: &Tool, arguments: &Value) -> Result<(String, Facts), Stop> {
     let one = |error| Stop::invalid_arguments(vec![error]);
     if !arguments.is_object() {
         let cause = arguments.as_str().and_then(|text| canonical::parse(text.as_bytes()).err());
@@ -105,5 +145,8 @@ fn inspect(tool: &Tool, arguments: &Value) -> Result<(String, BigDecimal), Stop>
     if !errors.is_empty() {
         return Err(Stop::invalid_arguments(errors));
     }
-    Ok((tool.http.target(arguments).map_err(one)?, tool.cost.of(arguments).map_err(one)?))
+    let effect = tool.once_per.as_ref().map(|name| name.render(Values { arguments, action_id: None, result: None }));
+    let effect = effect.transpose().map_err(|error| one(error.into_argument_error().unwrap_or_default()))?;
+    let facts = Facts { cost: tool.cost.of(arguments).map_err(one)?, once_per: effect.map(Digest::of) };
+    Ok((tool.http.target(arguments).map_err(one)?, facts))
 }

@@ -33,6 +33,16 @@ impl Engine {
         self.apply(id, Command::Vote { by: by.clone(), ballot }).await
     }
 
+    /// `receipts` is what was sent, or why it is no list of receipts. Either way a refusal is recorded.
+    pub async fn push_receipts(
+        self: &Arc<Self>,
+        by: &Caller,
+        id: &str,
+        receipts: Result<Vec<String>, Refusal>,
+    ) -> Result<Arc<Stored>, Refusal> {
+        self.apply(id, Command::Receipts { by: by.clone(), receipts }).await
+    }
+
     pub async fn cancel(self: &Arc<Self>, by: &Caller, id: &str, reason: String) -> Result<Arc<Stored>, Refusal> {
         self.apply(id, Command::Cancel { by: by.clone(), reason: checked_reason(reason)? }).await
     }
@@ -58,7 +68,7 @@ impl Engine {
     }
 }
 
-fn checked_reason(reason: String) -> Result<String, Refusal> {
+pub(crate) fn checked_reason(reason: String) -> Result<String, Refusal> {
     if reason.trim().is_empty() || reason.chars().count() > MAX_NOTE_CHARS {
         return Err(Reason::RequestInvalid
             .because(format!("Give a `reason` of 1 to {MAX_NOTE_CHARS} characters. It is recorded.")));

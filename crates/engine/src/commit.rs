@@ -1,11 +1,15 @@
 //! One step of the machine, made durable. This is the only place where an effect is released.
 
 use std::sync::Arc;
-use std::time::Duration;
 
+use keyturn_core::action::Action;
 use keyturn_core::books::Books;
-use keyturn_core::machine::{self, Command, Effect, Step, World};
+use keyturn_core::decision::Situation;
+use keyturn_core::machine::{self, Command, Effect, Step, Submission, World, entries};
+use keyturn_core::receipt::claimed_signal;
 use keyturn_core::refusal::Refusal;
+use keyturn_core::state::State;
+use keyturn_core::time::Time;
 use keyturn_store::{Basis, Changes, StoreError};
 
 use crate::case::Examined;
@@ -20,9 +24,8 @@ pub(crate) struct Work {
     pub active: Arc<Active>,
 }
 
-#[derive(Clone)]
 pub(crate) enum Input {
-    Submission { expires_in: Option<Duration> },
+    Submission(Submission),
     Command(Command),
 }
 
@@ -38,10 +41,10 @@ impl From<Refusal> for Uncommitted {
     }
 }
 
-struct Committed {
-    next: Option<Trusted>,
+/// An action at its next version, and what is to be done for it.
+struct Moved {
+    work: Work,
     effect: Option<Effect>,
-    refusal: Option<Refusal>,
 }
 
 impl Engine {
@@ -51,19 +54,25 @@ impl Engine {
         task.await.map_err(|_| busy("The step was interrupted."))?
     }
 
-    async fn commit_and_release(self: Arc<Self>, mut work: Work, input: Input) -> Result<Arc<Stored>, Uncommitted> {
-        let stored = &work.trusted.stored;
-        let command = if let Input::Command(command) = &input { Some(command) } else { None };
-        let basis = Basis {
-            action: Some((stored.action.id.clone(), stored.row.version)),
-            entries: machine::entries(&stored.action, command),
+    async fn commit_and_release(self: Arc<Self>, work: Work, input: Input) -> Result<Arc<Stored>, Uncommitted> {
+        let before = work.trusted.stored.clone();
+        let (case, directory) = (&*work.case, &work.case.config.directory);
+        let entries = match &input {
+            Input::Submission(submission) => entries::for_submission(&before.action, submission, case, directory),
+            Input::Command(command) => entries::for_command(&before.action, command, case, directory),
         };
-        let (engine, basis_work, nonce) = (self.clone(), work.clone(), random::bytes());
-        let step = move |books| match engine.step(&basis_work, &input, nonce, books) {
-            Ok((changes, committed)) => (changes, Ok(committed)),
+        let heir = crate::sparing_others(case.document.bytes().len(), || work.prepare(&input));
+        let (engine, nonce) = (self.clone(), random::bytes());
+        let step = move |books| match engine.step(&work, heir.as_ref(), &input, nonce, books) {
+            Ok((moved, books, refusal)) => {
+                let rows =
+                    moved.iter().map(|moved| &moved.work.trusted.stored).map(|it| (it.action.clone(), it.row.clone()));
+                (Changes { actions: rows.collect(), books, wake: None }, Ok((moved, refusal)))
+            }
             Err(refusal) => (Changes::default(), Err(refusal)),
         };
-        let Committed { next, effect, refusal } = match self.store().commit(basis, step).await {
+        let basis = Basis { action: Some((before.action.id.clone(), before.row.version)), entries };
+        let (moved, refusal) = match self.store().commit(basis, step).await {
             Ok(committed) => committed?,
             Err(StoreError::Conflict) => return Err(Uncommitted::Conflict),
             Err(error) => {
@@ -72,22 +81,36 @@ impl Engine {
                 return Err(unavailable(error).into());
             }
         };
-        if let Some(next) = next {
-            work.trusted = next;
+        let after = moved.first().map_or_else(|| before.clone(), |moved| moved.work.trusted.stored.clone());
+        if after.action.has_alarm() && !before.action.has_alarm() {
+            tracing::error!(
+                action = after.action.id,
+                tool = after.action.tool,
+                "alarm: the tool shows an effect of an action that was never sent"
+            );
+        }
+        for Moved { work, effect } in moved {
             self.waiters.publish(&work.trusted.stored);
             work.trusted.stored.action.due_at.inspect(|due_at| self.alarm.ring_by(*due_at));
+            if let Some(effect) = effect {
+                self.release(work, effect);
+            }
         }
-        let stored = work.trusted.stored.clone();
-        if let Some(effect) = effect {
-            self.release(work, effect);
-        }
-        refusal.map_or(Ok(stored), |refusal| Err(refusal.into()))
+        refusal.map_or(Ok(after), |refusal| Err(refusal.into()))
     }
 
-    /// Runs inside the store's transaction.
-    fn step(&self, work: &Work, input: &Input, nonce: [u8; 16], books: Books) -> Result<(Changes, Committed), Refusal> {
+    /// Runs inside the store's transaction. A superseded action and its successor are one commit.
+    fn step(
+        &self,
+        work: &Work,
+        heir: Option<&Work>,
+        input: &Input,
+        nonce: [u8; 16],
+        books: Books,
+    ) -> Result<(Vec<Moved>, Books, Option<Refusal>), Refusal> {
+        let now = clock::now();
         let world = World {
-            now: clock::now(),
+            now,
             booted_at: self.booted_at,
             nonce,
             directory: &work.case.config.directory,
@@ -95,15 +118,71 @@ impl Engine {
             case: &*work.case,
             books,
         };
-        let before = &work.trusted.stored.action;
-        let Step { action, events, books, effect, refusal } = match input {
-            Input::Submission { expires_in } => {
-                machine::submit(before, work.case.document.parent.as_ref(), *expires_in, world)
+        let (before, heirs_world) = (&work.trusted.stored.action, World { books: Books::default(), ..world });
+        let mut step = match input {
+            Input::Submission(submission) => {
+                machine::submit(before, work.case.document.parent.as_ref(), submission, world)
             }
             Input::Command(command) => machine::step(before, command, world),
         }?;
-        let next = work.trusted.after(action, events, &self.authority.key)?;
-        let action = next.as_ref().map(|next| (next.stored.action.clone(), next.stored.row.clone()));
-        Ok((Changes { action, books }, Committed { next, effect, refusal }))
+        let (mut books, refusal) = (std::mem::take(&mut step.books), step.refusal.take());
+        let mut heirs_step = None;
+        if let Some(heir) = heir.filter(|_| step.action.state == State::Superseded) {
+            let world = World { case: &*heir.case, books, ..heirs_world };
+            let mut step = machine::take_over(
+                &heir.trusted.stored.action,
+                heir.case.document.parent.as_ref(),
+                &step.action,
+                world,
+            )?;
+            books = std::mem::take(&mut step.books);
+            heirs_step = self.sign(heir, step, now)?;
+        }
+        Ok((self.sign(work, step, now)?.into_iter().chain(heirs_step).collect(), books, refusal))
+    }
+
+    /// `None` if the step changed nothing.
+    fn sign(
+        &self,
+        work: &Work,
+        Step { action, events, effect, .. }: Step,
+        now: Time,
+    ) -> Result<Option<Moved>, Refusal> {
+        let next = work.trusted.after(action, events, effect.is_some(), now, &self.authority.key)?;
+        Ok(next.map(|trusted| Moved {
+            work: Work { trusted, case: work.case.clone(), active: work.active.clone() },
+            effect,
+        }))
+    }
+}
+
+impl Work {
+    /// Does ahead of the commit what would hold up the writer. For a deferred action that includes its successor.
+    fn prepare(&self, input: &Input) -> Option<Self> {
+        let action: &Action = &self.trusted.stored.action;
+        let tokens: Vec<_> = match input {
+            Input::Command(Command::Answered { .. } | Command::ReadBack { .. } | Command::Cancel { .. }) => {
+                return None;
+            }
+            Input::Submission(Submission { receipts, .. })
+            | Input::Command(Command::Receipts { receipts: Ok(receipts), .. }) => receipts.iter().collect(),
+            Input::Command(Command::Fetched { answers }) => {
+                answers.iter().filter_map(|(_, answer)| answer.as_ref().ok()).collect()
+            }
+            Input::Command(_) => Vec::new(),
+        };
+        let signals = action.signals().into_iter().chain(tokens.into_iter().filter_map(|token| claimed_signal(token)));
+        let situation = Situation::new(action, signals.collect(), &self.case.config.directory, clock::now());
+        if action.state != State::Deferred {
+            self.case.foresee(situation);
+            return None;
+        }
+        let case = Arc::new(self.case.successor(action));
+        case.foresee(Situation { signals: Default::default(), route: action.awaited_route.clone()?, ..situation });
+        Some(Self {
+            trusted: Trusted::proposed(case.document.clone(), action.lineage.clone()),
+            case,
+            active: self.active.clone(),
+        })
     }
 }

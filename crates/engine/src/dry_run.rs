@@ -1,30 +1,108 @@
+//! How the real machine would decide a call, on empty books. Nothing is stored, and no effect is released.
+
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use keyturn_config::Config;
 use keyturn_core::action::Action;
 use keyturn_core::books::Books;
-use keyturn_core::keys::Keyring;
-use keyturn_core::machine::{self, World};
-use keyturn_core::refusal::Refusal;
+use keyturn_core::decision::Situation;
+use keyturn_core::directory::Directory;
+use keyturn_core::jws;
+use keyturn_core::keys::{Keyring, PrivateKey};
+use keyturn_core::machine::{self, Submission, World, entries};
+use keyturn_core::receipt::{self, Signal, SignalVerdict};
+use keyturn_core::refusal::{Reason, Refusal};
+use keyturn_core::text::suggest;
+use keyturn_core::time::Time;
+use keyturn_policy::Matched;
+use serde_json::json;
 
 use crate::case::Examined;
-use crate::clock;
 use crate::proposal::Proposal;
 
-/// How the real machine would decide a proposal, on empty books. Nothing is stored, and no effect is released.
-pub fn dry_run(config: Arc<Config>, agent: &str, proposal: Proposal) -> Result<Action, Refusal> {
-    let expires_in = proposal.expires_in;
-    let case = Examined::propose(config, agent, "keyturn:dry-run".to_owned(), proposal, None)?;
-    let proposed = Action::proposed(&case.document);
-    let now = clock::now();
-    let world = World {
-        now,
-        booted_at: now,
-        nonce: [0; 16],
-        directory: &case.config.directory,
-        gate_keys: &Keyring::default(),
-        case: &case,
-        books: Books::new(machine::entries(&proposed, None).into_iter().map(|key| (key, None))),
-    };
-    Ok(machine::submit(&proposed, None, expires_in, world)?.action)
+pub struct Rehearsal {
+    config: Arc<Config>,
+    /// The config's, but with a stand-in for every issuer's key.
+    directory: Directory,
+    stand_in: PrivateKey,
+}
+
+pub struct Rehearsed {
+    pub action: Action,
+    case: Examined,
+}
+
+impl Rehearsed {
+    /// Every rule that matches, if the checks came as far as policy.
+    pub fn matched_rules(&self) -> Vec<Matched> {
+        let (action, directory) = (&self.action, &self.case.config.directory);
+        let explain = |_| self.case.explain(&Situation::new(action, action.signals(), directory, action.created_at));
+        action.ruled.as_ref().map(explain).unwrap_or_default()
+    }
+}
+
+/// The given signal for each of a tool's issuers, and a pass where none is given.
+pub(crate) fn assumed_signals(
+    tool: &str,
+    given: &BTreeMap<String, Signal>,
+    directory: &Directory,
+) -> BTreeMap<String, Signal> {
+    let pass = Signal { verdict: SignalVerdict::Pass, score: 0 };
+    directory.issuers_of(tool).map(|issuer| (issuer.to_owned(), given.get(issuer).copied().unwrap_or(pass))).collect()
+}
+
+impl Rehearsal {
+    pub fn new(config: Config) -> Self {
+        let (mut directory, stand_in) = (config.directory.clone(), PrivateKey::from_seed(crate::random::bytes()));
+        directory.issuers.values_mut().for_each(|issuer| issuer.key = stand_in.public());
+        Self { config: Arc::new(config), directory, stand_in }
+    }
+
+    pub fn decide(
+        &self,
+        agent: &str,
+        proposal: Proposal,
+        signals: &BTreeMap<String, Signal>,
+        now: Time,
+    ) -> Result<Rehearsed, Refusal> {
+        let directory = &self.directory;
+        let unknown = |what: &str, name: &str, known: Vec<&str>| {
+            Reason::RequestInvalid.because(format!("the config has no {what} `{name}`; {}", suggest(name, known)))
+        };
+        if !directory.agents.contains_key(agent) {
+            return Err(unknown("agent", agent, directory.agents.keys().map(String::as_str).collect()));
+        }
+        if let Some(issuer) = signals.keys().find(|issuer| !directory.issuers.contains_key(*issuer)) {
+            return Err(unknown("issuer", issuer, directory.issuers.keys().map(String::as_str).collect()));
+        }
+        let expires_in = proposal.submission.expires_in;
+        let case = Examined::propose(self.config.clone(), agent, "keyturn:dry-run".to_owned(), proposal, None)?;
+        let proposed = Action::proposed(&case.document, Vec::new());
+        let sign = |(issuer, signal): (String, Signal)| {
+            let claims = json!({
+                "iss": issuer, "aud": directory.deployment, "sub": proposed.digest, "tenant": proposed.tenant,
+                "kind": directory.issuers.get(&issuer).map(|issuer| issuer.kind), "policy": directory.policy,
+                "iat": now.seconds(), "exp": now.seconds() + 60, "jti": "dry-run", "verdict": signal.verdict, "score": signal.score,
+            });
+            jws::sign(&self.stand_in, receipt::TYPE, &claims)
+        };
+        let submission = Submission {
+            expires_in,
+            receipts: assumed_signals(&proposed.tool, signals, directory).into_iter().map(sign).collect(),
+        };
+        let books = Books::new(
+            entries::for_submission(&proposed, &submission, &case, directory).into_iter().map(|key| (key, None)),
+        );
+        let world = World {
+            now,
+            booted_at: now,
+            nonce: [0; 16],
+            directory,
+            gate_keys: &Keyring::default(),
+            case: &case,
+            books,
+        };
+        Ok(Rehearsed { action: machine::submit(&proposed, None, &submission, world)?.action, case })
+    }
 }

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::join_all;
 use keyturn_config::Tool;
 use keyturn_core::call::{Answer, Reading};
 use keyturn_core::fence::Fence;
-use keyturn_core::machine::{Command, Effect};
+use keyturn_core::machine::{ABSENCE_TIMEOUT, Command, Effect, FETCH_TIMEOUT};
 use keyturn_core::refusal::Reason;
 use keyturn_tools::Call;
 
@@ -24,11 +25,42 @@ impl Engine {
         let engine = self.clone();
         self.tasks.spawn(async move {
             let command = match effect {
-                Effect::Call(fence) => engine.call(&work, fence).await,
-                Effect::ReadBack { attempt } => Command::ReadBack { attempt, reading: read_back(&work).await },
+                Effect::Call(fence) => Some(engine.call(&work, fence).await),
+                Effect::ReadBack { attempt } => engine.read_back(&work, attempt).await,
+                Effect::Fetch { issuers } => engine.fetch(&work, issuers).await,
             };
-            engine.report(work, command).await;
+            if let Some(command) = command {
+                engine.report(work, command).await;
+            }
         });
+    }
+
+    /// A question is harmless to drop, at a stop or for want of a slot: it is asked again when its lease runs out.
+    async fn read_back(&self, work: &Work, attempt: u32) -> Option<Command> {
+        let action = &work.trusted.stored.action;
+        let Some((tool, call)) = work.tool() else {
+            return Some(Command::ReadBack { attempt, reading: Reading::UNKNOWN });
+        };
+        let _slot = self.slots.take(format!("tool/{}", action.tool))?;
+        let timeout = if attempt == 0 { tool.terms.timeout.min(ABSENCE_TIMEOUT) } else { tool.terms.timeout };
+        let reading =
+            self.stopping.run_until_cancelled(tool.http.read_back(call, action.result.as_ref(), timeout)).await?;
+        Some(Command::ReadBack { attempt, reading })
+    }
+
+    async fn fetch(&self, work: &Work, issuers: Vec<String>) -> Option<Command> {
+        let config = &work.active.config;
+        let ask = async |issuer: String| {
+            let answer = match (config.endpoints.get(&issuer), self.slots.take(format!("issuer/{issuer}"))) {
+                (Some(endpoint), Some(_slot)) => {
+                    endpoint.fetch(&work.case.document, config.directory.policy, FETCH_TIMEOUT).await
+                }
+                _ => Err("the issuer is too far behind to be asked".to_owned()),
+            };
+            (issuer, answer)
+        };
+        let asked: Vec<_> = issuers.into_iter().map(&ask).collect();
+        Some(Command::Fetched { answers: self.stopping.run_until_cancelled(join_all(asked)).await? })
     }
 
     async fn call(&self, work: &Work, fence: Fence) -> Command {
@@ -66,15 +98,6 @@ impl Engine {
                 _ => return,
             }
         }
-    }
-}
-
-async fn read_back(work: &Work) -> Reading {
-    match work.tool() {
-        Some((tool, call)) => {
-            tool.http.read_back(call, work.trusted.stored.action.result.as_ref(), tool.terms.timeout).await
-        }
-        None => Reading::UNKNOWN,
     }
 }
 

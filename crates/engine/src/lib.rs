@@ -1,5 +1,7 @@
 //! Runs the state machine: commit first, then effects. Every door into the gate calls these functions.
 
+mod brakes;
+mod budgets;
 mod case;
 pub mod clock;
 mod commands;
@@ -8,12 +10,16 @@ mod dry_run;
 mod effects;
 pub mod identity;
 pub mod key_file;
+mod pauses;
 mod proposal;
 mod queries;
 pub mod random;
 mod rate;
+mod replay;
+mod slots;
 mod stored;
 mod submit;
+mod tasks;
 mod timers;
 mod waiters;
 
@@ -29,11 +35,14 @@ use keyturn_tools::Credential;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-pub use crate::dry_run::dry_run;
+pub use crate::brakes::BrakeSet;
+pub use crate::budgets::Balance;
+pub use crate::dry_run::{Rehearsal, Rehearsed};
 use crate::identity::Authority;
-pub use crate::proposal::{Proposal, parse_request};
+pub use crate::proposal::{Proposal, parse_request, read_receipts};
+pub use crate::replay::{Replayed, replay};
 pub use crate::stored::Stored;
-pub use crate::submit::Submitted;
+pub use crate::submit::{Prepared, Submitted};
 
 #[derive(Debug, thiserror::Error)]
 pub enum StartError {
@@ -54,6 +63,7 @@ pub struct Engine {
     active: RwLock<Arc<Active>>,
     booted_at: Time,
     rates: rate::Limiter,
+    slots: slots::Slots,
     waiters: waiters::Waiters,
     alarm: timers::Alarm,
     /// Commits and effects, which outlive the requests that start them.
@@ -71,6 +81,7 @@ impl Engine {
             active: RwLock::new(active),
             booted_at: clock::now(),
             rates: rate::Limiter::default(),
+            slots: slots::Slots::default(),
             waiters: waiters::Waiters::default(),
             alarm: timers::Alarm::default(),
             tasks: TaskTracker::new(),
@@ -81,17 +92,20 @@ impl Engine {
     /// Takes up whatever was under way when the gate last ran. Call it once, before the first request.
     pub async fn start(self: &Arc<Self>) -> Result<(), StartError> {
         self.store().expire_leases(clock::now()).await.map_err(|error| StartError::Refused(error.to_string()))?;
+        self.reconsider_pauses().await.map_err(|error| StartError::Refused(error.to_string()))?;
         self.tasks.spawn(self.clone().run_timers());
         Ok(())
     }
 
     /// On an error the config in force stays.
-    pub fn reload(&self, config: Config) -> Result<(), StartError> {
+    pub async fn reload(&self, config: Config) -> Result<(), StartError> {
         if config.settings != self.config().settings {
             let keys = "deployment, listen, public_url, database and signing_key";
             return Err(StartError::Refused(format!("{keys} cannot change while the gate runs; restart it instead")));
         }
         *self.active.write().unwrap_or_else(PoisonError::into_inner) = Active::new(config)?;
+        // If this fails it is logged, and done at the next reload or start.
+        let _ = self.reconsider_pauses().await.map_err(unavailable);
         Ok(())
     }
 
@@ -136,6 +150,11 @@ impl Active {
     fn new(config: Config) -> Result<Arc<Self>, ConfigError> {
         Ok(Arc::new(Self { credentials: config.read_credentials()?, config: Arc::new(config) }))
     }
+}
+
+/// Lets the runtime move other requests off this thread while a large document is worked on.
+fn sparing_others<T>(document_bytes: usize, work: impl FnOnce() -> T) -> T {
+    if document_bytes > 32 << 10 { tokio::task::block_in_place(work) } else { work() }
 }
 
 /// The cause goes to the log, not to the caller.

@@ -3,23 +3,26 @@
 use std::time::Duration;
 
 use keyturn_core::canonical::{self, JsonError};
+use keyturn_core::machine::Submission;
 use keyturn_core::refusal::{Reason, Refusal};
 use keyturn_core::text::{excerpt, suggest, without_bom};
 use serde_json::{Map, Value};
 
-const FIELDS: [&str; 6] = ["tool", "arguments", "task", "context", "replaces", "expires_in"];
+const FIELDS: [&str; 7] = ["tool", "arguments", "task", "context", "receipts", "replaces", "expires_in"];
 const MAX_NAME_BYTES: usize = 255;
+const MAX_RECEIPTS: usize = 64;
+pub(crate) const DEFAULT_TASK: &str = "default";
 const OWN_KEYS: &str = "keyturn:";
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Proposal {
     pub tool: String,
     /// Anything but an object is `arguments.invalid`, and is kept as it came.
     pub arguments: Value,
-    pub task: String,
+    pub task: Option<String>,
     pub context: Value,
     pub replaces: Option<String>,
-    pub expires_in: Option<Duration>,
+    pub submission: Submission,
 }
 
 /// Reads a request's body as strictly as everything that gets signed.
@@ -53,14 +56,25 @@ impl Proposal {
         Ok(Self {
             tool: name(&fields, "tool")?.ok_or_else(|| invalid("`tool` is missing. GET /v1/tools lists the tools."))?,
             arguments: unwrap_text(arguments),
-            task: name(&fields, "task")?.unwrap_or_else(|| "default".to_owned()),
+            task: name(&fields, "task")?,
             context,
             replaces: name(&fields, "replaces")?,
-            expires_in: expires_in
-                .transpose()?
-                .map(|seconds| Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX)),
+            submission: Submission {
+                expires_in: expires_in
+                    .transpose()?
+                    .map(|seconds| Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX)),
+                receipts: fields.get("receipts").map(read_receipts).transpose()?.unwrap_or_default(),
+            },
         })
     }
+}
+
+/// An item that is no string, such as a bare verdict, is kept as a receipt that will not verify.
+pub fn read_receipts(list: &Value) -> Result<Vec<String>, Refusal> {
+    let items = list.as_array().filter(|items| items.len() <= MAX_RECEIPTS);
+    let items = items
+        .ok_or_else(|| invalid(format!("`receipts` must be a list of at most {MAX_RECEIPTS} signed receipts.")))?;
+    Ok(items.iter().map(|item| canonical::text_of(item).into_owned()).collect())
 }
 
 /// Model APIs deliver the arguments as a string that holds the object.

@@ -11,9 +11,10 @@ use keyturn_store::{Filter, Page, Sight};
 
 use crate::stored::{Stored, Trusted, damaged};
 use crate::waiters::Subscription;
-use crate::{Engine, unavailable};
+use crate::{Engine, busy, unavailable};
 
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
+const MAX_CHAIN: usize = 1000;
 
 impl Engine {
     pub async fn action(&self, caller: &Caller, id: &str) -> Result<Arc<Stored>, Refusal> {
@@ -33,6 +34,33 @@ impl Engine {
         let subscription = self.waiters.subscribe(id);
         let stored = self.action(caller, id).await?;
         Ok(self.wait_until(stored, subscription, at_most, until).await)
+    }
+
+    /// Waits until the action is at rest, and with `follow` goes on to whatever took its place.
+    pub async fn await_rest(
+        &self,
+        caller: &Caller,
+        id: &str,
+        at_most: Duration,
+        follow: bool,
+    ) -> Result<Arc<Stored>, Refusal> {
+        let deadline = tokio::time::Instant::now() + at_most.min(LONGEST_WAIT);
+        let mut stored = self.await_action(caller, id, at_most, Action::is_at_rest).await?;
+        // A chain has a link for each route at most.
+        for _ in 0..MAX_CHAIN {
+            let Some(successor) = stored.action.successor.clone().filter(|_| follow) else { break };
+            stored = self
+                .await_action(caller, &successor, deadline - tokio::time::Instant::now(), Action::is_at_rest)
+                .await?;
+        }
+        Ok(stored)
+    }
+
+    /// An action with the record that it has so far, or for a final one the sealed record, which may take a moment.
+    pub async fn evidence(&self, caller: &Caller, id: &str) -> Result<Arc<Stored>, Refusal> {
+        let is_shown = |action: &Action| action.sealed || !action.state.is_final();
+        let stored = self.await_action(caller, id, LONGEST_WAIT, is_shown).await?;
+        is_shown(&stored.action).then_some(stored).ok_or_else(|| busy("The action's absence check is still under way."))
     }
 
     /// The record's events, once its signature has been checked.
@@ -91,5 +119,6 @@ fn sight<'a>(directory: &'a Directory, caller: &'a Caller) -> Sight<'a> {
             Sight::Person { name, groups, owned_agents: owned.map(|(name, _)| name.as_str()).collect() }
         }
         (Caller::Agent(name), _) => Sight::Agent(name),
+        (Caller::Task { agent, task }, _) => Sight::Task { agent, task },
     }
 }

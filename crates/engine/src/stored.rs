@@ -9,6 +9,8 @@ use keyturn_core::document::Document;
 use keyturn_core::event::Event;
 use keyturn_core::keys::{Keyring, PrivateKey};
 use keyturn_core::refusal::{Reason, Refusal};
+use keyturn_core::task::Task;
+use keyturn_core::time::Time;
 use keyturn_record::Stream;
 use keyturn_store::ActionRow;
 
@@ -59,10 +61,10 @@ impl Stored {
 
 impl Trusted {
     /// An action before its first commit.
-    pub fn proposed(document: Arc<Document>) -> Self {
+    pub fn proposed(document: Arc<Document>, lineage: Vec<Task>) -> Self {
         let row = ActionRow { document: document.bytes().clone(), ..ActionRow::default() };
         Self {
-            stored: Arc::new(Stored { action: Arc::new(Action::proposed(&document)), row }),
+            stored: Arc::new(Stored { action: Arc::new(Action::proposed(&document, lineage)), row }),
             document,
             stream: Stream::default(),
         }
@@ -75,16 +77,23 @@ impl Trusted {
     }
 
     /// The next version, with the events signed into its record. `None` if the step changed nothing.
-    pub fn after(&self, action: Action, events: Vec<Event>, key: &PrivateKey) -> Result<Option<Self>, Refusal> {
+    pub fn after(
+        &self,
+        action: Action,
+        events: Vec<Event>,
+        has_effect: bool,
+        now: Time,
+        key: &PrivateKey,
+    ) -> Result<Option<Self>, Refusal> {
         let mut row =
             ActionRow { version: self.stored.row.version + 1, due_at: action.due_at, ..self.stored.row.clone() };
         let mut stream = self.stream.clone();
         let action = if !events.is_empty() {
             row.data = serde_json::to_vec(&action).map_err(|error| damaged(&action.id, &error.to_string()))?.into();
             row.result = action.result.as_ref().map(|result| result.body.clone());
-            row.record = stream.extend(&action, &row.data, events, key).into();
+            row.record = stream.extend(&action, &row.data, events, now, key).into();
             action
-        } else if action.due_at != self.stored.action.due_at {
+        } else if has_effect || action.due_at != self.stored.action.due_at {
             Action { due_at: action.due_at, ..Action::clone(&self.stored.action) }
         } else {
             return Ok(None);

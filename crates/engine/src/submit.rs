@@ -2,8 +2,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use keyturn_core::action::Action;
+use keyturn_core::digest::Digest;
 use keyturn_core::directory::Caller;
-use keyturn_core::document::{EffectClass, Parent};
+use keyturn_core::document::{Document, EffectClass, Parent};
+use keyturn_core::machine::Submission;
 use keyturn_core::refusal::{Reason, Refusal};
 use keyturn_core::state::State;
 
@@ -19,44 +21,72 @@ pub struct Submitted {
     pub is_new: bool,
 }
 
+pub struct Prepared {
+    pub document: Arc<Document>,
+    pub policy: Digest,
+    pub issuers: Vec<String>,
+}
+
 impl Engine {
     /// Answers as soon as the action is final, in doubt or paused, or else after `wait`.
     pub async fn submit(
         self: &Arc<Self>,
-        agent: &str,
+        by: &Caller,
         key: Option<&str>,
-        proposal: Proposal,
+        mut proposal: Proposal,
         wait: Duration,
     ) -> Result<Submitted, Refusal> {
         if self.stopping.is_cancelled() || self.store().is_saturated() {
             return Err(busy("The gate takes no new actions just now."));
         }
-        let active = self.active();
-        let is_read = active.config.tools.get(&proposal.tool).is_some_and(|tool| tool.effect == EffectClass::Read);
-        let key = idempotency_key(key, is_read)?;
-        let parent = match &proposal.replaces {
-            Some(id) => Some(self.parent(agent, id).await?),
-            None => None,
-        };
-        let expires_in = proposal.expires_in;
-        let case = Arc::new(Examined::propose(active.config.clone(), agent, key, proposal, parent)?);
-        let work = Work { trusted: Trusted::proposed(case.document.clone()), case, active };
+        let submission = std::mem::take(&mut proposal.submission);
+        let work = self.draft(by, key, proposal).await?;
         let proposed = work.trusted.stored.action.clone();
 
         let subscription = self.waiters.subscribe(&proposed.id);
         // Most submissions are new, so the commit is tried first, and the key is looked up only if that fails.
-        let (stored, is_new) = match self.commit_within_rate(work, expires_in).await {
+        let (stored, is_new) = match self.commit_within_rate(work, submission).await {
             Ok(stored) => (stored, true),
-            Err(uncommitted) => (self.earlier_submission(&proposed, uncommitted).await?, false),
+            Err(uncommitted) => (self.earlier_submission(by, &proposed, uncommitted).await?, false),
         };
-        let has_come_to_rest = |action: &Action| action.state.is_paused() || action.is_at_rest();
+        let has_come_to_rest =
+            |action: &Action| (action.state.is_paused() && !action.first_fetch) || action.is_at_rest();
         Ok(Submitted { stored: self.wait_until(stored, subscription, wait, has_come_to_rest).await, is_new })
+    }
+
+    /// The document that the same submission would get, for its issuers to sign. Nothing is stored.
+    pub async fn prepare(&self, by: &Caller, key: Option<&str>, proposal: Proposal) -> Result<Prepared, Refusal> {
+        // Even for a read: a key that the gate made up would give the submission another digest.
+        idempotency_key(key, false)?;
+        let case = self.draft(by, key, proposal).await?.case;
+        let directory = &case.config.directory;
+        let issuers = directory.issuers_of(&case.document.tool).map(str::to_owned).collect();
+        Ok(Prepared { document: case.document.clone(), policy: directory.policy, issuers })
+    }
+
+    async fn draft(&self, by: &Caller, key: Option<&str>, mut proposal: Proposal) -> Result<Work, Refusal> {
+        let agent = by.agent().ok_or_else(|| Reason::Forbidden.because("Only an agent can propose an action."))?;
+        if let Some(own) = by.task()
+            && proposal.task.get_or_insert_with(|| own.to_owned()) != own
+        {
+            return Err(Reason::Forbidden.because(format!("This token is for the task {own}, and can name no other.")));
+        }
+        let active = self.active();
+        let is_read = active.config.tools.get(&proposal.tool).is_some_and(|tool| tool.effect == EffectClass::Read);
+        let key = idempotency_key(key, is_read)?;
+        let parent = match &proposal.replaces {
+            Some(id) => Some(self.parent(by, id).await?),
+            None => None,
+        };
+        let lineage = self.lineage(by, proposal.task.as_deref()).await?;
+        let case = Arc::new(Examined::propose(active.config.clone(), agent, key, proposal, parent)?);
+        Ok(Work { trusted: Trusted::proposed(case.document.clone(), lineage), case, active })
     }
 
     async fn commit_within_rate(
         self: &Arc<Self>,
         work: Work,
-        expires_in: Option<Duration>,
+        submission: Submission,
     ) -> Result<Arc<Stored>, Uncommitted> {
         let action = work.trusted.stored.action.clone();
         let rate = work.case.config.directory.agent_of(&action).map_or(0, |agent| agent.rate_per_minute);
@@ -65,18 +95,24 @@ impl Engine {
                 .because(format!("The agent may submit {rate} actions a minute. Wait, and send it again."))
                 .retry_after(wait)
         })?;
-        self.commit(work, Input::Submission { expires_in }).await.inspect_err(|_| self.rates.give_back(&action.agent))
+        self.commit(work, Input::Submission(submission)).await.inspect_err(|_| self.rates.give_back(&action.agent))
     }
 
     /// A retry is answered whatever the limits say, since it stores nothing.
-    async fn earlier_submission(&self, proposed: &Action, uncommitted: Uncommitted) -> Result<Arc<Stored>, Refusal> {
+    async fn earlier_submission(
+        &self,
+        by: &Caller,
+        proposed: &Action,
+        uncommitted: Uncommitted,
+    ) -> Result<Arc<Stored>, Refusal> {
         if let Uncommitted::Refused(refusal) = &uncommitted
             && refusal.reason == Reason::Unavailable
         {
             return Err(refusal.clone());
         }
         match (self.find(&proposed.id).await?, uncommitted) {
-            (Some(earlier), _) if earlier.action.is_same_call_as(proposed) => Ok(earlier),
+            (Some(earlier), _) if !self.config().directory.may_see(by, &earlier.action) => Err(Reason::KeyReused.because("Another task of the agent has used this Idempotency-Key. Use a new one.")),
+(Some(earlier), _) if earlier.action.is_same_call_as(proposed) => Ok(earlier),
             (Some(earlier), _) => Err(Reason::KeyReused.because(format!(
                 "This Idempotency-Key belongs to action {}, which has another tool, task or arguments. Use a new key for a new call.",
                 earlier.action.id
@@ -86,14 +122,11 @@ impl Engine {
         }
     }
 
-    async fn parent(&self, agent: &str, id: &str) -> Result<Parent, Refusal> {
-        let replaced =
-            self.action(&Caller::Agent(agent.to_owned()), id).await.map_err(|refusal| match refusal.reason {
-                Reason::ActionUnknown => {
-                    refusal.reason.because("`replaces` names no action of this agent. Check the id.")
-                }
-                _ => refusal,
-            })?;
+    async fn parent(&self, by: &Caller, id: &str) -> Result<Parent, Refusal> {
+        let replaced = self.action(by, id).await.map_err(|refusal| match refusal.reason {
+            Reason::ActionUnknown => refusal.reason.because("`replaces` names no action of this agent. Check the id."),
+            _ => refusal,
+        })?;
         match replaced.action.state {
             State::Returned => Ok(Parent { digest: replaced.action.digest, route: None }),
             state => Err(Reason::ReplacesInvalid

@@ -7,6 +7,7 @@ use keyturn_core::decision::ArgumentError;
 use keyturn_core::text::{closest, excerpt};
 use serde_json::Value;
 
+use crate::effort;
 use crate::shape::Shape;
 
 const MAX_ERRORS: usize = 50;
@@ -16,6 +17,7 @@ const MESSAGE_CHARS: usize = 600;
 pub struct ArgumentSchema {
     source: Value,
     validator: Validator,
+    fan_out: usize,
     pub(crate) shape: Shape,
 }
 
@@ -27,7 +29,7 @@ impl ArgumentSchema {
             _ => format!("at \"{}\", {error}", error.instance_path()),
         })?;
         let shape = Shape::of_arguments(&source).ok_or("it must describe an object, which is what arguments are")?;
-        Ok(Self { source, validator, shape })
+        Ok(Self { fan_out: effort::fan_out(&source), source, validator, shape })
     }
 
     pub fn source(&self) -> &Value {
@@ -38,6 +40,11 @@ impl ArgumentSchema {
     pub fn errors(&self, arguments: &Value) -> Vec<ArgumentError> {
         if self.validator.is_valid(arguments) {
             return Vec::new();
+        }
+        if !effort::is_affordable(arguments, self.fan_out) {
+            let message =
+                "they do not fit the tool's schema, and are too large or deep to say where; check them against it";
+            return vec![ArgumentError { path: String::new(), message: message.to_owned() }];
         }
         self.validator.iter_errors(arguments).flat_map(|error| self.explain(&error)).take(MAX_ERRORS).collect()
     }

@@ -1,5 +1,5 @@
-use bigdecimal::{BigDecimal, One, Signed, Zero};
-use keyturn_core::canonical;
+use bigdecimal::{BigDecimal, One, Zero};
+use keyturn_core::budget::amount;
 use keyturn_core::decision::ArgumentError;
 use serde_json::Value;
 use serde_json_path::JsonPath;
@@ -30,9 +30,7 @@ impl CostRule {
         }
         let mut sum = BigDecimal::zero();
         for found in matches.iter() {
-            let amount =
-                found.node().is_number().then(|| canonical::to_string(found.node()).parse::<BigDecimal>().ok());
-            sum += amount.flatten().filter(|amount| !amount.is_negative()).ok_or_else(|| ArgumentError {
+            sum += amount(found.node()).ok_or_else(|| ArgumentError {
                 path: found.location().to_json_pointer(),
                 message: "it counts toward the call's cost, so it must be a number that is not negative".to_owned(),
             })?;

@@ -3,11 +3,13 @@
 mod arguments;
 mod cedar_schema;
 mod cost;
+mod effort;
 mod mentions;
 mod names;
 mod policy;
 mod rule;
 mod ruling;
+pub mod scanner;
 mod shape;
 mod values;
 
@@ -15,7 +17,7 @@ pub use arguments::ArgumentSchema;
 pub use cost::CostRule;
 pub use policy::{Policy, ToolProfile, Vocabulary};
 pub use rule::PolicyError;
-pub use ruling::Subject;
+pub use ruling::{Matched, Subject};
 
 #[cfg(test)]
 mod tests;

@@ -51,3 +51,23 @@ fn extended(access: &Value) -> Option<Vec<String>> {
     path.extend(names.iter().filter_map(Value::as_str).map(str::to_owned));
     Some(path)
 }
+
+/// A path, and a text that a rule compares it with or looks for in it.
+pub type Comparison = (Vec<String>, String);
+
+pub fn collect_comparisons(expression: &Value, found: &mut Vec<Comparison>) {
+    for operator in ["==", "!=", "contains", "containsAny", "containsAll"] {
+        let (left, right) = (&expression[operator]["left"], &expression[operator]["right"]);
+        for (path, other) in
+            [(left, right), (right, left)].into_iter().filter_map(|(one, other)| Some((path_of(one)?, other)))
+        {
+            let items = other["Set"].as_array().map_or(std::slice::from_ref(other), Vec::as_slice);
+            found.extend(items.iter().filter_map(|item| Some((path.clone(), item["Value"].as_str()?.to_owned()))));
+        }
+    }
+    match expression {
+        Value::Object(parts) => parts.values().for_each(|part| collect_comparisons(part, found)),
+        Value::Array(parts) => parts.iter().for_each(|part| collect_comparisons(part, found)),
+        _ => {}
+    }
+}

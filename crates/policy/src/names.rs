@@ -2,15 +2,20 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use keyturn_core::document::EffectClass;
+use keyturn_core::receipt::SignalVerdict;
 use keyturn_core::text::suggest;
 
 use crate::cedar_schema::groups_of;
+use crate::policy::Vocabulary;
 use crate::rule::{PolicyError, Rule};
+use crate::scanner::FINDINGS;
 use crate::shape::Shape;
 
 /// `contexts` has the shape of each tool's `context`.
-pub fn check(rule: &Rule, agents: &[&str], contexts: &BTreeMap<&str, Shape>) -> Result<(), PolicyError> {
-    check_entities(rule, agents, contexts)?;
+pub fn check(rule: &Rule, vocabulary: &Vocabulary<'_>, contexts: &BTreeMap<&str, Shape>) -> Result<(), PolicyError> {
+    check_entities(rule, &vocabulary.agents, contexts)?;
+    check_texts(rule, &vocabulary.routes)?;
     let in_scope: Vec<_> = contexts.iter().filter(|(tool, _)| rule.is_for_tool(tool)).map(|(_, shape)| shape).collect();
     if in_scope.is_empty() && !contexts.is_empty() {
         return Err(rule.error("action", "the rule's scope fits no tool", "for a group of tools, write `action in`"));
@@ -53,6 +58,26 @@ fn check_entities(rule: &Rule, agents: &[&str], contexts: &BTreeMap<&str, Shape>
         let name = uid.id().unescaped();
         if !known.contains(name) {
             return Err(rule.error(&uid.to_string(), format!("there is no {what} `{name}`"), suggest(name, known)));
+        }
+    }
+    Ok(())
+}
+
+/// Findings, routes and verdicts are strings to Cedar, so a slip in one would pass its validator.
+fn check_texts(rule: &Rule, routes: &[&str]) -> Result<(), PolicyError> {
+    for (path, text) in &rule.comparisons {
+        let (what, known): (_, Vec<&str>) = match path.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+            ["context", "findings"] => ("finding", FINDINGS.iter().map(|(name, _)| *name).collect()),
+            ["context", "route"] if text.is_empty() => continue,
+            ["context", "route" | "open_routes"] => ("route", routes.to_vec()),
+            ["context", "signals", _, "verdict"] => {
+                ("verdict", SignalVerdict::ALL.iter().map(|it| it.as_str()).collect())
+            }
+            ["resource", "effect"] => ("effect", EffectClass::ALL.iter().map(|it| it.as_str()).collect()),
+            _ => continue,
+        };
+        if !known.contains(&text.as_str()) {
+            return Err(rule.error(&format!("{text:?}"), format!("there is no {what} `{text}`"), suggest(text, known)));
         }
     }
     Ok(())

@@ -18,6 +18,7 @@ use crate::shape::Shape;
 pub struct Vocabulary<'a> {
     pub agents: Vec<&'a str>,
     pub approvals: Vec<&'a str>,
+    pub routes: Vec<&'a str>,
     pub tools: Vec<ToolProfile<'a>>,
 }
 
@@ -25,6 +26,7 @@ pub struct ToolProfile<'a> {
     pub name: &'a str,
     pub effect: EffectClass,
     pub schema: &'a ArgumentSchema,
+    pub issuers: Vec<&'a str>,
 }
 
 pub struct Policy {
@@ -39,6 +41,7 @@ pub(crate) struct Slice {
     pub resource: EntityUid,
     pub entities: Entities,
     pub arguments: Shape,
+    pub issuers: Vec<String>,
     /// In the order of the file.
     pub rules: Vec<Arc<Rule>>,
     pub mentions: Vec<Mention>,
@@ -49,7 +52,7 @@ pub(crate) struct Slice {
 
 impl Policy {
     pub fn load(source: &str, vocabulary: &Vocabulary<'_>) -> Result<Self, PolicyError> {
-        let rules = parse(source, &vocabulary.approvals)?;
+        let rules = parse(source, vocabulary)?;
         let contexts = vocabulary.tools.iter().map(|tool| (tool.name, context_shape(tool))).collect();
         type_check(&rules, vocabulary, &contexts)?;
         let agents = vocabulary.agents.iter().map(|name| Ok(((*name).to_owned(), uid("Agent", name)?)));
@@ -67,14 +70,23 @@ impl Policy {
 }
 
 fn context_shape(tool: &ToolProfile<'_>) -> Shape {
-    Shape::record([("args", tool.schema.shape.clone()), ("cost", Shape::Decimal)])
+    let texts = || Shape::Set(Box::new(Shape::Text));
+    let signal = || Shape::record([("verdict", Shape::Text), ("score", Shape::Long)]);
+    Shape::record([
+        ("args", tool.schema.shape.clone()),
+        ("cost", Shape::Decimal),
+        ("findings", texts()),
+        ("signals", Shape::record(tool.issuers.iter().map(|issuer| (*issuer, signal())))),
+        ("route", Shape::Text),
+        ("open_routes", texts()),
+    ])
 }
 
 fn unplaced(message: String) -> PolicyError {
     PolicyError { offset: 0, message, help: "check the tools' names and schemas".to_owned() }
 }
 
-fn parse(source: &str, approvals: &[&str]) -> Result<Vec<Arc<Rule>>, PolicyError> {
+fn parse(source: &str, vocabulary: &Vocabulary<'_>) -> Result<Vec<Arc<Rule>>, PolicyError> {
     let parsed: PolicySet =
         source.parse().map_err(|errors| PolicyError::from_cedar(&errors, 0, "see Cedar's syntax"))?;
     if parsed.templates().next().is_some() {
@@ -88,7 +100,7 @@ fn parse(source: &str, approvals: &[&str]) -> Result<Vec<Arc<Rule>>, PolicyError
 
     let (mut rules, mut ids) = (Vec::<Arc<Rule>>::new(), HashSet::new());
     for cedar in in_order {
-        let mut rule = Rule::new(cedar, source, rules.last().map_or(0, |rule| rule.end()), approvals)?;
+        let mut rule = Rule::new(cedar, source, rules.last().map_or(0, |rule| rule.end()), vocabulary)?;
         if ids.contains(&rule.id) && cedar.annotation("id").is_none() {
             rule.rename(format!("{}-{}", rule.id, rules.len() + 1));
         }
@@ -107,7 +119,7 @@ fn type_check(
 ) -> Result<(), PolicyError> {
     let validator = Validator::new(cedar_schema::build(contexts).map_err(unplaced)?);
     for rule in rules {
-        names::check(rule, &vocabulary.agents, contexts)?;
+        names::check(rule, vocabulary, contexts)?;
         if contexts.is_empty() {
             continue;
         }
@@ -143,6 +155,7 @@ impl Slice {
             resource,
             entities: Entities::from_entities(entities, None).map_err(|error| error.to_string())?,
             arguments: tool.schema.shape.clone(),
+            issuers: tool.issuers.iter().map(|issuer| (*issuer).to_owned()).collect(),
             mentions,
             permits: set_of(rules.iter().filter(|rule| rule.outcome == Outcome::Allow))?,
             forbids: set_of(rules.iter().filter(|rule| rule.outcome != Outcome::Allow))?,

@@ -6,11 +6,16 @@ use keyturn_core::text::{closest, suggest};
 use miette::Diagnostic;
 
 use crate::cedar_schema::groups_of;
-use crate::mentions::{self, Mention};
+use crate::mentions::{self, Comparison, Mention};
+use crate::policy::Vocabulary;
 
-const ANNOTATIONS: [&str; 4] = ["id", "outcome", "approval", "message"];
-const OUTCOMES: [(&str, Outcome); 3] =
-    [("block", Outcome::Block), ("resample", Outcome::Resample), ("require_approval", Outcome::RequireApproval)];
+const ANNOTATIONS: [&str; 5] = ["id", "outcome", "approval", "route", "message"];
+const OUTCOMES: [(&str, Outcome); 4] = [
+    ("block", Outcome::Block),
+    ("resample", Outcome::Resample),
+    ("defer", Outcome::Defer),
+    ("require_approval", Outcome::RequireApproval),
+];
 
 /// What is wrong with a policy, at a byte offset into its text.
 #[derive(Debug, PartialEq)]
@@ -37,13 +42,15 @@ pub struct Rule {
     pub id: String,
     /// `Allow` for a permit.
     pub outcome: Outcome,
-    pub approval: Option<String>,
+    /// The approval or the route that it demands.
+    pub demand: Option<String>,
     pub message: Option<String>,
     pub mentions: Vec<Mention>,
+    pub comparisons: Vec<Comparison>,
     pub cedar: cedar_policy::Policy,
     /// Where it starts in the policy's text.
     pub offset: usize,
-    text: String,
+    pub text: String,
 }
 
 impl Rule {
@@ -52,7 +59,7 @@ impl Rule {
         cedar: &cedar_policy::Policy,
         source: &str,
         from: usize,
-        approvals: &[&str],
+        vocabulary: &Vocabulary<'_>,
     ) -> Result<Self, PolicyError> {
         let text = cedar.to_string();
         let offset = find_outside_comments(source, &text, from).unwrap_or(from);
@@ -62,16 +69,18 @@ impl Rule {
             cedar: cedar.new_id(PolicyId::new(&id)),
             id,
             outcome: Outcome::Allow,
-            approval: annotation("approval"),
+            demand: annotation("approval").or(annotation("route")),
             message: annotation("message"),
             mentions: Vec::new(),
+            comparisons: Vec::new(),
             offset,
             text,
         };
         let json = cedar.to_json().map_err(|error| rule.error("", error.to_string(), "write the rule more simply"))?;
         rule.mentions = mentions::collect(&json["conditions"]);
+        mentions::collect_comparisons(&json["conditions"], &mut rule.comparisons);
         rule.outcome = rule.read_outcome()?;
-        rule.check_annotations(approvals)?;
+        rule.check_annotations(vocabulary)?;
         Ok(rule)
     }
 
@@ -109,7 +118,7 @@ impl Rule {
         }
     }
 
-    fn check_annotations(&self, approvals: &[&str]) -> Result<(), PolicyError> {
+    fn check_annotations(&self, vocabulary: &Vocabulary<'_>) -> Result<(), PolicyError> {
         // Other annotations are the author's own notes, unless they look like a slip for one of ours.
         for (name, _) in self.cedar.annotations().filter(|(name, _)| !ANNOTATIONS.contains(name)) {
             if let Some(meant) = closest(name, ANNOTATIONS) {
@@ -117,19 +126,29 @@ impl Rule {
                 return Err(self.error(&format!("@{name}"), message, format!("did you mean `@{meant}`?")));
             }
         }
-        match (self.outcome == Outcome::RequireApproval, self.approval.as_deref()) {
-            (true, None) => {
-                Err(self.error("@outcome", "the rule does not say whose approval", "add @approval(\"NAME\")"))
-            }
-            (false, Some(_)) => Err(self.error(
-                "@approval",
-                "@approval has no effect on this rule",
-                "make it a forbid with @outcome(\"require_approval\")",
+        self.check_demand("approval", "require_approval", &vocabulary.approvals)?;
+        self.check_demand("route", "defer", &vocabulary.routes)
+    }
+
+    /// The annotation goes with this outcome and no other, and names a table of the config.
+    fn check_demand(&self, annotation: &str, outcome: &str, known: &[&str]) -> Result<(), PolicyError> {
+        let word = format!("@{annotation}");
+        match (self.cedar.annotation("outcome") == Some(outcome), self.cedar.annotation(annotation)) {
+            (true, None) => Err(self.error(
+                "@outcome",
+                format!("the rule does not say which {annotation}"),
+                format!("add {word}(\"NAME\")"),
             )),
-            (true, Some(name)) if !approvals.contains(&name) => {
-                let help = suggest(name, approvals.iter().copied());
-                Err(self.error("@approval", format!("the config has no [approvals.{name}]"), help))
-            }
+            (false, Some(_)) => Err(self.error(
+                &word,
+                format!("{word} has no effect on this rule"),
+                format!("make it a forbid with @outcome(\"{outcome}\")"),
+            )),
+            (true, Some(name)) if !known.contains(&name) => Err(self.error(
+                &word,
+                format!("the config has no [{annotation}s.{name}]"),
+                suggest(name, known.iter().copied()),
+            )),
             _ => Ok(()),
         }
     }

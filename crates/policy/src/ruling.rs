@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use bigdecimal::{BigDecimal, RoundingMode};
-use cedar_policy::{AuthorizationError, Authorizer, Context, PolicyId, Request};
-use keyturn_core::decision::{Consent, Outcome, Stop};
+use cedar_policy::{AuthorizationError, Authorizer, Context, PolicyId, Request, RestrictedExpression as Expression};
+use keyturn_core::decision::{Consent, Demand, Outcome, Situation, Stop};
 use keyturn_core::state::Code;
 use serde_json::Value;
 
@@ -18,30 +18,56 @@ pub struct Subject<'a> {
     pub tool: &'a str,
     pub arguments: &'a Value,
     pub cost: &'a BigDecimal,
+    pub findings: &'a [&'static str],
+    pub situation: &'a Situation,
+}
+
+/// A rule that matched, for its author.
+pub struct Matched {
+    pub id: String,
+    pub outcome: Outcome,
+    pub text: String,
 }
 
 impl Policy {
     pub fn rule(&self, subject: &Subject<'_>) -> Result<Consent, Stop> {
         let matched = self.matching_rules(subject)?;
-        let strictest = matched.iter().map(|rule| rule.outcome).max().unwrap_or(Outcome::Block);
-        let deciding = || matched.iter().filter(|rule| rule.outcome == strictest);
-        let rules = deciding().map(|rule| rule.id.clone()).collect();
-        let messages: Vec<_> = deciding().filter_map(|rule| rule.message.clone()).collect();
-        let stop = |code, verb: &str, rules: Vec<String>| {
+        let with = |outcome| matched.iter().filter(move |rule| rule.outcome == outcome);
+        let ids = |outcome| with(outcome).map(|rule| rule.id.clone()).collect::<Vec<_>>();
+        let stop = |outcome, code, verb: &str| {
+            let (rules, messages) =
+                (ids(outcome), with(outcome).filter_map(|rule| rule.message.clone()).collect::<Vec<_>>());
             let message = format!("The rule {} {verb}. {}", rules.join(" and the rule "), messages.join(" "));
-            Stop { rules, ..Stop::new(code, message.trim_end()) }
+            Err(Stop { rules, ..Stop::new(code, message.trim_end()) })
         };
-        if strictest == Outcome::Block && !matched.is_empty() {
-            return Err(stop(Code::PolicyDenied, "forbids it", rules));
+        if with(Outcome::Block).next().is_some() {
+            return stop(Outcome::Block, Code::PolicyDenied, "forbids it");
         }
-        if !matched.iter().any(|rule| rule.outcome == Outcome::Allow) {
+        if with(Outcome::Allow).next().is_none() {
             let message = format!("No rule permits the agent {} this call to {}.", subject.agent, subject.tool);
             return Err(Stop::new(Code::PolicyDenied, message));
         }
-        if strictest == Outcome::Resample {
-            return Err(stop(Code::PolicyResample, "sends it back", rules));
+        if with(Outcome::Resample).next().is_some() {
+            return stop(Outcome::Resample, Code::PolicyResample, "sends it back");
         }
-        Ok(Consent { rules, approvals: deciding().filter_map(|rule| rule.approval.clone()).collect(), messages })
+        let demands = |outcome| {
+            with(outcome).filter_map(|rule| {
+                Some(Demand { rule: rule.id.clone(), name: rule.demand.clone()?, message: rule.message.clone() })
+            })
+        };
+        Ok(Consent {
+            permits: ids(Outcome::Allow),
+            approvals: demands(Outcome::RequireApproval).collect(),
+            deferrals: demands(Outcome::Defer)
+                .filter(|deferral| !subject.situation.open_routes.contains(&deferral.name))
+                .collect(),
+        })
+    }
+
+    /// Every rule that matches, whether or not it gives the outcome.
+    pub fn explain(&self, subject: &Subject<'_>) -> Vec<Matched> {
+        let describe = |rule: &Rule| Matched { id: rule.id.clone(), outcome: rule.outcome, text: rule.text.clone() };
+        self.matching_rules(subject).unwrap_or_default().into_iter().map(describe).collect()
     }
 
     fn matching_rules(&self, subject: &Subject<'_>) -> Result<Vec<&Rule>, Stop> {
@@ -68,9 +94,14 @@ impl Policy {
 }
 
 impl Slice {
-    fn context(&self, subject: &Subject<'_>) -> Result<Vec<(String, cedar_policy::RestrictedExpression)>, Stop> {
+    fn context(&self, subject: &Subject<'_>) -> Result<Vec<(String, Expression)>, Stop> {
         let mut converter = Converter::new(&self.mentions);
+        let situation = subject.situation;
         let fields = [
+            converter.field("findings", |_| Some(texts(subject.findings))),
+            converter.field("signals", |_| self.signals(situation)),
+            converter.field("route", |_| Some(Expression::new_string(situation.route.clone()))),
+            converter.field("open_routes", |_| Some(texts(&situation.open_routes))),
             converter.field("args", |converter| converter.value(subject.arguments, &self.arguments)),
             converter.field("cost", |_| {
                 values::decimal(&subject.cost.with_scale_round(DECIMAL_PLACES, RoundingMode::Ceiling))
@@ -88,6 +119,21 @@ impl Slice {
         }
         Ok(fields.into_iter().flatten().collect())
     }
+
+    /// `None` if a required issuer's is missing.
+    fn signals(&self, situation: &Situation) -> Option<Expression> {
+        let field = |issuer: &String| {
+            let signal = situation.signals.get(issuer)?;
+            let verdict = ("verdict".to_owned(), Expression::new_string(signal.verdict.to_string()));
+            let score = ("score".to_owned(), Expression::new_long(signal.score.into()));
+            Some((issuer.clone(), Expression::new_record([verdict, score]).ok()?))
+        };
+        Expression::new_record(self.issuers.iter().map(field).collect::<Option<Vec<_>>>()?).ok()
+    }
+}
+
+fn texts(items: impl IntoIterator<Item: ToString>) -> Expression {
+    Expression::new_set(items.into_iter().map(|item| Expression::new_string(item.to_string())))
 }
 
 fn failed(rule: &str, how: &str) -> Stop {

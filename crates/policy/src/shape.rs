@@ -2,10 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
 /// A schema that refers to itself has no finite type, so it is followed only this far.
 const MAX_DEPTH: usize = 24;
+/// Definitions that all refer to each other unfold without end, and are then followed less far still.
+const MAX_READS: usize = 20_000;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Shape {
@@ -38,14 +41,18 @@ const NOTHING: Admits = Admits { shape: None, null: false };
 impl Shape {
     /// `None` if the schema admits no object.
     pub fn of_arguments(schema: &Value) -> Option<Self> {
-        match (Reader { root: schema, trail: Vec::new() }).read(schema).shape? {
+        let within_budget = |depth| {
+            let mut reader = Reader { root: schema, trail: Vec::new(), depth, reads: 0 };
+            Some(reader.read(schema)).filter(|_| reader.reads <= MAX_READS)
+        };
+        match (1..=MAX_DEPTH).rev().find_map(within_budget).unwrap_or(ANYTHING).shape? {
             Self::Opaque => Some(Self::Record(BTreeMap::new())),
             record @ Self::Record(_) => Some(record),
             _ => None,
         }
     }
 
-    pub fn record<const N: usize>(fields: [(&str, Shape); N]) -> Self {
+    pub fn record<'a>(fields: impl IntoIterator<Item = (&'a str, Shape)>) -> Self {
         Self::Record(
             fields.into_iter().map(|(name, shape)| (name.to_owned(), Field { shape, required: true })).collect(),
         )
@@ -118,16 +125,22 @@ struct Reader<'a> {
     root: &'a Value,
     /// The schemas that are being read, outermost first.
     trail: Vec<&'a Value>,
+    depth: usize,
+    reads: usize,
 }
 
 impl<'a> Reader<'a> {
     fn read(&mut self, schema: &'a Value) -> Admits {
-        if self.trail.len() >= MAX_DEPTH || self.trail.iter().any(|outer| std::ptr::eq(*outer, schema)) {
+        self.reads += 1;
+        if self.reads > MAX_READS
+            || self.trail.len() >= self.depth
+            || self.trail.iter().any(|outer| std::ptr::eq(*outer, schema))
+        {
             return ANYTHING;
         }
         self.trail.push(schema);
         let mut admits = self.own_type(schema);
-        if let Some(target) = schema["$ref"].as_str().and_then(|link| self.root.pointer(link.strip_prefix('#')?)) {
+        if let Some(target) = schema["$ref"].as_str().and_then(|link| resolve(self.root, link)) {
             admits = admits.and(self.read(target));
         }
         for part in schema["allOf"].as_array().into_iter().flatten() {
@@ -135,6 +148,12 @@ impl<'a> Reader<'a> {
         }
         for choices in ["anyOf", "oneOf"].iter().filter_map(|keyword| schema[keyword].as_array()) {
             admits = admits.and(choices.iter().fold(NOTHING, |any, choice| any.or(self.read(choice))));
+        }
+        // What a branch declares may or may not be there.
+        for branch in ["then", "else"].iter().filter_map(|keyword| schema.get(keyword)) {
+            if let Some(fields @ Shape::Record(_)) = self.read(branch).shape {
+                admits = admits.and(Admits { shape: Some(fields.or(Shape::Record(BTreeMap::new()))), null: true });
+            }
         }
         self.trail.pop();
         admits
@@ -176,6 +195,18 @@ impl<'a> Reader<'a> {
             }
         })
     }
+}
+
+/// Follows a `$ref` within the same schema, by pointer or by anchor.
+pub fn resolve<'a>(root: &'a Value, link: &str) -> Option<&'a Value> {
+    let fragment = percent_decode_str(link.strip_prefix('#')?).decode_utf8().ok()?;
+    let mut found = root.pointer(&fragment);
+    if found.is_none() {
+        crate::effort::visit(root, &mut |node| {
+            found = found.or(Some(node).filter(|node| node["$anchor"] == *fragment))
+        });
+    }
+    found
 }
 
 fn type_of_value(value: &Value) -> Admits {

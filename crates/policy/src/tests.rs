@@ -1,6 +1,6 @@
 use bigdecimal::BigDecimal;
 use keyturn_core::canonical;
-use keyturn_core::decision::{Consent, Stop};
+use keyturn_core::decision::{Consent, Demand, Situation, Stop};
 use keyturn_core::document::EffectClass;
 use keyturn_core::state::Code;
 use serde_json::{Value, json};
@@ -37,16 +37,31 @@ fn load(source: &str) -> Result<Policy, PolicyError> {
     let write = json!({"type": "object", "properties": {"force": {"type": "boolean"}}});
     let (refund, write) = (refund_schema(), ArgumentSchema::new(write).unwrap());
     let tools = vec![
-        ToolProfile { name: "refund", effect: EffectClass::Irreversible, schema: &refund },
-        ToolProfile { name: "files.write", effect: EffectClass::Reversible, schema: &write },
+        ToolProfile { name: "refund", effect: EffectClass::Irreversible, schema: &refund, issuers: vec!["anomaly"] },
+        ToolProfile { name: "files.write", effect: EffectClass::Reversible, schema: &write, issuers: vec![] },
     ];
-    Policy::load(source, &Vocabulary { agents: vec!["support", "other"], approvals: vec!["finance", "legal"], tools })
+    Policy::load(
+        source,
+        &Vocabulary {
+            agents: vec!["support", "other"],
+            approvals: vec!["finance", "legal"],
+            routes: vec!["office"],
+            tools,
+        },
+    )
 }
 
 fn rule(source: &str, tool: &str, arguments: &str) -> Result<Consent, Stop> {
     let arguments = canonical::parse(arguments.as_bytes()).unwrap();
     let cost = CostRule::new(arguments.get("amount").map(|_| "$.amount"), 1.into()).unwrap().of(&arguments).unwrap();
-    load(source).unwrap().rule(&Subject { agent: "support", tool, arguments: &arguments, cost: &cost })
+    load(source).unwrap().rule(&Subject {
+        agent: "support",
+        tool,
+        arguments: &arguments,
+        cost: &cost,
+        findings: &[],
+        situation: &Situation::default(),
+    })
 }
 
 /// The code that a refund with these extra arguments is stopped with, by a forbid with this condition.
@@ -62,10 +77,8 @@ fn the_strictest_match_wins_and_every_approval_is_kept() {
         @id("a") @outcome("require_approval") @approval("finance") forbid (principal, action, resource);
         @id("b") @outcome("require_approval") @approval("legal") forbid (principal, action in Action::"files", resource);"#;
     let consent = rule(&format!("{PERMIT}{approvals}"), "files.write", "{}").unwrap();
-    assert_eq!(
-        (consent.rules, consent.approvals),
-        (vec!["a".into(), "b".into()], vec!["finance".into(), "legal".into()])
-    );
+    assert_eq!(Demand::rules(&consent.approvals), ["a", "b"]);
+    assert_eq!(consent.approvals.iter().map(|demand| &demand.name).collect::<Vec<_>>(), ["finance", "legal"]);
 
     let resample = r#"@id("c") @outcome("resample") forbid (principal, action, resource) when { resource.effect == "reversible" };"#;
     let stop = rule(&format!("{PERMIT}{approvals}{resample}"), "files.write", "{}").unwrap_err();
@@ -145,6 +158,20 @@ fn a_bad_policy_is_refused_at_its_place_with_advice() {
         (format!("@outcom(\"resample\") {forbid};"), "@outcom", "`@outcome`"),
         (format!("@outcome(\"require_approval\") {forbid};"), "@outcome", "@approval"),
         (format!("@outcome(\"require_approval\") @approval(\"fnance\") {forbid};"), "@approval", "`finance`"),
+        (format!("@outcome(\"defer\") {forbid};"), "@outcome", "@route"),
+        (format!("@outcome(\"defer\") @route(\"ofice\") {forbid};"), "@route", "`office`"),
+        (format!("{forbid} when {{ context.route == \"ofice\" }};"), "\"ofice", "`office`"),
+        (
+            format!("{forbid} when {{ context.findings.containsAny([\"sql.destructve\"]) }};"),
+            "\"sql",
+            "`sql.destructive`",
+        ),
+        (format!("{forbid} when {{ context.signals has anomly }};"), "anomly", "`anomaly`"),
+        (
+            format!("{forbid} when {{ context.signals has anomaly && context.signals.anomaly.verdict == \"fial\" }};"),
+            "\"fial",
+            "`fail`",
+        ),
         (format!("@id(\"all\") {forbid};"), "@id", "its own"),
         (format!("{forbid} wen {{ true }};"), "wen", ""),
     ] {
@@ -183,4 +210,30 @@ fn cost_sums_its_matches_exactly() {
     assert_eq!(cost(json!({"parts": []})).unwrap_err().path, "/parts");
     assert_eq!(cost(json!({"parts": [{"n": 5}, {"n": -1}]})).unwrap_err().path, "/parts/1/n");
     assert_eq!(cost(json!({"parts": [{"n": "5"}]})).unwrap_err().path, "/parts/0/n");
+}
+
+#[test]
+fn errors_that_would_multiply_are_not_listed() {
+    let branch =
+        |op| json!({"properties": {"op": {"const": op}, "args": {"items": {"$ref": "#"}}}, "required": ["op"]});
+    let leaf = json!({"properties": {"field": {"type": "string"}}, "required": ["field"]});
+    let schema = ArgumentSchema::new(json!({"anyOf": [branch("and"), branch("or"), branch("not"), leaf]})).unwrap();
+    let errors =
+        |depth| schema.errors(&(0..depth).fold(json!({"field": 5}), |inner, _| json!({"op": "or", "args": [inner]})));
+    assert!(errors(2)[0].message.contains("none of the allowed forms"));
+    assert!(errors(30)[0].message.contains("too large or deep"));
+}
+
+#[test]
+fn references_are_followed_by_anchor_and_escape_and_only_so_far() {
+    let link = |to: usize| (format!("p{to}"), json!({"$ref": format!("#/$defs/d{to}")}));
+    let mut defs: serde_json::Map<_, _> =
+        (0..12).map(|at| (format!("d{at}"), json!({"properties": (0..12).map(link).collect::<Value>()}))).collect();
+    defs.insert("Page<T>".into(), json!({"$anchor": "page", "type": "integer"}));
+    let properties = json!({"graph": link(0).1, "a": {"$ref": "#page"}, "b": {"$ref": "#/$defs/Page%3CT%3E"}});
+    let schema = json!({"type": "object", "properties": properties, "if": true, "then": {"properties": {"c": {"type": "integer"}}}, "$defs": defs});
+    let schema = ArgumentSchema::new(schema).unwrap();
+    for name in ["a", "b", "c"] {
+        assert_eq!(schema.shape.fields().unwrap()[name].shape, shape::Shape::Long, "{name}");
+    }
 }

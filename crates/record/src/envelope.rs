@@ -32,7 +32,7 @@ pub struct Envelope {
 
 pub fn encode(stream: &str, seq: u64, time: Time, event: &Event) -> Vec<u8> {
     let actor = match event.by {
-        Some(Caller::Agent(_)) => "agent",
+        Some(Caller::Agent(_) | Caller::Task { .. }) => "agent",
         Some(Caller::Person(_)) => "human",
         None => "system",
     };

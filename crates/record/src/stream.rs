@@ -9,6 +9,7 @@ use keyturn_core::action::Action;
 use keyturn_core::digest::Digest;
 use keyturn_core::event::{Event, Kind};
 use keyturn_core::keys::{Keyring, PrivateKey};
+use keyturn_core::time::Time;
 
 use crate::checkpoint::Checkpoint;
 use crate::failure::{Failure, require};
@@ -45,17 +46,24 @@ impl Stream {
     }
 
     /// Appends one commit's events, and gives the whole record, signed. `state` is the stored form of `action`.
-    pub fn extend(&mut self, action: &Action, state: &[u8], mut events: Vec<Event>, key: &PrivateKey) -> Vec<u8> {
+    pub fn extend(
+        &mut self,
+        action: &Action,
+        state: &[u8],
+        mut events: Vec<Event>,
+        now: Time,
+        key: &PrivateKey,
+    ) -> Vec<u8> {
         if let Some(last) = events.last_mut() {
             last.payload[STATE_HASH] = Digest::of(state).to_string().into();
         }
         for event in &events {
-            self.append(action, event);
+            self.append(action, event, now);
         }
         if action.sealed {
             let of_kind = |kind| self.entries.iter().filter(move |entry| entry.kind == Some(kind));
             let last = containment::event(action, |kind| of_kind(kind).map(|entry| Digest::of(&entry.bytes)).collect());
-            self.append(action, &last);
+            self.append(action, &last, now);
         }
         let leaves: Vec<_> = self.entries.iter().map(|entry| entry.leaf).collect();
         let checkpoint =
@@ -63,9 +71,9 @@ impl Stream {
         sealed_run::encode(self.entries.iter().map(|entry| entry.bytes.as_slice()), &checkpoint.sign(key))
     }
 
-    fn append(&mut self, action: &Action, event: &Event) {
+    fn append(&mut self, action: &Action, event: &Event, now: Time) {
         let seq = self.entries.len() as u64 + 1;
-        self.push(Some(event.kind), envelope::encode(&action.id, seq, action.updated_at, event));
+        self.push(Some(event.kind), envelope::encode(&action.id, seq, now, event));
     }
 
     fn push(&mut self, kind: Option<Kind>, bytes: Vec<u8>) {

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use keyturn_core::action::Action;
-use keyturn_core::state::State;
+use keyturn_core::state::{Code, State};
 use keyturn_core::time::Time;
 
 use crate::driver::Row;
@@ -44,12 +44,12 @@ impl ActionRow {
 
 pub fn upsert<'a>(actions: impl IntoIterator<Item = (&'a Action, &'a ActionRow)>) -> Statement {
     Statement::new(
-        "INSERT INTO actions (id, tenant, agent, task, tool, created_at, version, state, is_open, due_at, audience, \
+        "INSERT INTO actions (id, tenant, agent, task, tool, created_at, version, state, code, is_open, due_at, audience, \
          data, document, result, record) VALUES ",
     )
     .each(actions, |statement, (action, row)| {
         statement
-            .sql("(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")
+            .sql("(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")
             .bind(action.id.as_str())
             .bind(action.tenant.as_str())
             .bind(action.agent.as_str())
@@ -57,7 +57,7 @@ pub fn upsert<'a>(actions: impl IntoIterator<Item = (&'a Action, &'a ActionRow)>
             .bind(action.tool.as_str())
             .bind(action.created_at)
             .bind(row.version)
-            .bind(action.state.as_str())
+            .bind(action.state.as_str()).bind(action.code.as_str())
             .bind(!action.sealed)
             .bind(row.due_at)
             .bind(audience(action))
@@ -70,15 +70,37 @@ pub fn upsert<'a>(actions: impl IntoIterator<Item = (&'a Action, &'a ActionRow)>
     .sql(
         " ON CONFLICT (id) DO UPDATE SET version = excluded.version, state = excluded.state, is_open = excluded.is_open, \
          due_at = excluded.due_at, audience = excluded.audience, data = excluded.data, result = excluded.result, \
-         record = excluded.record",
+         code = excluded.code, record = excluded.record",
     )
 }
 
+/// Makes the open actions with these codes due.
+#[derive(Clone, Debug)]
+pub struct Wake {
+    pub tenant: Option<String>,
+    pub codes: Vec<Code>,
+    pub at: Time,
+}
+
+impl Wake {
+    /// The version rises, so that a step which began before cannot write the old due time back.
+    pub(crate) fn statement(&self) -> Statement {
+        let open = State::ALL.iter().filter(|state| !state.is_final()).map(|state| state.as_str());
+        Statement::new("UPDATE actions SET due_at = ?, version = version + 1 WHERE is_open = 1 AND state IN ")
+            .bind(self.at)
+            .list(open)
+            .sql(" AND code IN ")
+            .list(self.codes.iter().map(|code| code.as_str()))
+            .and("tenant || '' = ?", self.tenant.as_deref())
+    }
+}
+
 fn audience(action: &Action) -> Option<String> {
-    action.approval.as_ref()?;
+    let tasks = action.lineage.iter().map(|task| format!("task:{}|", task.id));
     let groups = action.approval_rules().map(|rule| format!("group:{}|", rule.group));
     let voters = action.voters.iter().map(|person| format!("person:{person}|"));
-    Some(format!("|{}", groups.chain(voters).collect::<String>()))
+    let members: String = groups.chain(voters).chain(tasks).collect();
+    (!members.is_empty()).then(|| format!("|{members}"))
 }
 
 impl Store {
@@ -104,6 +126,7 @@ impl Store {
     /// For a gate that knows itself to be alone: whatever was under way when it last ran has been lost.
     pub async fn expire_leases(&self, now: Time) -> Result<u64> {
         let update = Statement::new("UPDATE actions SET due_at = ? WHERE is_open = 1 AND state IN ").bind(now);
-        self.database.write(update.list([State::Executing.as_str(), State::InDoubt.as_str()])).await
+        let under_way = State::ALL.iter().filter(|state| !state.is_stoppable());
+        self.database.write(update.list(under_way.map(|state| state.as_str()))).await
     }
 }

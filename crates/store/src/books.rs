@@ -9,6 +9,14 @@ use crate::statement::Statement;
 use crate::{Result, Store};
 
 impl Store {
+    /// The entries whose keys start with `prefix` and sort after `after`, in order. `prefix` ends with a slash.
+    pub async fn entries_under(&self, prefix: &str, after: &str, limit: usize) -> Result<Vec<(String, String)>> {
+        let end = format!("{}0", prefix.trim_end_matches('/'));
+        let select = Statement::new("SELECT key, value FROM books WHERE key > ? AND key < ? ORDER BY key LIMIT ?");
+        let rows = self.database.read(select.bind(prefix.max(after)).bind(end).bind(limit as i64)).await?;
+        rows.iter().map(|row| Ok((row.text(0)?, row.text(1)?))).collect()
+    }
+
     /// For showing. A decision reads the books inside its commit.
     pub async fn books(&self, keys: &[String]) -> Result<Books> {
         let select = Statement::new("SELECT key, value FROM books WHERE key IN ").list(keys.iter().map(String::as_str));

@@ -11,7 +11,7 @@ mod writer;
 use std::path::Path;
 use std::sync::Arc;
 
-pub use actions::ActionRow;
+pub use actions::{ActionRow, Wake};
 pub use driver::Access;
 pub use identities::{EnrolError, EnrolmentRow, PassRow};
 pub use listing::{Filter, Page, Sight};
@@ -53,6 +53,12 @@ impl Store {
     pub async fn gate_fact(&self, name: &str) -> Result<Option<String>> {
         let rows = self.database.read(Statement::new("SELECT value FROM gate WHERE name = ?").bind(name)).await?;
         rows.first().map(|row| row.text(0)).transpose()
+    }
+
+    pub async fn set_gate_fact(&self, name: &str, value: &str) -> Result<()> {
+        let upsert =
+            "INSERT INTO gate (name, value) VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value";
+        self.database.write(Statement::new(upsert).bind(name).bind(value)).await.map(drop)
     }
 
     /// Sets a fact unless it is set, and gives the value that stands.

@@ -1,4 +1,4 @@
-//! Lists of actions, newest first.
+//! Lists of actions, a page at a time.
 
 use std::ops::ControlFlow;
 
@@ -11,6 +11,7 @@ use crate::{Result, Store};
 
 /// A page of large actions ends early.
 const MAX_PAGE_BYTES: usize = 16 << 20;
+const HISTORY_PAGE: usize = 500;
 
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
@@ -30,6 +31,7 @@ pub struct Filter {
 pub enum Sight<'a> {
     All,
     Agent(&'a str),
+    Task { agent: &'a str, task: &'a str },
     Person { name: &'a str, groups: Vec<&'a str>, owned_agents: Vec<&'a str> },
 }
 
@@ -41,10 +43,29 @@ pub struct Page<T> {
 
 impl Store {
     pub async fn list(&self, tenant: &str, sight: &Sight<'_>, filter: &Filter) -> Result<Page<ActionRow>> {
+        self.page(select(tenant, sight, filter), filter.limit).await
+    }
+
+    /// Every tenant's actions after a cursor, oldest first. The first cursor is 0.
+    pub async fn history(&self, cursor: i64) -> Result<Page<ActionRow>> {
+        let select =
+            Statement::new("SELECT ").sql(COLUMNS).sql(", seq FROM actions WHERE seq > ? ORDER BY seq LIMIT ?");
+        self.page(select.bind(cursor).bind(HISTORY_PAGE as i64 + 1), HISTORY_PAGE).await
+    }
+
+    pub async fn count(&self) -> Result<i64> {
+        self.database
+            .read(Statement::new("SELECT count(*) FROM actions"))
+            .await?
+            .first()
+            .map_or(Ok(0), |row| row.integer(0))
+    }
+
+    async fn page(&self, select: Statement, limit: usize) -> Result<Page<ActionRow>> {
         let mut page = Page { items: Vec::new(), next: None };
         let (mut bytes, mut last_seq) = (0, None);
         let take = |row| {
-            if page.items.len() == filter.limit || bytes > MAX_PAGE_BYTES {
+            if page.items.len() == limit || bytes > MAX_PAGE_BYTES {
                 page.next = last_seq;
                 return Ok(ControlFlow::Break(()));
             }
@@ -54,7 +75,7 @@ impl Store {
             page.items.push(item);
             Ok(ControlFlow::Continue(()))
         };
-        self.database.scan(select(tenant, sight, filter), take).await?;
+        self.database.scan(select, take).await?;
         Ok(page)
     }
 }
@@ -77,6 +98,9 @@ fn select(tenant: &str, sight: &Sight<'_>, filter: &Filter) -> Statement {
     let select = match sight {
         Sight::All => select,
         Sight::Agent(name) => select.and(by_agent, Some(*name)),
+        Sight::Task { agent, task } => select
+            .and(by_agent, Some(*agent))
+            .and("replace(audience, ?, '') <> audience", Some(format!("|task:{task}|"))),
         Sight::Person { name, groups, owned_agents } => {
             let members = groups.iter().map(|group| format!("|group:{group}|")).chain([format!("|person:{name}|")]);
             let asked = if owned_agents.is_empty() && !is_open { " AND audience IS NOT NULL" } else { "" };

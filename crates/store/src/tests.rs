@@ -18,7 +18,7 @@ fn action(agent: &str, key: usize) -> Action {
     let document = format!(
         r#"{{"type": "keyturn.action.v1", "deployment": "d", "tenant": "t", "agent": "{agent}", "task": "x", "key": "{key}", "tool": "y"}}"#
     );
-    Action::proposed(&Document::from_bytes(document.into()).unwrap())
+    Action::proposed(&Document::from_bytes(document.into()).unwrap(), Vec::new())
 }
 
 /// Stores the action's next version, and counts that in the books. Gives the count that it found.
@@ -29,7 +29,7 @@ async fn store_counted(store: &Store, action: Action, version: i64) -> Result<u6
         let count = books.get(&books::pending(&action)).unwrap().unwrap_or(0);
         books.set(books::pending(&action), &(count + 1));
         let row = ActionRow { version: version + 1, document: action.id.clone().into(), ..ActionRow::default() };
-        (Changes { action: Some((action.clone(), row)), books }, count)
+        (Changes { actions: vec![(action.clone(), row)], books, wake: None }, count)
     };
     store.commit(basis, step).await
 }

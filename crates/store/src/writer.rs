@@ -10,7 +10,7 @@ use keyturn_core::action::Action;
 use keyturn_core::books::Books;
 use tokio::sync::{mpsc, oneshot};
 
-use crate::actions::{self, ActionRow};
+use crate::actions::{self, ActionRow, Wake};
 use crate::driver::{Database, Transaction};
 use crate::statement::Statement;
 use crate::{Result, Store, StoreError, books};
@@ -29,8 +29,9 @@ pub struct Basis {
 /// What a step wants stored.
 #[derive(Default)]
 pub struct Changes {
-    pub action: Option<(Arc<Action>, ActionRow)>,
+    pub actions: Vec<(Arc<Action>, ActionRow)>,
     pub books: Books,
+    pub wake: Option<Wake>,
 }
 
 trait Job: Send {
@@ -148,7 +149,7 @@ async fn stage(transaction: &mut Transaction<'_>, jobs: &mut [Box<dyn Job>]) -> 
             value => drop(entries.insert(row.text(0)?, value)),
         }
     }
-    let (mut rows, mut changed) = (Vec::new(), BTreeMap::new());
+    let (mut rows, mut changed, mut wakes) = (Vec::new(), BTreeMap::new(), Vec::new());
     for job in jobs {
         let Basis { action, entries: keys } = job.basis();
         let is_current = action.as_ref().is_none_or(|(id, version)| versions.get(id).unwrap_or(&0) == version);
@@ -156,13 +157,17 @@ async fn stage(transaction: &mut Transaction<'_>, jobs: &mut [Box<dyn Job>]) -> 
         let books = is_current.then(|| Books::new(keys.iter().map(load)));
         let changes = job.step(books);
         changed.extend(changes.books.into_changes());
-        if let Some((action, row)) = changes.action {
+        wakes.extend(changes.wake);
+        for (action, row) in changes.actions {
             versions.insert(action.id.clone(), row.version);
             rows.push((action, row));
         }
     }
     if !rows.is_empty() {
         transaction.write(actions::upsert(rows.iter().map(|(action, row)| (&**action, row)))).await?;
+    }
+    for wake in wakes {
+        transaction.write(wake.statement()).await?;
     }
     books::write(transaction, &changed).await
 }

@@ -30,7 +30,7 @@ impl Expectation {
         let mut verdict = None;
         for (path, expected) in &self.0 {
             let Some(expected) = expected.render_entry(values)? else { continue };
-            let found = path.render(values)?.query(body).all();
+            let found = path.query(body, values)?;
             let holds = matches!(found.as_slice(), [one] if canonical::equal(one, &expected))
                 || (found.is_empty() && expected.is_null())
                 || (expected.is_array() && canonical::equal(&found.into_iter().cloned().collect(), &expected));

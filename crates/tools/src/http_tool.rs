@@ -137,7 +137,9 @@ impl HttpTool {
         }
         match serde_json::from_slice(&reply.body) {
             Ok(body) if self.refused_when.holds_for(&body, call.values()) == Ok(Some(true)) => Answer::Refused(reply),
-            Err(_) if reply.truncated => Answer::unanswered("its answer was cut off before it could be judged"),
+            Err(_) if reply.truncated || matches!(reply.body.trim_ascii_start(), [b'{' | b'[', ..]) => {
+                Answer::unanswered("its answer is not JSON that `refused_when` can judge")
+            }
             _ => Answer::Accepted(reply),
         }
     }

@@ -4,6 +4,7 @@ mod credential;
 mod expectation;
 mod form;
 mod http_tool;
+mod issuer;
 mod readback;
 mod request;
 mod spec;
@@ -12,5 +13,6 @@ mod transport;
 
 pub use credential::Credential;
 pub use http_tool::{Call, HttpTool};
+pub use issuer::IssuerEndpoint;
 pub use spec::{HttpSpec, ReadbackSpec, SpecError};
 pub use transport::tls_provider;

@@ -44,7 +44,7 @@ impl ReadbackTemplate {
 
     /// Finds, before anything is sent, the arguments that would make the effect impossible to read back.
     pub fn rehearse(&self, values: Values<'_>) -> impl Iterator<Item = RenderError> {
-        let select = self.select.as_ref().and_then(|select| select.render(values).err());
+        let select = self.select.as_ref().and_then(|select| select.query(&Value::Null, values).err());
         [self.url.render(values).err(), select, self.expect.holds_for(&Value::Null, values).err()].into_iter().flatten()
     }
 
@@ -77,7 +77,7 @@ impl ReadbackTemplate {
         };
         let Some(select) = &self.select else { return Some((finding(fits(&body)?), None)) };
         let mut best = (Finding::Absent, None);
-        for object in select.render(values).ok()?.query(&body) {
+        for object in select.query(&body, values).ok()? {
             best = (finding(fits(object)?), Some(object.clone()));
             if best.0 == Finding::Present {
                 break;

@@ -18,6 +18,13 @@ pub fn is_reserved(header: &str) -> bool {
     reserved.iter().any(|name| name.eq_ignore_ascii_case(header))
 }
 
+pub fn usual_headers() -> HeaderMap {
+    let mut headers = HeaderMap::with_capacity(8);
+    headers.insert(USER_AGENT, HeaderValue::from_static(concat!("keyturn/", env!("CARGO_PKG_VERSION"))));
+    headers.insert(ACCEPT, HeaderValue::from_static("application/json, */*;q=0.5"));
+    headers
+}
+
 pub struct Request {
     pub method: Method,
     pub url: String,
@@ -81,9 +88,7 @@ impl RequestTemplate {
             let message = "it goes into a header, so it must be short and have no control character";
             text.and_then(|text| HeaderValue::try_from(text).ok()).ok_or_else(|| template.invalid(message))
         };
-        let mut headers = HeaderMap::with_capacity(8);
-        headers.insert(USER_AGENT, HeaderValue::from_static(concat!("keyturn/", env!("CARGO_PKG_VERSION"))));
-        headers.insert(ACCEPT, HeaderValue::from_static("application/json, */*;q=0.5"));
+        let mut headers = usual_headers();
         for (name, value) in self.headers.render(render)? {
             headers.extend(name.parse::<HeaderName>().ok().map(|name| (name, value)));
         }

@@ -45,7 +45,7 @@ pub struct Holder {
 
 impl Holder {
     fn includes(&self, caller: &Caller) -> bool {
-        let named = if matches!(caller, Caller::Agent(_)) { &self.agent } else { &self.person };
+        let named = if caller.agent().is_some() { &self.agent } else { &self.person };
         named.as_deref().or(self.name.as_deref()) == Some(caller.name())
     }
 

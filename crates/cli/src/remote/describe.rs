@@ -22,6 +22,14 @@ pub fn action(action: &Value) {
     if document["context"].as_object().is_some_and(|context| !context.is_empty()) {
         field("it claims", &document["context"]);
     }
+    for list in [("findings", &action["decision"]["findings"]), ("missing", &action["signals"]["missing"])] {
+        if let (label, Value::Array(items)) = list
+            && !items.is_empty()
+        {
+            line(label, &items.iter().map(text_of).collect::<Vec<_>>().join(", "));
+        }
+    }
+    field("successor", &action["successor"]);
     for need in action["approval"]["needs"].as_array().into_iter().flatten() {
         let people: Vec<_> = need["approved_by"].as_array().into_iter().flatten().map(text_of).collect();
         line(

@@ -1,11 +1,13 @@
 //! The API, from a terminal.
 
+mod brake;
 mod client;
 mod describe;
 mod intervene;
 mod read;
 mod vote;
 
+pub use self::brake::Brake;
 pub use self::client::Client;
 pub use self::intervene::Intervention;
 pub use self::read::{List, Show};

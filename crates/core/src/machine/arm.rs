@@ -40,6 +40,7 @@ impl Machine<'_> {
             unanswered: false,
             accepted: false,
             failing_since: None,
+            resend_held: false,
             finding: None,
         };
         self.action.run = Some(Run {
@@ -47,10 +48,14 @@ impl Machine<'_> {
             next: Next::Answer,
             fence_expires_at: fence.expires_at,
             finding: None,
+            resend_held: false,
             ..earlier.unwrap_or_else(first)
         });
 
-        let is_unsent = self.action.state != State::Executing;
+        let is_unsent = !self.action.run.as_ref().is_some_and(|run| run.unanswered);
+        if is_unsent {
+            self.reserve()?;
+        }
         if let Some(approval) = self.action.approval.as_ref().filter(|_| is_unsent) {
             let needs =
                 approval.needs.iter().map(|need| json!({"name": need.rule.name, "approved_by": need.approved_by}));
@@ -65,6 +70,7 @@ impl Machine<'_> {
                 "attempt": fence.attempt,
                 "fence": fence.jti(),
                 "expires_at": fence.expires_at,
+                "reserved": self.action.reservation.as_ref().map(|it| json!({"once_per": it.once_per, "budgets": it.periods.keys().collect::<Vec<_>>()})),
             }),
         );
         self.enter(

@@ -21,6 +21,10 @@ impl Machine<'_> {
         if !self.action.state.is_stoppable() {
             return Err(Reason::ActionSent.because("The tool may have been called, so it is too late to cancel."));
         }
+        self.end_cancelled(by, reason)
+    }
+
+    pub(super) fn end_cancelled(&mut self, by: &Caller, reason: &str) -> Progress {
         self.record_by(by, Kind::Cancelled, json!({"reason": reason}));
         self.end_unsent(State::Cancelled, Code::ActionCancelled, format!("{} cancelled it: “{reason}”", by.name()))
     }

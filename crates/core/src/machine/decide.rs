@@ -1,98 +1,70 @@
-//! The checks, in their order: at submission, and again before every arming.
+//! What follows from the checks: at submission, and again before every arming.
 
 use serde_json::json;
 
+use super::checks::{Cleared, Halt};
 use super::{Machine, Progress};
 use crate::action::Decided;
 use crate::approval::{Approval, ApprovalRule, Need};
-use crate::books;
-use crate::decision::{Consent, Decision, Outcome, Stop};
+use crate::decision::{Decision, Demand, Outcome, Stop};
 use crate::digest::Digest;
 use crate::event::Kind;
-use crate::refusal::Refusal;
-use crate::state::{Code, State};
+use crate::state::State;
 use crate::time::Time;
 
-/// Every check passed. The action may run once these rules are met.
-pub(super) struct Cleared {
-    consent: Consent,
-    approvals: Vec<ApprovalRule>,
-}
-
 impl Machine<'_> {
-    /// Takes an unsent action as far as it may go now. After the first time this can only stop or tighten.
+    /// Takes a stored, unsent action as far as it may go now. This can only stop or tighten what was decided.
     pub(super) fn decide(&mut self) -> Progress {
-        let checked = self.check()?;
-        let stands = self.action.decision.is_some()
-            && checked.as_ref().is_ok_and(|cleared| cleared.approvals.iter().eq(self.action.approval_rules()));
-        if let Some(decided) = &self.action.decision {
-            let result = match &checked {
-                Err(_) => "stopped",
-                Ok(_) if stands => "stands",
-                Ok(_) => "tightened",
-            };
-            let policy = self.world.directory.policy;
-            self.record(Kind::Rechecked, json!({"decision": decided.digest, "policy": policy, "result": result}));
+        if self.cancel_by_brake()? {
+            return Ok(());
         }
-        match checked {
-            Err(stop) => return self.stop(stop),
-            Ok(_) if stands => {}
-            Ok(cleared) if cleared.approvals.is_empty() => {
-                self.make_decision(Outcome::Allow, cleared.consent.rules, Vec::new(), None);
-            }
-            Ok(cleared) => self.ask_for_approval(cleared),
+        let checked = self.check(None);
+        self.proceed(checked)
+    }
+
+    pub(super) fn proceed(&mut self, checked: Result<Cleared, Halt>) -> Progress {
+        let cleared = match checked {
+            Ok(cleared) => cleared,
+            Err(Halt::Failure(refusal)) => return Err(refusal),
+            Err(Halt::AwaitSignals) => return self.await_signals(),
+            Err(Halt::Stop(stop)) => return self.stop(stop),
+        };
+        let closed_routes = self.closed_routes(&cleared.consent.deferrals);
+        if let Some(deferral) = closed_routes.iter().find(|deferral| self.may_defer_to(&deferral.name)) {
+            self.record_recheck("tightened");
+            self.make_decision(Outcome::Defer, Demand::rules(&closed_routes), Vec::new(), None);
+            return self.defer(deferral);
         }
+        if self.action.decision.is_some() && cleared.approvals.iter().eq(self.action.approval_rules()) {
+            self.record_recheck("stands");
+        } else if cleared.approvals.is_empty() {
+            self.make_decision(Outcome::Allow, cleared.consent.permits, Vec::new(), None);
+        } else {
+            self.record_recheck("tightened");
+            self.ask_for_approval(&cleared.consent.approvals, cleared.approvals);
+        }
+
         if self.action.approval.as_ref().is_some_and(|approval| !approval.is_met()) {
             self.await_votes();
             return Ok(());
         }
-        self.arm()
+        match (self.kill_switch()?, closed_routes.first()) {
+            (Some(brake), _) => self.hold_for_brake(&brake),
+            (None, Some(deferral)) => self.hold_for_route(deferral),
+            (None, None) => self.arm(),
+        }
     }
 
-    /// The outer error is the gate's own failure to check; the inner one is a check that failed.
-    pub(super) fn check(&self) -> Result<Result<Cleared, Stop>, Refusal> {
-        if let Some(fault) = self.world.case.fault() {
-            return Ok(Err(fault.clone()));
+    fn record_recheck(&mut self, result: &str) {
+        if let Some(decided) = &self.action.decision {
+            let policy = self.world.directory.policy;
+            self.record(Kind::Rechecked, json!({"decision": decided.digest, "policy": policy, "result": result}));
         }
-        let action = &self.action;
-        if !self.world.directory.agent_of(action).is_some_and(|agent| agent.is_granted(&action.tool)) {
-            let message = format!("The agent {} is not granted the tool {}.", action.agent, action.tool);
-            return Ok(Err(Stop::new(Code::GrantDenied, message)));
-        }
-        if let Some(veto) = self.world.books.get(&books::veto(action))?.filter(|veto| veto.until > self.world.now) {
-            let message = format!("A person rejected this same call, as action {}.", veto.action);
-            return Ok(Err(Stop::new(Code::ApprovalRejected, message)));
-        }
-        Ok(self.world.case.ruling().and_then(|consent| {
-            let approvals = self.approvals_for(&consent)?;
-            Ok(Cleared { consent, approvals })
-        }))
     }
 
-    /// The rules that the action already waits on, which are never dropped, and any that policy adds.
-    fn approvals_for(&self, consent: &Consent) -> Result<Vec<ApprovalRule>, Stop> {
-        let directory = self.world.directory;
-        let current = |name: &str| directory.approvals.get(name).map(|terms| &terms.rule);
-        let tightened = |rule: &ApprovalRule| rule.tightened_by(current(&rule.name).unwrap_or(rule));
-        let mut rules: Vec<_> = self.action.approval_rules().map(tightened).collect();
-        for name in &consent.approvals {
-            if !rules.iter().any(|rule| rule.name == *name) {
-                let unknown = || Stop::new(Code::PolicyError, format!("The approval rule {name} is not defined."));
-                rules.push(current(name).ok_or_else(unknown)?.clone());
-            }
-        }
-        if let Some(rule) = rules.iter().find(|rule| !directory.can_make_quorum(rule, &self.action)) {
-            let message = format!(
-                "It needs approval by {} of the group {}, and too few of them may give it.",
-                rule.quorum, rule.group
-            );
-            return Err(Stop { rules: consent.rules.clone(), ..Stop::new(Code::ApprovalUnreachable, message) });
-        }
-        Ok(rules)
-    }
-
-    fn stop(&mut self, stop: Stop) -> Progress {
+    pub(super) fn stop(&mut self, stop: Stop) -> Progress {
         let outcome = stop.outcome();
+        self.record_recheck("stopped");
         self.make_decision(outcome, stop.rules, Vec::new(), None);
         self.action.errors = stop.errors;
         let state = if outcome == Outcome::Resample { State::Returned } else { State::Blocked };
@@ -100,13 +72,14 @@ impl Machine<'_> {
     }
 
     /// A new decision, with no votes, that ends no later than any before it.
-    fn ask_for_approval(&mut self, Cleared { consent, approvals }: Cleared) {
+    fn ask_for_approval(&mut self, demands: &[Demand], approvals: Vec<ApprovalRule>) {
         let terms = approvals.iter().filter_map(|rule| self.world.directory.approvals.get(&rule.name));
         let expires_at =
             terms.map(|terms| self.world.now + terms.expires_after).fold(self.action.deadline(), Time::min);
         let needs = approvals.iter().map(|rule| Need { rule: rule.clone(), approved_by: Vec::new() }).collect();
-        let decision = self.make_decision(Outcome::RequireApproval, consent.rules, approvals, Some(expires_at));
-        let messages = consent.messages;
+        let decision =
+            self.make_decision(Outcome::RequireApproval, Demand::rules(demands), approvals, Some(expires_at));
+        let messages = demands.iter().filter_map(|demand| demand.message.clone()).collect();
         self.action.approval = Some(Approval { decision, expires_at, messages, needs, ballots: Vec::new() });
     }
 
@@ -122,6 +95,8 @@ impl Machine<'_> {
             outcome,
             policy: self.world.directory.policy,
             rules,
+            findings: self.world.case.findings().iter().map(|finding| (*finding).to_owned()).collect(),
+            receipts: self.action.receipts.values().map(|receipt| Digest::of(&receipt.jws)).collect(),
             approvals,
             expires_at,
             nonce: hex::encode(self.world.nonce),

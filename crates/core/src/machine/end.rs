@@ -2,7 +2,6 @@
 
 use serde_json::json;
 
-use super::read_back::PASSED_CHECK;
 use super::{Machine, Progress};
 use crate::event::Kind;
 use crate::state::{Code, State};
@@ -11,14 +10,14 @@ impl Machine<'_> {
     pub(super) fn end_unsent(&mut self, state: State, code: Code, message: impl Into<String>) -> Progress {
         self.record(Kind::DispatchRejected, json!({"call": 1, "code": code, "state": state}));
         self.enter(state, code, message, None);
-        let basis = if self.action.run.is_some() { "no_attempt_taken" } else { "never_armed" };
-        self.record(Kind::Checked, json!({"check": PASSED_CHECK, "kind": "absence", "passed": true, "basis": [basis]}));
-        self.seal(state.as_str(), Some(PASSED_CHECK))
+        self.give_back_reservation()?;
+        self.check_absence()
     }
 
     /// `check` is the readback that confirmed it.
     pub(super) fn succeed(&mut self, check: Option<u32>) -> Progress {
         self.action.verified = check.is_some();
+        self.keep_reservation();
         let (result, message) = match check {
             Some(_) => ("success", "It was done, and readback confirmed the effect."),
             None => ("unverified", "It was done, by the tool's own word."),
@@ -28,6 +27,7 @@ impl Machine<'_> {
     }
 
     pub(super) fn fail(&mut self, code: Code, message: impl Into<String>) -> Progress {
+        self.give_back_reservation()?;
         self.settle(State::Failed, code, message);
         self.seal("failure", None)
     }
@@ -37,7 +37,7 @@ impl Machine<'_> {
         self.enter(state, code, message, None);
     }
 
-    fn seal(&mut self, result: &str, check: Option<u32>) -> Progress {
+    pub(super) fn seal(&mut self, result: &str, check: Option<u32>) -> Progress {
         let mut outcome = json!({"result": result});
         if let Some(check) = check {
             outcome["check"] = check.into();

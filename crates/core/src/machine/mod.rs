@@ -2,22 +2,31 @@
 //!
 //! The caller commits the action, the events and the books together, and only then carries out the effect.
 
+mod absence;
 mod answered;
 mod arm;
+mod brakes;
 mod cancel;
+mod checks;
 mod decide;
+mod defer;
 mod end;
+pub mod entries;
 mod quorum;
 mod read_back;
+mod reserve;
 mod resume;
 mod retry;
+mod signals;
 mod submit;
 mod tick;
 mod vote;
 
 use serde_json::Value;
 
-pub use submit::submit;
+pub use absence::ABSENCE_TIMEOUT;
+pub use signals::{FETCH_TIMEOUT, Fetched};
+pub use submit::{Submission, submit, take_over};
 
 use crate::action::Action;
 use crate::books::{self, Books};
@@ -31,6 +40,9 @@ use crate::refusal::{Reason, Refusal};
 use crate::state::{Code, State};
 use crate::time::Time;
 use crate::vote::Ballot;
+
+/// For each source, so that nobody can swell a record or crowd out the refusals of others.
+const MAX_RECORDED_REFUSALS: u32 = 50;
 
 /// All that a step may know besides its action.
 pub struct World<'a> {
@@ -59,6 +71,16 @@ pub enum Command {
         by: Caller,
         reason: String,
     },
+    /// Pushed receipts, or why what was sent is none.
+    Receipts {
+        by: Caller,
+        receipts: Result<Vec<String>, Refusal>,
+    },
+    Fetched {
+        answers: Vec<Fetched>,
+    },
+    /// A brake has been set that covers the action.
+    Braked,
     /// The action's due time may have come.
     Tick,
     /// An attempt ended. A readback that came promptly rides along, which saves a commit.
@@ -76,7 +98,13 @@ pub enum Command {
 #[derive(Debug, PartialEq)]
 pub enum Effect {
     Call(Fence),
-    ReadBack { attempt: u32 },
+    /// Attempt 0 is the absence check.
+    ReadBack {
+        attempt: u32,
+    },
+    Fetch {
+        issuers: Vec<String>,
+    },
 }
 
 #[derive(Debug)]
@@ -90,20 +118,6 @@ pub struct Step {
     pub refusal: Option<Refusal>,
 }
 
-/// The entries of the books that a step may touch. `None` is the submission.
-pub fn entries(action: &Action, command: Option<&Command>) -> Vec<String> {
-    if matches!(command, Some(Command::Answered { .. } | Command::ReadBack { .. })) {
-        return Vec::new();
-    }
-    let offered = match command {
-        Some(Command::Vote { ballot: Ok(ballot), .. }) => Some(&**ballot),
-        _ => None,
-    };
-    let ballots = action.approval.iter().flat_map(|approval| &approval.ballots).chain(offered);
-    let revocations = ballots.map(|ballot| books::revoked_at(&ballot.vote.key).key);
-    [books::veto(action).key, books::pending(action).key].into_iter().chain(revocations).collect()
-}
-
 /// An error leaves nothing to commit.
 pub fn step(action: &Action, command: &Command, world: World<'_>) -> Result<Step, Refusal> {
     let mut machine = Machine::new(action.clone(), world);
@@ -111,11 +125,14 @@ pub fn step(action: &Action, command: &Command, world: World<'_>) -> Result<Step
         Command::Vote { by, ballot } => machine.vote(by, ballot.as_deref())?,
         Command::Cancel { by, reason } => machine.cancel(by, reason)?,
         Command::Resume { by, reason } => machine.resume(by, reason)?,
+        Command::Receipts { by, receipts } => machine.push_receipts(by, receipts.as_deref())?,
+        Command::Fetched { answers } => machine.fetched(answers)?,
+        Command::Braked => machine.braked()?,
         Command::Tick => machine.tick()?,
         Command::Answered { attempt, answer, reading } => machine.answered(*attempt, answer, reading.as_ref())?,
         Command::ReadBack { attempt, reading } => machine.read_back(*attempt, reading)?,
     }
-    machine.finish(action.state.is_paused())
+    machine.finish(Some(action.state))
 }
 
 /// A step in the making. Each command adds its methods from a file of its own.
@@ -149,6 +166,37 @@ impl<'a> Machine<'a> {
         self.action.due_at = due_at;
     }
 
+    /// An unsent action is due at its expiry, if nothing comes sooner.
+    fn due_by(&mut self, time: Option<Time>) {
+        self.action.due_at = Some(time.into_iter().fold(self.action.deadline(), Time::min));
+    }
+
+    fn pause_until(&mut self, state: State, code: Code, message: String, time: Option<Time>) {
+        // Time spent waiting on people or brakes is not the tool's, which gets its full `retry_for` afterwards.
+        if let Some(run) = self.action.run.as_mut().filter(|_| code != Code::ToolRetrying) {
+            run.failing_since = None;
+        }
+        self.enter(state, code, message, None);
+        self.due_by(time);
+    }
+
+    /// Records a refusal where the record is still open, and leaves the state as it was.
+    fn refuse(&mut self, by: &Caller, kind: Kind, mut details: Value, refusal: Refusal) {
+        if self.may_record_refusal(by.agent().map_or_else(|| by.to_string(), |_| "agent".to_owned())) {
+            let code = if refusal.reason == Reason::ActionUnknown { Reason::Forbidden } else { refusal.reason };
+            details["code"] = code.as_str().into();
+            self.record_by(by, kind, details);
+        }
+        self.refusal = Some(refusal);
+    }
+
+    fn may_record_refusal(&mut self, source: String) -> bool {
+        let recorded = self.action.refusals.entry(source).or_default();
+        let has_room = !self.action.sealed && *recorded < MAX_RECORDED_REFUSALS;
+        *recorded += u32::from(has_room);
+        has_room
+    }
+
     /// `None` once the tool has left the config.
     fn terms(&self) -> Option<&'a ToolTerms> {
         self.world.directory.tools.get(&self.action.tool)
@@ -165,13 +213,15 @@ impl<'a> Machine<'a> {
         Ok(())
     }
 
-    fn finish(mut self, was_paused: bool) -> Result<Step, Refusal> {
+    fn finish(mut self, before: Option<State>) -> Result<Step, Refusal> {
+        let was_paused = before.is_some_and(State::is_paused);
         if self.action.state.is_paused() != was_paused {
             let pending = books::pending(&self.action);
             let count = self.world.books.get(&pending)?.unwrap_or(0);
             self.world.books.set(pending, &if was_paused { count.saturating_sub(1) } else { count + 1 });
         }
-        if !self.events.is_empty() {
+        // To its agent a final action does not change when its record is completed.
+        if !self.events.is_empty() && !before.is_some_and(State::is_final) {
             self.action.updated_at = self.world.now;
         }
         let Self { action, world, events, effect, refusal } = self;

@@ -58,6 +58,6 @@ impl Machine<'_> {
         let wanted: Vec<_> = open.map(|need| format!("{} from {}", need.missing(), need.rule.group)).collect();
         let mut sentences = approval.messages.clone();
         sentences.push(format!("It is paused until people approve it; still needed: {}.", wanted.join(" and ")));
-        self.enter(State::AwaitingApproval, Code::ApprovalRequired, sentences.join(" "), Some(self.action.deadline()));
+        self.pause_until(State::AwaitingApproval, Code::ApprovalRequired, sentences.join(" "), None);
     }
 }

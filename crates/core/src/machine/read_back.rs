@@ -9,17 +9,16 @@ use crate::state::{Code, State};
 
 /// The id of the check that grounds a success. The checks that did not pass share another.
 pub(super) const PASSED_CHECK: u32 = 1;
-const FAILED_CHECK: u32 = 0;
+pub(super) const FAILED_CHECK: u32 = 0;
 
 impl Machine<'_> {
     pub(super) fn read_back(&mut self, attempt: u32, reading: &Reading) -> Progress {
+        if self.action.state.is_final() {
+            return if attempt == 0 && !self.action.sealed { self.absence_read(reading) } else { Ok(()) };
+        }
         let is_awaited =
             self.action.run.as_ref().is_some_and(|run| run.attempt == attempt && run.next == Next::Readback);
-        if is_awaited && !self.action.state.is_final() && self.readback_can_tell() {
-            self.judge(reading)
-        } else {
-            Ok(())
-        }
+        if is_awaited && self.readback_can_tell() { self.judge(reading) } else { Ok(()) }
     }
 
     pub(super) fn readback(&self) -> Readback {
@@ -32,7 +31,8 @@ impl Machine<'_> {
 
     pub(super) fn start_readback(&mut self) -> Progress {
         let (Some(terms), Some(run), true) = (self.terms(), &self.action.run, self.readback_can_tell()) else {
-            return self.doubt(Code::EffectUnknown, "The tool has no readback that could show the effect.");
+            let code = if self.action.state == State::InDoubt { self.action.code } else { Code::EffectUnknown };
+            return self.doubt(code, "The tool has no readback that could show the effect.");
         };
         self.action.due_at = Some(self.world.now + terms.timeout + LEASE_GRACE);
         self.effect = Some(Effect::ReadBack { attempt: run.attempt });

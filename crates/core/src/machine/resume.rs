@@ -5,6 +5,7 @@ use crate::action::Next;
 use crate::directory::Caller;
 use crate::event::Kind;
 use crate::refusal::Reason;
+use crate::state::Code;
 
 impl Machine<'_> {
     /// Takes the step that the action is waiting to take, through the same checks as when its time comes.
@@ -15,6 +16,9 @@ impl Machine<'_> {
         }
         self.require_open()?;
         self.record_by(by, Kind::Resumed, json!({"reason": reason}));
+        if matches!(self.action.code, Code::PolicyDeferred | Code::RouteClosed) {
+            self.action.released.extend(self.action.awaited_route.clone());
+        }
         // An attempt that is under way is not stuck: it ends by its own timeout.
         if self.action.run.as_ref().is_some_and(|run| run.next == Next::Answer) {
             return Ok(());

@@ -6,6 +6,7 @@ use serde_json::json;
 
 use super::{Machine, Progress};
 use crate::action::Next;
+use crate::decision::Stop;
 use crate::event::Kind;
 use crate::state::{Code, State};
 use crate::time::Time;
@@ -24,7 +25,7 @@ impl Machine<'_> {
                 .fail(Code::ToolUnreachable, format!("The tool could not be reached ({why}), and did nothing."));
         };
         let message = format!("The tool has not taken the call ({why}), and the gate will try again.");
-        self.enter(State::Ready, Code::ToolRetrying, message, Some(at.min(self.action.deadline())));
+        self.pause_until(State::Ready, Code::ToolRetrying, message, Some(at));
         Ok(())
     }
 
@@ -57,17 +58,31 @@ impl Machine<'_> {
 
     /// A check that fails now stops the sending, but cannot end an action that may have happened.
     pub(super) fn resend(&mut self) -> Progress {
-        if !self.may_resend_at(self.world.now) {
-            return self
-                .doubt(Code::EffectUnknown, "The tool did not answer, and may no longer know the idempotency key.");
-        }
-        match self.check()? {
-            Ok(_) => self.arm(),
-            Err(stop) => {
-                let why = format!("The tool did not answer, and the call may not be sent again ({}).", stop.code);
-                self.doubt(Code::EffectUnknown, &why)
+        let case = self.world.case;
+        let checked = case
+            .facts()
+            .map_err(Stop::clone)
+            .and_then(|_| self.check_grant())
+            .and_then(|()| case.ruling(&self.situation()));
+        let brakes = self.brakes()?;
+        let why = match checked {
+            _ if !self.may_resend_at(self.world.now) => "it may no longer know the idempotency key".to_owned(),
+            Err(stop) => format!("the call may not be sent again ({})", stop.code),
+            Ok(_) if brakes.is_empty() => return self.arm(),
+            Ok(_) => "a brake keeps the call from being sent again".to_owned(),
+        };
+        if self.action.state != State::InDoubt {
+            if let Some(run) = &mut self.action.run {
+                run.resend_held = !brakes.is_empty();
             }
+            self.doubt(Code::EffectUnknown, &format!("The tool did not answer, and {why}."))?;
+        } else {
+            self.start_readback()?;
         }
+        if self.action.state == State::InDoubt {
+            self.action.due_at = brakes.iter().filter_map(|brake| brake.terms.until).chain(self.action.due_at).min();
+        }
+        Ok(())
     }
 
     fn may_resend_at(&self, at: Time) -> bool {
@@ -85,11 +100,11 @@ impl Machine<'_> {
         if (self.action.state, self.action.code) != (State::InDoubt, code) {
             if let Some(run) = &mut self.action.run {
                 run.next = Next::Readback;
+                run.resend_held &= code == Code::EffectUnknown;
                 run.failing_since.get_or_insert(self.world.now);
             }
             self.record(Kind::InDoubt, json!({"code": code, "why": why}));
-            let message =
-                format!("{why} Nobody knows yet whether it happened as asked, and it will not be sent again.");
+            let message = format!("{why} Nobody knows yet whether it happened as asked.");
             self.enter(State::InDoubt, code, message, None);
         }
         self.action.due_at = self.next_poll();

@@ -1,52 +1,92 @@
+//! The first step of an action: an agent's proposal, or the successor of a deferred one.
+
 use std::time::Duration;
 
 use serde_json::json;
 
-use super::{Machine, Step, World};
+use super::{Effect, Machine, Step, World};
 use crate::action::Action;
 use crate::books;
 use crate::directory::Caller;
 use crate::document::Parent;
 use crate::event::Kind;
+use crate::receipt::SCANNER;
 use crate::refusal::{Reason, Refusal};
 
 /// People clear a queue in minutes, so asking again sooner is futile.
 const PENDING_RETRY_AFTER: Duration = Duration::from_secs(60);
 
+/// What comes with a proposal and is no part of its document.
+#[derive(Clone, Debug, Default)]
+pub struct Submission {
+    pub expires_in: Option<Duration>,
+    pub receipts: Vec<String>,
+}
+
 /// Decides an action that `Action::proposed` made. An error leaves nothing to commit.
 pub fn submit(
     proposed: &Action,
     parent: Option<&Parent>,
-    expires_in: Option<Duration>,
+    submission: &Submission,
     world: World<'_>,
 ) -> Result<Step, Refusal> {
     let agent = world.directory.agent_of(proposed);
-    let wait = expires_in.unwrap_or(Duration::MAX).min(world.directory.max_wait);
-    let action = Action {
-        owner: agent.and_then(|agent| agent.owner.clone()),
-        created_at: world.now,
-        expires_at: world.now + wait,
-        ..proposed.clone()
-    };
-    let proposal = json!({
-        "deployment": world.directory.deployment,
-        "action": action.digest,
-        "tenant": action.tenant,
-        "agent": action.agent,
-        "owner": action.owner,
-        "task": action.task,
-        "tool": action.tool,
-        "parent": parent,
-        "expires_at": action.expires_at,
-    });
-    let mut machine = Machine::new(action, world);
-    machine.record_by(&Caller::Agent(proposed.agent.clone()), Kind::Proposed, proposal);
-    machine.decide()?;
+    let wait = submission.expires_in.unwrap_or(Duration::MAX).min(world.directory.max_wait);
+    let action =
+        Action { owner: agent.and_then(|agent| agent.owner.clone()), expires_at: world.now + wait, ..proposed.clone() };
+    let mut machine = Machine::open(action, Some(Caller::Agent(proposed.agent.clone())), parent, world);
+    machine.action.brakes_at_submission = machine.brakes()?.into_iter().map(|brake| brake.id).collect();
+    let checked = machine.check(Some(&submission.receipts));
+    machine.proceed(checked)?;
+    machine.action.first_fetch = matches!(machine.effect, Some(Effect::Fetch { .. }));
 
     let limit = agent.map_or(0, |agent| agent.max_pending);
     if machine.action.state.is_paused() && machine.world.books.get(&books::pending(proposed))?.unwrap_or(0) >= limit {
         let detail = format!("The agent already has {limit} paused actions. Wait for some to end, or cancel them.");
         return Err(Reason::TooManyPending.because(detail).retry_after(PENDING_RETRY_AFTER));
     }
-    machine.finish(false)
+    machine.finish(None)
+}
+
+/// Decides the successor of an action that this same commit supersedes. It is no new submission: a kill switch holds
+/// it as it would have held its predecessor, and no limit on submissions counts it.
+pub fn take_over(
+    proposed: &Action,
+    parent: Option<&Parent>,
+    predecessor: &Action,
+    world: World<'_>,
+) -> Result<Step, Refusal> {
+    let action = Action {
+        owner: predecessor.owner.clone(),
+        expires_at: predecessor.expires_at,
+        routes: predecessor.routes.iter().chain(&predecessor.awaited_route).cloned().collect(),
+        released: predecessor.released.clone(),
+        brakes_at_submission: predecessor.brakes_at_submission.clone(),
+        ..proposed.clone()
+    };
+    let mut machine = Machine::open(action, None, parent, world);
+    machine.decide()?;
+    machine.finish(None)
+}
+
+impl<'a> Machine<'a> {
+    fn open(mut action: Action, by: Option<Caller>, parent: Option<&Parent>, world: World<'a>) -> Self {
+        action.created_at = world.now;
+        action.issuers = world.directory.issuers_of(&action.tool).map(str::to_owned).collect();
+        let payload = json!({
+            "deployment": world.directory.deployment,
+            "action": action.digest,
+            "tenant": action.tenant,
+            "agent": action.agent,
+            "owner": action.owner,
+            "task": action.task,
+            "tool": action.tool,
+            "parent": parent,
+            "expires_at": action.expires_at,
+        });
+        let mut machine = Self::new(action, world);
+        machine.events.push(crate::event::Event { kind: Kind::Proposed, by, payload });
+        machine.record(Kind::Scanned, json!({"issuer": SCANNER, "findings": machine.world.case.findings()}));
+        machine
+    }
 }

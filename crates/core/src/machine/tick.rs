@@ -17,8 +17,17 @@ impl Machine<'_> {
             if self.expire_if_overdue()? {
                 return Ok(());
             }
+            if self.action.state == State::Deferred {
+                return self.leave_deferral();
+            }
             self.drop_lapsed_votes()?;
             return self.decide();
+        }
+        if self.action.state.is_final() && !self.action.sealed {
+            return self.check_absence();
+        }
+        if self.action.run.as_ref().is_some_and(|run| run.resend_held) && self.action.state == State::InDoubt {
+            return self.resend();
         }
         match self.action.run.as_ref().filter(|_| !self.action.state.is_final()).map(|run| (run.next, run.attempt)) {
             Some((Next::Answer, attempt)) => {

@@ -8,9 +8,6 @@ use crate::refusal::{Reason, Refusal};
 use crate::state::{Code, State};
 use crate::vote::{Ballot, MAX_NOTE_CHARS, Statement, Verdict};
 
-/// For each caller, so that nobody can swell a record or crowd out the refusals of others.
-const MAX_RECORDED_REFUSALS: u32 = 50;
-
 impl Machine<'_> {
     pub(super) fn vote(&mut self, by: &Caller, ballot: Result<&Ballot, &Refusal>) -> Progress {
         if self.world.directory.tenant_of(by) != Some(&self.action.tenant) {
@@ -18,26 +15,17 @@ impl Machine<'_> {
         }
         let refusal = match (self.require_sight(by), by, ballot) {
             (Err(unseen), ..) => unseen,
-            (_, Caller::Agent(_), _) => Reason::VoteIneligible.because("Only people vote. Wait for the approvers."),
+            (_, Caller::Agent(_) | Caller::Task { .. }, _) => {
+                Reason::VoteIneligible.because("Only people vote. Wait for the approvers.")
+            }
             (.., Err(malformed)) => malformed.clone(),
             (_, Caller::Person(name), Ok(ballot)) => match self.objection_to(name, ballot)? {
                 Some(refusal) => refusal,
                 None => return self.count(by, ballot),
             },
         };
-        self.refuse(by, Kind::VoteRefused, refusal);
+        self.refuse(by, Kind::VoteRefused, json!({}), refusal);
         self.expire_if_overdue().map(drop)
-    }
-
-    /// Records a refusal where the record is still open, and leaves the state as it was.
-    pub(super) fn refuse(&mut self, by: &Caller, kind: Kind, refusal: Refusal) {
-        let recorded = self.action.refusals.get(&by.to_string()).copied().unwrap_or(0);
-        if !self.action.sealed && recorded < MAX_RECORDED_REFUSALS {
-            self.action.refusals.insert(by.to_string(), recorded + 1);
-            let code = if refusal.reason == Reason::ActionUnknown { Reason::Forbidden } else { refusal.reason };
-            self.record_by(by, kind, json!({"code": code}));
-        }
-        self.refusal = Some(refusal);
     }
 
     fn objection_to(&self, caller: &str, ballot: &Ballot) -> Result<Option<Refusal>, Refusal> {

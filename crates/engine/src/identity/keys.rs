@@ -90,17 +90,16 @@ impl Authority {
     }
 
     pub(super) async fn revoked_at(&self, key: &PublicKey) -> Result<Option<Time>, Refusal> {
-        let entry = books::revoked_at(key);
-        self.store.books(std::slice::from_ref(&entry.key)).await.map_err(unavailable)?.get(&entry)
+        self.entry(&books::revoked_at(key)).await
     }
 
-    /// Once this returns, no vote by the key is counted at any arming.
+    /// Once this returns, no vote by the key counts for an action that is still unsent.
     pub async fn revoke_key(&self, key: PublicKey) -> Result<(), Refusal> {
         let revoke = move |mut books: Books| {
             if !matches!(books.get(&books::revoked_at(&key)), Ok(Some(_))) {
                 books.set(books::revoked_at(&key), &clock::now());
             }
-            (Changes { action: None, books }, ())
+            (Changes { books, ..Changes::default() }, ())
         };
         self.store
             .commit(Basis { action: None, entries: vec![books::revoked_at(&key).key] }, revoke)

@@ -6,7 +6,9 @@ mod sessions;
 mod tokens;
 
 use keyturn_config::Settings;
+use keyturn_core::books::Entry;
 use keyturn_core::keys::{Keyring, PrivateKey};
+use keyturn_core::refusal::Refusal;
 use keyturn_store::{Access, Store, StoreError};
 
 pub use self::keys::{INVITE_LIFE, KeyStanding};
@@ -49,6 +51,11 @@ impl Authority {
             )));
         }
         Ok(Self { store, keys: Keyring::of(key.public()), key })
+    }
+
+    /// One entry of the books, as it stands outside any commit.
+    pub(crate) async fn entry<T: serde::de::DeserializeOwned>(&self, entry: &Entry<T>) -> Result<Option<T>, Refusal> {
+        self.store.books(std::slice::from_ref(&entry.key)).await.map_err(crate::unavailable)?.get(entry)
     }
 
     /// The public keys that records, fences and enrolments are checked against.

@@ -5,15 +5,16 @@ use axum::body::Body;
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
-use keyturn_core::action::Action;
+use keyturn_core::digest::Digest;
 use keyturn_core::state;
 use keyturn_engine::{Filter, Proposal};
 use serde::Serialize;
 use serde_json::Value;
+
 use utoipa::ToSchema;
 
-use super::extract::{ActionId, Bearer, Parameters, idempotency_key};
-use super::view::ActionView;
+use super::extract::{Bearer, Parameters, PathId, idempotency_key};
+use super::view::{self, ActionView};
 use crate::problem::Problem;
 use crate::{App, body};
 
@@ -31,6 +32,8 @@ struct Submission {
     /// What the agent says about the call, such as its `reason`. Approvers see it, and policy never does.
     #[schema(value_type = Option<Object>)]
     context: Option<Value>,
+    /// One signed receipt from each of the tool's issuers that the gate does not fetch from.
+    receipts: Option<Vec<String>>,
     /// The id of a returned action that this one corrects.
     replaces: Option<String>,
     /// Seconds. It can only shorten the gate's `max_wait`.
@@ -71,7 +74,40 @@ pub async fn submit(
     let proposal = Proposal::from_json(body::json(body).await?)?;
     let submitted = app.engine.submit(agent, idempotency_key(&headers)?.as_deref(), proposal, wait).await?;
     let status = if submitted.is_new { StatusCode::CREATED } else { StatusCode::OK };
-    Ok((status, Json(ActionView::new(&submitted.stored, &app.url))).into_response())
+    Ok((status, Json(ActionView::new(&submitted.stored, &app)?)).into_response())
+}
+
+#[derive(Serialize, ToSchema)]
+struct Preparation<'a> {
+    #[schema(value_type = Object)]
+    document: Value,
+    /// A receipt's `sub`.
+    #[schema(value_type = String)]
+    digest: Digest,
+    /// A receipt's `policy`.
+    #[schema(value_type = String)]
+    policy: Digest,
+    /// The names of those whose receipts the tool requires.
+    issuers: &'a [String],
+}
+
+/// Learn what an action's receipts must name
+///
+/// Takes the same body and key as the submission, and stores nothing.
+#[utoipa::path(
+    post, path = "/v1/actions/prepare", request_body = Submission, params(("Idempotency-Key" = String, Header)),
+    responses((status = 200, body = Preparation, description = "The document that the submission would get")),
+)]
+pub async fn prepare(
+    State(app): State<App>,
+    bearer: Bearer,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<Response, Problem> {
+    let (agent, proposal) = (bearer.agent()?, Proposal::from_json(body::json(body).await?)?);
+    let prepared = app.engine.prepare(agent, idempotency_key(&headers)?.as_deref(), proposal).await?;
+    let (document, digest) = (view::document(prepared.document.bytes())?, prepared.document.digest());
+    Ok(Json(Preparation { document, digest, policy: prepared.policy, issuers: &prepared.issuers }).into_response())
 }
 
 /// Read an action
@@ -79,17 +115,19 @@ pub async fn submit(
 /// With `wait`, answers once the action is final or in doubt.
 #[utoipa::path(
     get, path = "/v1/actions/{id}",
-    params(("id" = String, Path), ("wait" = Option<f64>, Query, minimum = 0, description = "0 by default, and 60 at most")),
+    params(("id" = String, Path), ("wait" = Option<f64>, Query, minimum = 0, description = "0 by default, and 60 at most"),
+        ("follow" = Option<bool>, Query, description = "Go on to the successors of a superseded action")),
     responses((status = 200, body = ActionView, description = "The action")),
 )]
 pub async fn show(
     State(app): State<App>,
     Bearer(caller): Bearer,
-    ActionId(id): ActionId,
+    PathId(id): PathId,
     query: Parameters,
 ) -> Result<Response, Problem> {
-    let stored = app.engine.await_action(&caller, &id, query.wait(0)?, Action::is_at_rest).await?;
-    Ok(Json(ActionView::new(&stored, &app.url)).into_response())
+    let follow = query.get("follow", "true or false", |text| text.to_lowercase().parse().ok())?.unwrap_or(false);
+    let stored = app.engine.await_rest(&caller, &id, query.wait(0)?, follow).await?;
+    Ok(Json(ActionView::new(&stored, &app)?).into_response())
 }
 
 /// List the actions that the caller may see, newest first
@@ -126,6 +164,6 @@ pub async fn list(State(app): State<App>, Bearer(caller): Bearer, query: Paramet
         limit: limit.unwrap_or(DEFAULT_LIMIT).min(MAX_LIMIT),
     };
     let page = app.engine.list(&caller, &filter).await?;
-    let items = page.items.iter().map(|stored| ActionView::new(stored, &app.url)).collect();
+    let items = page.items.iter().map(|stored| ActionView::new(stored, &app)).collect::<Result<_, _>>()?;
     Ok(Json(ActionList { items, next: page.next.map(|cursor| cursor.to_string()) }).into_response())
 }

@@ -9,7 +9,7 @@ use keyturn_core::vote::Vote;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::extract::{ActionId, Bearer};
+use super::extract::{Bearer, PathId};
 use super::view::ActionView;
 use crate::problem::Problem;
 use crate::{App, body};
@@ -67,11 +67,36 @@ pub async fn read_vote(body: Body) -> Result<Vote, Refusal> {
 pub async fn vote(
     State(app): State<App>,
     Bearer(caller): Bearer,
-    ActionId(id): ActionId,
+    PathId(id): PathId,
     body: Body,
 ) -> Result<Response, Problem> {
     let stored = app.engine.vote(&caller, &id, read_vote(body).await).await?;
-    Ok(Json(ActionView::new(&stored, &app.url)).into_response())
+    Ok(Json(ActionView::new(&stored, &app)?).into_response())
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Receipts {
+    #[schema(value_type = Vec<String>)]
+    receipts: serde_json::Value,
+}
+
+/// Push receipts to an action that awaits signals
+///
+/// For its agent. All are taken or none, and a refusal is recorded.
+#[utoipa::path(
+    post, path = "/v1/actions/{id}/receipts", params(("id" = String, Path)), request_body = Receipts,
+    responses((status = 200, body = ActionView, description = "The action")),
+)]
+pub async fn receipts(
+    State(app): State<App>,
+    Bearer(caller): Bearer,
+    PathId(id): PathId,
+    body: Body,
+) -> Result<Response, Problem> {
+    let receipts = body::typed(body).await.and_then(|Receipts { receipts }| keyturn_engine::read_receipts(&receipts));
+    let stored = app.engine.push_receipts(&caller, &id, receipts).await?;
+    Ok(Json(ActionView::new(&stored, &app)?).into_response())
 }
 
 /// Cancel an unsent action
@@ -84,17 +109,17 @@ pub async fn vote(
 pub async fn cancel(
     State(app): State<App>,
     Bearer(caller): Bearer,
-    ActionId(id): ActionId,
+    PathId(id): PathId,
     body: Body,
 ) -> Result<Response, Problem> {
     let Justification { reason } = body::typed(body).await?;
     let stored = app.engine.cancel(&caller, &id, reason).await?;
-    Ok(Json(ActionView::new(&stored, &app.url)).into_response())
+    Ok(Json(ActionView::new(&stored, &app)?).into_response())
 }
 
 /// Try a stuck step now
 ///
-/// For an operator. It skips no check and no vote.
+/// For an operator. It also releases a deferral. It skips no check and no vote.
 #[utoipa::path(
     post, path = "/v1/actions/{id}/resume", params(("id" = String, Path)), request_body = Justification,
     responses((status = 200, body = ActionView, description = "The action")),
@@ -102,10 +127,10 @@ pub async fn cancel(
 pub async fn resume(
     State(app): State<App>,
     Bearer(caller): Bearer,
-    ActionId(id): ActionId,
+    PathId(id): PathId,
     body: Body,
 ) -> Result<Response, Problem> {
     let Justification { reason } = body::typed(body).await?;
     let stored = app.engine.resume(&caller, &id, reason).await?;
-    Ok(Json(ActionView::new(&stored, &app.url)).into_response())
+    Ok(Json(ActionView::new(&stored, &app)?).into_response())
 }

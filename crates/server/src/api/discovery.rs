@@ -37,6 +37,9 @@ struct Identity<'a> {
     /// `agent` or `person`.
     kind: &'a str,
     name: &'a str,
+    /// For a child task's token.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    task: Option<&'a str>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -48,8 +51,8 @@ pub struct Health {
 #[utoipa::path(get, path = "/v1/tools", responses((status = 200, body = ToolList, description = "By name")))]
 pub async fn tools(State(app): State<App>, bearer: Bearer) -> Result<Response, Problem> {
     let config = app.engine.config();
-    let agent = config.directory.agents.get(bearer.agent()?);
-    let granted = config.tools.iter().filter(|(name, _)| agent.is_some_and(|agent| agent.is_granted(name)));
+    let is_granted = app.engine.grant_of(bearer.agent()?).await?;
+    let granted = config.tools.iter().filter(|(name, _)| is_granted(name));
     let items = granted.map(|(name, tool)| Tool {
         name,
         description: tool.description.as_deref(),
@@ -65,7 +68,8 @@ pub async fn me(State(app): State<App>, Bearer(caller): Bearer) -> Response {
     let directory = &app.engine.config().directory;
     let kind = if matches!(caller, Caller::Person(_)) { "person" } else { "agent" };
     let tenant = directory.tenant_of(&caller).unwrap_or_default();
-    Json(Identity { deployment: &directory.deployment, tenant, kind, name: caller.name() }).into_response()
+    Json(Identity { deployment: &directory.deployment, tenant, kind, name: caller.name(), task: caller.task() })
+        .into_response()
 }
 
 /// Whether the process is alive

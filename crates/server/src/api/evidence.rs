@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
-use super::extract::{ActionId, Bearer};
+use super::extract::{Bearer, PathId};
 use crate::App;
 use crate::problem::Problem;
 
@@ -26,12 +26,8 @@ struct EventList {
     get, path = "/v1/actions/{id}/record", params(("id" = String, Path)),
     responses((status = 200, content_type = "application/cbor", description = "For `keyturn verify`")),
 )]
-pub async fn record(
-    State(app): State<App>,
-    Bearer(caller): Bearer,
-    ActionId(id): ActionId,
-) -> Result<Response, Problem> {
-    let stored = app.engine.action(&caller, &id).await?;
+pub async fn record(State(app): State<App>, Bearer(caller): Bearer, PathId(id): PathId) -> Result<Response, Problem> {
+    let stored = app.engine.evidence(&caller, &id).await?;
     Ok(([(CONTENT_TYPE, "application/cbor")], stored.record().clone()).into_response())
 }
 
@@ -40,12 +36,8 @@ pub async fn record(
     get, path = "/v1/actions/{id}/events", params(("id" = String, Path)),
     responses((status = 200, body = EventList, description = "Oldest first")),
 )]
-pub async fn events(
-    State(app): State<App>,
-    Bearer(caller): Bearer,
-    ActionId(id): ActionId,
-) -> Result<Response, Problem> {
-    let stored = app.engine.action(&caller, &id).await?;
+pub async fn events(State(app): State<App>, Bearer(caller): Bearer, PathId(id): PathId) -> Result<Response, Problem> {
+    let stored = app.engine.evidence(&caller, &id).await?;
     Ok(Json(EventList { items: json!(app.engine.events(&stored)?) }).into_response())
 }
 

@@ -30,17 +30,17 @@ impl FromRequestParts<App> for Bearer {
 }
 
 impl Bearer {
-    pub fn agent(&self) -> Result<&str, Refusal> {
-        match &self.0 {
-            Caller::Agent(name) => Ok(name),
-            Caller::Person(_) => Err(Reason::Forbidden.because("This route is for agents. Use an agent's token.")),
-        }
+    pub fn agent(&self) -> Result<&Caller, Refusal> {
+        self.0
+            .agent()
+            .map(|_| &self.0)
+            .ok_or_else(|| Reason::Forbidden.because("This route is for agents. Use an agent's token."))
     }
 }
 
-pub struct ActionId(pub String);
+pub struct PathId(pub String);
 
-impl FromRequestParts<App> for ActionId {
+impl FromRequestParts<App> for PathId {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, Problem> {

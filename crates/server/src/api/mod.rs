@@ -2,6 +2,7 @@
 
 mod actions;
 mod commands;
+mod containment;
 mod discovery;
 mod evidence;
 mod extract;
@@ -18,7 +19,7 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 pub use self::commands::read_vote;
-pub use self::extract::{ActionId, Parameters};
+pub use self::extract::{Parameters, PathId};
 use crate::App;
 use crate::problem::ProblemDocument;
 
@@ -34,6 +35,12 @@ pub fn routes() -> Router<App> {
     let (router, mut api) = OpenApiRouter::with_openapi(Api::openapi())
         .routes(routes!(actions::submit, actions::list))
         .routes(routes!(actions::show))
+        .routes(routes!(actions::prepare))
+        .routes(routes!(commands::receipts))
+        .routes(routes!(containment::set_brake, containment::brakes))
+        .routes(routes!(containment::lift_brake))
+        .routes(routes!(containment::budgets))
+        .routes(routes!(containment::create_task))
         .routes(routes!(commands::vote))
         .routes(routes!(commands::cancel))
         .routes(routes!(commands::resume))

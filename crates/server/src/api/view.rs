@@ -2,18 +2,23 @@
 
 use std::borrow::Cow;
 
-use keyturn_config::PublicUrl;
+use keyturn_core::action::Action;
 use keyturn_core::call::Reply;
+use keyturn_core::canonical;
 use keyturn_core::decision::{ArgumentError, Outcome};
 use keyturn_core::digest::Digest;
+use keyturn_core::directory::Directory;
+use keyturn_core::refusal::{Reason, Refusal};
 use keyturn_core::state::{Class, Code, State};
 use keyturn_core::time::Time;
 use keyturn_engine::Stored;
 use serde::Serialize;
+use serde_json::Value;
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
 use utoipa::openapi::{Object, ObjectBuilder, Type};
 
+use crate::App;
 use crate::inbox::action_url;
 
 #[derive(Serialize, ToSchema)]
@@ -25,7 +30,7 @@ pub struct ActionView<'a> {
     digest: Digest,
     /// What is shown, signed and sent. It never changes.
     #[schema(value_type = Object)]
-    document: Option<&'a RawValue>,
+    document: Value,
     #[schema(schema_with = states, required)]
     state: State,
     #[serde(rename = "final")]
@@ -46,6 +51,12 @@ pub struct ActionView<'a> {
     /// The id of the action that took over from this one.
     #[schema(required)]
     successor: Option<&'a str>,
+    /// Present while it awaits signals.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    signals: Option<SignalsView>,
+    /// Present where the tool shows an effect of an action that was never sent.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    alarm: bool,
     /// Its page in the inbox.
     url: String,
     #[schema(value_type = String, format = DateTime)]
@@ -54,6 +65,14 @@ pub struct ActionView<'a> {
     updated_at: Time,
     #[schema(value_type = String, format = DateTime)]
     expires_at: Time,
+}
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = Signals)]
+struct SignalsView {
+    #[schema(value_type = String)]
+    policy: Digest,
+    missing: Vec<String>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -120,12 +139,12 @@ enum BodyView<'a> {
 }
 
 impl<'a> ActionView<'a> {
-    pub fn new(stored: &'a Stored, url: &PublicUrl) -> Self {
+    pub fn new(stored: &'a Stored, app: &App) -> Result<Self, Refusal> {
         let action = &*stored.action;
-        Self {
+        Ok(Self {
             id: &action.id,
             digest: action.digest,
-            document: serde_json::from_slice(stored.document_bytes()).ok(),
+            document: document(stored.document_bytes())?,
             state: action.state,
             is_final: action.state.is_final(),
             class: action.state.class(),
@@ -135,7 +154,7 @@ impl<'a> ActionView<'a> {
             decision: action.decision.as_ref().map(|decided| DecisionView {
                 outcome: decided.terms.outcome,
                 rules: &decided.terms.rules,
-                findings: &[],
+                findings: &decided.terms.findings,
                 policy: decided.terms.policy,
                 digest: decided.digest,
             }),
@@ -149,18 +168,43 @@ impl<'a> ActionView<'a> {
                 ApprovalView { expires_at: approval.expires_at, needs: needs.collect() }
             }),
             result: action.result.as_ref().map(|reply| ResultView::new(reply, action.verified)),
-            successor: None,
-            url: action_url(url, &action.id),
+            successor: action.successor.as_deref(),
+            signals: (action.state == State::AwaitingSignals)
+                .then(|| SignalsView::new(action, &app.engine.config().directory)),
+            alarm: action.has_alarm(),
+            url: action_url(&app.url, &action.id),
             created_at: action.created_at,
             updated_at: action.updated_at,
             expires_at: action.expires_at,
+        })
+    }
+}
+
+impl SignalsView {
+    /// A receipt that has gone stale counts as missing, and the policy is the one that a new receipt must name.
+    fn new(action: &Action, directory: &Directory) -> Self {
+        let now = keyturn_engine::clock::now();
+        let is_missing = |issuer: &&str| {
+            action.receipts.get(*issuer).is_none_or(|held| held.flaw(&action.tool, directory, now).is_some())
+        };
+        Self {
+            policy: directory.policy,
+            missing: directory.issuers_of(&action.tool).filter(is_missing).map(str::to_owned).collect(),
         }
     }
 }
 
+/// Read by the gate's own parser, to which no key of an agent's is special.
+pub fn document(bytes: &[u8]) -> Result<Value, Refusal> {
+    canonical::parse_stored(bytes)
+        .map_err(|error| Reason::RecordInvalid.because(format!("The document cannot be shown: {error}.")))
+}
+
 impl<'a> ResultView<'a> {
     fn new(reply: &'a Reply, verified: bool) -> Self {
-        let json = serde_json::from_slice(&reply.body).ok().filter(|_| !reply.truncated);
+        // A raw value lets through what many readers choke on, such as half of a surrogate pair.
+        let is_json = !reply.truncated && serde_json::from_slice::<Value>(&reply.body).is_ok();
+        let json = serde_json::from_slice(&reply.body).ok().filter(|_| is_json);
         let body = json.map_or_else(|| BodyView::Text(String::from_utf8_lossy(&reply.body)), BodyView::Json);
         Self { status: reply.status, body, verified, truncated: reply.truncated }
     }

@@ -10,10 +10,13 @@ use axum::http::StatusCode;
 use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
 use keyturn_core::action::Action;
+use keyturn_core::budget::TASK_BUDGET;
 use keyturn_core::digest::Digest;
 use keyturn_core::document::{Document, EffectClass};
 use keyturn_core::refusal::Refusal;
 use keyturn_core::vote::Verdict;
+use keyturn_engine::Balance;
+use keyturn_policy::scanner::FINDINGS;
 use serde_json::{Value, json};
 
 use super::arguments::{Row, rows};
@@ -21,7 +24,7 @@ use super::page::{Chrome, Verbatim, render, render_error};
 use super::session::{ScriptSession, Session};
 use super::wording::Headline;
 use crate::App;
-use crate::api::{ActionId, Parameters, read_vote};
+use crate::api::{Parameters, PathId, read_vote};
 use crate::problem::Problem;
 
 /// Below the minute at which proxies commonly give up.
@@ -37,6 +40,7 @@ struct ActionPage<'a> {
     description: Option<&'a str>,
     arguments: Vec<Row>,
     context: Vec<Row>,
+    budgets: Vec<Balance>,
     canonical: Verbatim,
     stamp: Digest,
     has_approved: bool,
@@ -51,6 +55,21 @@ impl ActionPage<'_> {
             Some(EffectClass::Reversible) => "Can be undone",
             Some(EffectClass::Irreversible) | None => "Cannot be undone",
         }
+    }
+
+    fn findings(&self) -> Vec<&'static (&'static str, &'static str)> {
+        let found = self.action.decision.iter().flat_map(|decided| &decided.terms.findings);
+        found.filter_map(|name| FINDINGS.iter().find(|(known, _)| known == name)).collect()
+    }
+
+    fn describe(&self, budget: &Balance) -> Verbatim {
+        let name = if budget.name == TASK_BUDGET { "Own budget".to_owned() } else { format!("Budget {}", budget.name) };
+        let whose = budget.task.as_ref().map(|task| format!(" of the task {task}")).unwrap_or_default();
+        Verbatim::new(&format!(
+            "{name}{whose}: {} of {} left.",
+            budget.left.to_plain_string(),
+            budget.limit.to_plain_string()
+        ))
     }
 
     fn has_hidden_characters(&self) -> bool {
@@ -73,7 +92,7 @@ fn stamp(action: &Action) -> Digest {
     ]))
 }
 
-pub async fn show(State(app): State<App>, session: Session, ActionId(id): ActionId) -> Response {
+pub async fn show(State(app): State<App>, session: Session, PathId(id): PathId) -> Response {
     let page = build(&app, &session, &id).await;
     page.unwrap_or_else(|refusal| render_error(Chrome::new(&app, Some(&session)), &refusal))
 }
@@ -96,6 +115,11 @@ async fn build(app: &App, session: &Session, id: &str) -> Result<Response, Refus
         arguments: rows(&document.arguments, tool.map_or(&Value::Null, |tool| tool.schema.source())),
         context: rows(&document.context, &json!({"properties": {"reason": {"title": "Reason"}}})),
         canonical: Verbatim::new(&String::from_utf8_lossy(document.bytes())),
+        budgets: if action.state.is_stoppable() {
+            app.engine.budgets_of(action, &config.directory).await?
+        } else {
+            Vec::new()
+        },
         stamp: stamp(action),
         has_approved,
         may_approve: voting.is_some() && !has_approved && config.directory.may_approve_any(person, action),
@@ -109,7 +133,7 @@ async fn build(app: &App, session: &Session, id: &str) -> Result<Response, Refus
 pub async fn vote(
     State(app): State<App>,
     ScriptSession(session): ScriptSession,
-    ActionId(id): ActionId,
+    PathId(id): PathId,
     body: Body,
 ) -> Result<Json<Value>, Problem> {
     let stored = app.engine.vote(&session.person, &id, read_vote(body).await).await?;
@@ -120,7 +144,7 @@ pub async fn vote(
 pub async fn await_change(
     State(app): State<App>,
     ScriptSession(session): ScriptSession,
-    ActionId(id): ActionId,
+    PathId(id): PathId,
     query: Parameters,
 ) -> Result<Json<Value>, Problem> {
     let shown = query.get("stamp", "the page's stamp", |text| text.parse().ok())?;
@@ -129,8 +153,8 @@ pub async fn await_change(
     Ok(Json(json!({"changed": has_changed(&stored.action)})))
 }
 
-pub async fn record(State(app): State<App>, session: Session, ActionId(id): ActionId) -> Result<Response, Problem> {
-    let stored = app.engine.action(&session.person, &id).await?;
+pub async fn record(State(app): State<App>, session: Session, PathId(id): PathId) -> Result<Response, Problem> {
+    let stored = app.engine.evidence(&session.person, &id).await?;
     let attachment = format!("attachment; filename=\"{}.cbor\"", stored.action.id);
     Ok(([(CONTENT_TYPE, "application/cbor"), (CONTENT_DISPOSITION, &attachment)], stored.record().clone())
         .into_response())

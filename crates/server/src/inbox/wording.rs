@@ -48,6 +48,9 @@ pub fn label(name: &str) -> String {
 fn status(state: State) -> &'static str {
     match state {
         State::AwaitingApproval => "Needs approval",
+        State::AwaitingSignals => "Awaiting signals",
+        State::Deferred => "Deferred",
+        State::Superseded => "Passed on",
         State::Ready => "Cleared, not sent yet",
         State::Executing => "Running",
         State::InDoubt => "In doubt",

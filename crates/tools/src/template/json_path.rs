@@ -5,7 +5,7 @@ use serde_json::Value;
 use serde_json_path::JsonPath;
 
 use super::text::Part;
-use super::{RenderError, Scope, Source, Template, Values};
+use super::{Placeholder, RenderError, Scope, Source, Template, Values};
 use crate::spec::SpecError;
 
 #[derive(Debug)]
@@ -48,7 +48,18 @@ impl PathTemplate {
         self.template.uses(source)
     }
 
-    pub fn render(&self, values: Values<'_>) -> Result<Cow<'_, JsonPath>, RenderError> {
+    pub fn query<'a>(&self, body: &'a Value, values: Values<'_>) -> Result<Vec<&'a Value>, RenderError> {
+        let path = self.render(values)?;
+        let is_long =
+            |placeholder: &Placeholder| placeholder.value(values).is_ok_and(|value| long_integer(&value).is_some());
+        if !self.template.placeholders().any(is_long) {
+            return Ok(path.query(body).all());
+        }
+        let tagged = tag_long_integers(body);
+        Ok(path.query_located(&tagged).locations().filter_map(|place| body.pointer(&place.to_json_pointer())).collect())
+    }
+
+    fn render(&self, values: Values<'_>) -> Result<Cow<'_, JsonPath>, RenderError> {
         if let Some(path) = &self.fixed {
             return Ok(Cow::Borrowed(path));
         }
@@ -58,10 +69,23 @@ impl PathTemplate {
             Some(quote) => Ok(escape(&placeholder.text(values)?, quote)),
             None => match &*placeholder.value(values)? {
                 Value::Array(_) | Value::Object(_) => Err(unfit()),
-                scalar => Ok(canonical::to_string(scalar)),
+                scalar => Ok(canonical::to_string(&tag_long_integers(scalar))),
             },
         })?;
         JsonPath::parse(&text).map(Cow::Owned).map_err(|_| unfit())
+    }
+}
+
+fn long_integer(value: &Value) -> Option<i128> {
+    value.as_number()?.as_i128().filter(|integer| integer.abs() >= 1 << 53)
+}
+
+/// JSONPath compares numbers as floats, to which neighbouring long ids are equal. So those are compared as text.
+fn tag_long_integers(value: &Value) -> Value {
+    match value {
+        Value::Array(items) => items.iter().map(tag_long_integers).collect(),
+        Value::Object(object) => object.iter().map(|(key, item)| (key.clone(), tag_long_integers(item))).collect(),
+        _ => long_integer(value).map_or_else(|| value.clone(), |integer| format!("\u{e000}{integer}").into()),
     }
 }
 

@@ -63,7 +63,9 @@ impl Scope<'_> {
     fn check_argument(&self, path: &[String]) -> Result<(), SpecError> {
         let mut schema = self.schema;
         for name in path {
-            let Some(properties) = schema["properties"].as_object() else { break };
+            let declares_elsewhere =
+                ["allOf", "anyOf", "oneOf", "then", "$ref"].iter().any(|keyword| schema.get(keyword).is_some());
+            let Some(properties) = schema["properties"].as_object().filter(|_| !declares_elsewhere) else { break };
             let Some(inner) = properties.get(name) else {
                 let message = format!("the tool's schema has no argument `{name}`");
                 return match closest(name, properties.keys().map(String::as_str)) {

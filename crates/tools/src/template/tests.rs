@@ -74,7 +74,17 @@ fn a_value_cannot_change_a_json_path() {
         let (list, arguments) = (json!([{"name": "other"}, {"name": name}]), json!({"name": name}));
         for text in ["$[?@.name == '{args.name}']", "$[?@.name == \"{args.name}\"]", "$[?@.name == {args.name}]"] {
             let template = PathTemplate::parse(text, SCOPE).unwrap();
-            assert_eq!(template.render(values(&arguments)).unwrap().query(&list).all(), [&list[1]], "{text} {name}");
+            assert_eq!(template.query(&list, values(&arguments)).unwrap(), [&list[1]], "{text} {name}");
         }
     }
+}
+
+#[test]
+fn a_json_path_tells_neighbouring_long_ids_apart() {
+    let (list, arguments) = (
+        json!([{"id": 3544790567247868103_u64}, {"id": 3544790567247868102_u64}]),
+        json!({"id": 3544790567247868102_u64}),
+    );
+    let template = PathTemplate::parse("$[?@.id == {args.id}]", SCOPE).unwrap();
+    assert_eq!(template.query(&list, values(&arguments)).unwrap(), [&list[1]]);
 }

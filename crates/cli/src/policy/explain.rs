@@ -1,0 +1,75 @@
+//! A rehearsed call, check by check.
+
+use keyturn_core::action::Action;
+use keyturn_core::decision::{Decision, Outcome};
+use keyturn_core::state::Code;
+use keyturn_engine::Rehearsed;
+use serde_json::{Value, json};
+
+/// In their order, each with the codes that it stops an action with.
+const CHECKS: [(&str, &[Code]); 8] = [
+    ("request", &[]),
+    ("schema", &[Code::ToolUnknown, Code::ArgumentsInvalid]),
+    ("brakes", &[Code::BrakeEngaged, Code::BrakeRepeat]),
+    ("grant", &[Code::GrantDenied]),
+    ("once_per", &[Code::EffectDuplicate, Code::EffectInProgress]),
+    ("signals", &[Code::SignalInvalid, Code::SignalFailed]),
+    ("policy", &[Code::PolicyDenied, Code::PolicyError, Code::PolicyResample, Code::ApprovalUnreachable]),
+    ("budget", &[Code::BudgetExceeded]),
+];
+
+fn checks(action: &Action) -> impl Iterator<Item = (&'static str, &'static str)> {
+    let failed = CHECKS.iter().position(|(_, codes)| codes.contains(&action.code)).unwrap_or(CHECKS.len());
+    CHECKS.iter().enumerate().map(move |(index, (name, _))| match index.cmp(&failed) {
+        std::cmp::Ordering::Less => (*name, "passed"),
+        std::cmp::Ordering::Equal => (*name, "failed"),
+        std::cmp::Ordering::Greater => (*name, "not reached"),
+    })
+}
+
+/// An allowed call has no code of its own, since nothing is sent.
+pub fn verdict(action: &Action, decision: &Decision) -> (Option<Code>, String) {
+    if decision.outcome == Outcome::Allow {
+        (None, "It would be sent.".to_owned())
+    } else {
+        (Some(action.code), action.message.clone())
+    }
+}
+
+pub fn to_json(rehearsed: &Rehearsed, decision: &Decision) -> Value {
+    let action = &rehearsed.action;
+    let (code, message) = verdict(action, decision);
+    let matched = rehearsed
+        .matched_rules()
+        .into_iter()
+        .map(|rule| json!({"id": rule.id, "outcome": rule.outcome, "text": rule.text}));
+    json!({
+        "outcome": decision.outcome,
+        "code": code,
+        "message": message,
+        "rules": decision.rules,
+        "approvals": decision.approvals,
+        "findings": decision.findings,
+        "signals": action.signals(),
+        "errors": action.errors,
+        "checks": checks(action).map(|(name, result)| json!({"name": name, "result": result})).collect::<Vec<_>>(),
+        "matched": matched.collect::<Vec<_>>(),
+    })
+}
+
+pub fn print(rehearsed: &Rehearsed, decision: &Decision) {
+    let action = &rehearsed.action;
+    let (code, message) = verdict(action, decision);
+    say!("{}{}\n{message}\n", decision.outcome, code.map(|code| format!(" ({code})")).unwrap_or_default());
+    checks(action).for_each(|(name, result)| say!("  {name:9} {result}"));
+    say!("\nFindings: {}", if decision.findings.is_empty() { "none".to_owned() } else { decision.findings.join(", ") });
+    for (issuer, signal) in action.signals() {
+        say!("Signal assumed from {issuer}: {}, score {}", signal.verdict, signal.score);
+    }
+    for rule in rehearsed.matched_rules() {
+        let role = if decision.rules.contains(&rule.id) { "gives the outcome" } else { "also matches" };
+        say!("\nThe rule {} {role}:", rule.id);
+        rule.text.lines().for_each(|line| say!("    {line}"));
+    }
+    note!("\nThis assumes that no brake is on, nothing is spent and no earlier action stands in its way.");
+}

@@ -1,0 +1,63 @@
+use std::time::{Duration, Instant};
+
+use keyturn_config::Config;
+use keyturn_core::decision::Ruled;
+use keyturn_engine::Replayed;
+use serde_json::json;
+
+use crate::output;
+
+const PROGRESS_EVERY: Duration = Duration::from_secs(1);
+
+#[derive(clap::Args)]
+pub struct Replay {
+    /// Print a line of JSON for each change
+    #[arg(long)]
+    json: bool,
+}
+
+impl Replay {
+    pub async fn run(self, config: Config) -> anyhow::Result<()> {
+        let (mut seen, mut changed, mut skipped, mut last_progress) = (0, 0, 0, Instant::now());
+        let report = |replayed: Replayed<'_>, total: i64| {
+            seen += 1;
+            match replayed {
+                Replayed::Same => {}
+                Replayed::Skipped => skipped += 1,
+                Replayed::Changed { action, before, after, rules } => {
+                    changed += 1;
+                    if self.json {
+                        let side = |ruled: &Ruled| json!({"outcome": ruled.outcome, "demands": ruled.demands});
+                        let (id, agent, tool) = (&action.id, &action.agent, &action.tool);
+                        output::json(
+                            json!({"id": id, "agent": agent, "tool": tool, "before": side(before), "after": side(&after), "rules": rules}),
+                        );
+                    } else {
+                        let by = if rules.is_empty() { String::new() } else { format!(", by {}", rules.join(", ")) };
+                        say!(
+                            "{}  {}  {}: {} -> {}{by}",
+                            action.id,
+                            action.created_at,
+                            action.tool,
+                            describe(before),
+                            describe(&after)
+                        );
+                    }
+                }
+            }
+            if last_progress.elapsed() >= PROGRESS_EVERY {
+                note!("… {seen} of {total} actions");
+                last_progress = Instant::now();
+            }
+        };
+        keyturn_engine::replay(config, report).await?;
+        note!(
+            "{changed} of {seen} stored actions would change. {skipped} were not compared, as they never reached policy or their agent is gone."
+        );
+        Ok(())
+    }
+}
+
+fn describe(ruled: &Ruled) -> String {
+    ruled.demands.iter().fold(ruled.outcome.to_string(), |text, name| format!("{text} {name}"))
+}

@@ -1,0 +1,107 @@
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use anyhow::{Context, anyhow, ensure};
+use keyturn_config::Config;
+use keyturn_core::decision::Outcome;
+use keyturn_core::receipt::Signal;
+use keyturn_core::state::Code;
+use keyturn_core::text::without_bom;
+use keyturn_core::time::Time;
+use keyturn_engine::{Proposal, Rehearsal, clock, parse_request};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use serde_json::{Map, Value, json};
+
+use crate::output;
+
+#[derive(clap::Args)]
+pub struct Test {
+    /// Submissions that each have an `expect`, as a JSON array or one after another
+    #[arg(value_name = "FILE", default_value = "policy.tests.jsonl")]
+    file: PathBuf,
+    /// The agent of the calls that name none
+    #[arg(long, value_name = "NAME")]
+    agent: Option<String>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+/// What a case has besides its submission.
+#[derive(Deserialize)]
+struct Expectation {
+    name: Option<String>,
+    agent: Option<String>,
+    at: Option<Time>,
+    #[serde(default)]
+    signals: BTreeMap<String, Signal>,
+    expect: Outcome,
+    code: Option<Code>,
+    rules: Option<BTreeSet<String>>,
+}
+
+const OWN_FIELDS: [&str; 7] = ["name", "agent", "at", "signals", "expect", "code", "rules"];
+
+impl Test {
+    pub fn run(self, config: Config) -> anyhow::Result<()> {
+        let file = self.file.display();
+        let text = std::fs::read_to_string(&self.file).with_context(|| format!("{file} cannot be read"))?;
+        let text = without_bom(&text);
+        let cases: Result<Vec<&RawValue>, _> = if text.trim_start().starts_with('[') {
+            serde_json::from_str(text)
+        } else {
+            serde_json::Deserializer::from_str(text).into_iter().collect()
+        };
+        let cases = cases.with_context(|| format!("{file} is not JSON"))?;
+        ensure!(!cases.is_empty(), "{file} holds no call, so nothing was tested");
+
+        let (rehearsal, mut failures) = (Rehearsal::new(config), Vec::new());
+        let (mut line, mut counted) = (1, 0);
+        for case in &cases {
+            let offset = case.get().as_ptr().addr() - text.as_ptr().addr();
+            (line, counted) = (line + text[counted..offset].matches('\n').count(), offset);
+            let difference = self.difference(&rehearsal, case).with_context(|| format!("{file}:{line}"))?;
+            failures.extend(difference.map(|difference| (line, difference)));
+        }
+        let passed = cases.len() - failures.len();
+        if self.json {
+            let failures: Vec<_> =
+                failures.iter().map(|(line, detail)| json!({"line": line, "detail": detail})).collect();
+            output::json(json!({"passed": passed, "failed": failures.len(), "failures": failures}));
+        } else {
+            failures.iter().for_each(|(line, detail)| say!("{file}:{line}: {detail}"));
+            say!("{passed} passed, {} failed", failures.len());
+        }
+        ensure!(failures.is_empty(), "the policy does not give the expected outcomes");
+        Ok(())
+    }
+
+    fn difference(&self, rehearsal: &Rehearsal, case: &RawValue) -> anyhow::Result<Option<String>> {
+        let mut submission = parse_request(case.get().as_bytes())?;
+        let fields = submission.as_object_mut().context("a case must be an object")?;
+        let own: Map<_, _> = OWN_FIELDS.iter().filter_map(|name| fields.remove_entry(*name)).collect();
+        let expected: Expectation =
+            serde_path_to_error::deserialize(Value::from(own)).map_err(|error| anyhow!("{error}"))?;
+        let agent =
+            expected.agent.as_ref().or(self.agent.as_ref()).context("give the case an `agent`, or use --agent")?;
+        let at = expected.at.unwrap_or_else(clock::now);
+        let action = rehearsal.decide(agent, Proposal::from_json(submission)?, &expected.signals, at)?.action;
+
+        let decision = &action.decision.as_ref().context("no decision was made")?.terms;
+        let rules: BTreeSet<_> = decision.rules.iter().cloned().collect();
+        let is_as_expected = decision.outcome == expected.expect
+            && expected.code.is_none_or(|code| code == action.code)
+            && expected.rules.as_ref().is_none_or(|expected| *expected == rules);
+        let describe = |outcome: Outcome, code: Option<Code>, rules: Option<&BTreeSet<String>>| {
+            let code = code.map(|code| format!(" ({code})")).unwrap_or_default();
+            format!("{outcome}{code}{}", rules.map(|rules| format!(" by {}", json!(rules))).unwrap_or_default())
+        };
+        let (code, message) = super::explain::verdict(&action, decision);
+        Ok((!is_as_expected).then(|| {
+            let wanted = describe(expected.expect, expected.code, expected.rules.as_ref());
+            let name = expected.name.as_ref().unwrap_or(&action.tool);
+            format!("{name}: expected {wanted}, but got {}. {message}", describe(decision.outcome, code, Some(&rules)))
+        }))
+    }
+}

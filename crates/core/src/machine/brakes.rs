@@ -1,0 +1,92 @@
+//! What brakes and the repeat breaker do to an action.
+
+use serde_json::json;
+
+use super::checks::Halt;
+use super::{Machine, Progress};
+use crate::books;
+use crate::brake::{Brake, BrakeOutcome};
+use crate::decision::{Demand, Stop};
+use crate::digest::Digest;
+use crate::directory::Caller;
+use crate::event::Kind;
+use crate::refusal::Refusal;
+use crate::state::{Code, State};
+use crate::streak::Streak;
+
+impl Machine<'_> {
+    /// The brakes that are on and cover this action.
+    pub(super) fn brakes(&self) -> Result<Vec<Brake>, Refusal> {
+        let mut brakes = self.world.books.get(&books::brakes(&self.action.tenant))?.unwrap_or_default();
+        brakes.retain(|brake| brake.is_on(self.world.now) && brake.covers(&self.action));
+        Ok(brakes)
+    }
+
+    pub(super) fn kill_switch(&self) -> Result<Option<Brake>, Refusal> {
+        Ok(self.brakes()?.into_iter().find(|brake| brake.terms.outcome == BrakeOutcome::Block))
+    }
+
+    pub(super) fn check_kill_switch(&self) -> Result<(), Halt> {
+        let Some(brake) = self.kill_switch()? else { return Ok(()) };
+        let message = format!("An operator has stopped such actions: “{}”", brake.terms.reason);
+        Err(Stop { rules: vec![rule_of(&brake)], ..Stop::new(Code::BrakeEngaged, message) }.into())
+    }
+
+    /// A read neither counts nor ends a streak, since a looping agent often looks between its tries.
+    pub(super) fn check_repeats(&mut self) -> Result<(), Halt> {
+        let action = &self.action;
+        let Some(agent) = self.world.directory.agent_of(action).filter(|_| !action.is_read()) else { return Ok(()) };
+        let (entry, limit) = (books::streak(action), agent.repeat_limit);
+        let call = Digest::of_parts(&[&action.arguments_sha256.0, action.tool.as_bytes()]);
+        let looping = || {
+            Stop::new(
+                Code::BrakeRepeat,
+                format!("The task has made this same call {limit} times in a row within an hour."),
+            )
+        };
+        let streak = Streak::extend(self.world.books.get(&entry)?, call, limit, self.world.now).ok_or_else(looping)?;
+        self.world.books.set(entry, &streak);
+        Ok(())
+    }
+
+    pub(super) fn approvals_by_brakes(&self) -> Result<Vec<Demand>, Refusal> {
+        let demand = |brake: Brake| {
+            let message = Some(format!("An operator wants such actions approved for now: “{}”", brake.terms.reason));
+            Some(Demand { rule: rule_of(&brake), name: brake.terms.approval?, message })
+        };
+        Ok(self.brakes()?.into_iter().filter_map(demand).collect())
+    }
+
+    /// Lifting a brake makes every action that it holds due.
+    pub(super) fn hold_for_brake(&mut self, brake: &Brake) -> Progress {
+        self.record(Kind::Held, json!({"code": Code::BrakeHolding, "brake": brake.id}));
+        let message = format!("It is cleared, but an operator is holding such actions: “{}”", brake.terms.reason);
+        self.pause_until(State::Ready, Code::BrakeHolding, message, brake.terms.until);
+        Ok(())
+    }
+
+    /// A brake has been set that covers this action.
+    pub(super) fn braked(&mut self) -> Progress {
+        if !self.action.state.is_stoppable() || self.expire_if_overdue()? || self.cancel_by_brake()? {
+            return Ok(());
+        }
+        // An action that is deferred or awaits signals has its approvals still ahead of it.
+        let is_decided = matches!(self.action.state, State::AwaitingApproval | State::Ready);
+        let is_new = |demand: &Demand| !self.action.approval_rules().any(|rule| rule.name == demand.name);
+        let is_tightened = self.approvals_by_brakes()?.iter().any(is_new);
+        let is_held = self.action.code == Code::ToolRetrying && self.kill_switch()?.is_some();
+        if is_decided && (is_tightened || is_held) { self.advance() } else { Ok(()) }
+    }
+
+    /// Whether a brake with `cancel_pending` ended it.
+    pub(super) fn cancel_by_brake(&mut self) -> Result<bool, Refusal> {
+        let cancels =
+            |brake: &Brake| brake.terms.cancel_pending && !self.action.brakes_at_submission.contains(&brake.id);
+        let Some(brake) = self.brakes()?.into_iter().find(cancels) else { return Ok(false) };
+        self.end_cancelled(&Caller::Person(brake.set_by), &brake.terms.reason).map(|()| true)
+    }
+}
+
+fn rule_of(brake: &Brake) -> String {
+    format!("brake:{}", brake.id)
+}

@@ -1,0 +1,178 @@
+//! Setting and lifting brakes.
+
+use std::sync::Arc;
+
+use futures_util::future::join_all;
+use keyturn_core::books::{self, Books};
+use keyturn_core::brake::{Brake, BrakeOutcome, BrakeTerms};
+use keyturn_core::directory::{Caller, Directory};
+use keyturn_core::machine::Command;
+use keyturn_core::refusal::{Reason, Refusal};
+use keyturn_core::state::{Code, State};
+use keyturn_core::text::{excerpt, suggest, wildcard_matches};
+use keyturn_store::{Basis, Changes, Filter, Sight, Wake};
+
+use crate::commands::checked_reason;
+use crate::proposal::is_name;
+use crate::stored::Stored;
+use crate::{Engine, busy, clock, random, unavailable};
+
+/// Every decision reads them all.
+const MAX_BRAKES: usize = 200;
+const AT_ONCE: usize = 32;
+
+pub struct BrakeSet {
+    pub brake: Brake,
+    /// The actions in its scope that were armed before it, and are not settled.
+    pub in_flight: Vec<String>,
+}
+
+impl Engine {
+    /// From its commit on, every arming sees the brake. Waiting actions are then cancelled or tightened, as it asks.
+    pub async fn set_brake(self: &Arc<Self>, by: &Caller, terms: BrakeTerms) -> Result<BrakeSet, Refusal> {
+        let config = self.config();
+        let tenant = operators_tenant(&config.directory, by)?.to_owned();
+        check_terms(&terms, &tenant, &config.directory)?;
+        let id = format!("{:016x}", u64::from_be_bytes(random::bytes()));
+        let brake = Brake { id, terms, set_by: by.name().to_owned(), created_at: clock::now() };
+        let engine = self.clone();
+        let task = self.tasks.spawn(async move {
+            let added = brake.clone();
+            let add = move |brakes: &mut Vec<Brake>| {
+                brakes.push(added.clone());
+                let too_many = || {
+                    Reason::RequestInvalid
+                        .because(format!("{MAX_BRAKES} brakes are on. Lift some, and set one wider brake."))
+                };
+                (brakes.len() <= MAX_BRAKES).then_some(()).ok_or_else(too_many)
+            };
+            engine.edit_brakes(&tenant, None, add).await?;
+            tracing::warn!(brake = brake.id, by = brake.set_by, outcome = %brake.terms.outcome, "a brake was set");
+            let mut in_flight = engine.covered(&tenant, &brake, State::Executing, false).await?;
+            for id in engine.covered(&tenant, &brake, State::InDoubt, false).await? {
+                in_flight.extend((!in_flight.contains(&id)).then_some(id));
+            }
+            let acts_on_paused = brake.terms.cancel_pending || brake.terms.outcome == BrakeOutcome::RequireApproval;
+            for state in
+                State::ALL.iter().filter(|state| **state == State::Ready || (acts_on_paused && state.is_paused()))
+            {
+                engine.covered(&tenant, &brake, *state, true).await?;
+            }
+            Ok(BrakeSet { brake, in_flight })
+        });
+        task.await.map_err(|_| busy("The step was interrupted."))?
+    }
+
+    pub async fn lift_brake(&self, by: &Caller, id: &str) -> Result<Brake, Refusal> {
+        let tenant = operators_tenant(&self.config().directory, by)?.to_owned();
+        let id = id.to_owned();
+        let remove = move |brakes: &mut Vec<Brake>| {
+            let lifted = brakes.extract_if(.., |brake| brake.id == id).next();
+            lifted.ok_or_else(|| Reason::BrakeUnknown.because("No such brake is on. GET /v1/brakes lists them."))
+        };
+        let wake = Wake {
+            tenant: Some(tenant.clone()),
+            codes: vec![Code::BrakeHolding, Code::EffectUnknown],
+            at: clock::now(),
+        };
+        // Rung on both sides of the commit, so that the timers look even if the caller hangs up in between.
+        self.alarm.ring_by(wake.at + std::time::Duration::from_secs(1));
+        let lifted = self.edit_brakes(&tenant, Some(wake), remove).await?;
+        self.alarm.ring_by(clock::now());
+        tracing::warn!(brake = lifted.id, by = by.name(), "a brake was lifted");
+        Ok(lifted)
+    }
+
+    pub async fn brakes(&self, by: &Caller) -> Result<Vec<Brake>, Refusal> {
+        let entry = books::brakes(overseers_tenant(&self.config().directory, by)?);
+        let mut brakes = self.authority.entry(&entry).await?.unwrap_or_default();
+        brakes.retain(|brake| brake.is_on(clock::now()));
+        Ok(brakes)
+    }
+
+    async fn edit_brakes<T: Send + 'static>(
+        &self,
+        tenant: &str,
+        wake: Option<Wake>,
+        edit: impl Fn(&mut Vec<Brake>) -> Result<T, Refusal> + Send + 'static,
+    ) -> Result<T, Refusal> {
+        let (basis, tenant) = (Basis { action: None, entries: vec![books::brakes(tenant).key] }, tenant.to_owned());
+        let step = move |mut books: Books| {
+            let edited = books.get(&books::brakes(&tenant)).and_then(|stored| {
+                let mut brakes = stored.unwrap_or_default();
+                brakes.retain(|brake| brake.is_on(clock::now()));
+                edit(&mut brakes).inspect(|_| books.set(books::brakes(&tenant), &brakes))
+            });
+            (Changes { actions: Vec::new(), books, wake: wake.clone().filter(|_| edited.is_ok()) }, edited)
+        };
+        self.store().commit(basis, step).await.map_err(unavailable)?
+    }
+
+    /// The ids of the actions in one state that the brake covers. With `tell`, each is stepped in place of being listed.
+    async fn covered(
+        self: &Arc<Self>,
+        tenant: &str,
+        brake: &Brake,
+        state: State,
+        tell: bool,
+    ) -> Result<Vec<String>, Refusal> {
+        let mut filter =
+            Filter { state: Some(state), agent: brake.terms.agent.clone(), limit: AT_ONCE, ..Filter::default() };
+        let mut listed = Vec::new();
+        loop {
+            let page = self.store().list(tenant, &Sight::All, &filter).await.map_err(unavailable)?;
+            let actions = page.items.into_iter().filter_map(|row| Stored::decode(row).ok());
+            let ids: Vec<_> =
+                actions.filter(|stored| brake.covers(&stored.action)).map(|stored| stored.action.id.clone()).collect();
+            if tell {
+                // One that cannot be stepped now still meets the brake at its next decision.
+                join_all(ids.iter().map(|id| self.apply(id, Command::Braked))).await;
+            } else {
+                listed.extend(ids);
+            }
+            let Some(next) = page.next else { return Ok(listed) };
+            filter.cursor = Some(next);
+        }
+    }
+}
+
+fn operators_tenant<'a>(directory: &'a Directory, by: &Caller) -> Result<&'a str, Refusal> {
+    let tenant = directory.tenant_of(by).filter(|_| directory.is_operator(by));
+    tenant.ok_or_else(|| Reason::Forbidden.because("Only an operator can set or lift a brake."))
+}
+
+pub(crate) fn overseers_tenant<'a>(directory: &'a Directory, by: &Caller) -> Result<&'a str, Refusal> {
+    let person = directory.people.get(by.name()).filter(|person| by.agent().is_none() && !person.roles.is_empty());
+    person
+        .map(|person| person.tenant.as_str())
+        .ok_or_else(|| Reason::Forbidden.because("This is for operators and auditors."))
+}
+
+/// A brake on a mistyped name would stop nothing while it seemed to be on.
+fn check_terms(terms: &BrakeTerms, tenant: &str, directory: &Directory) -> Result<(), Refusal> {
+    let invalid = |detail: &str| Err(Reason::RequestInvalid.because(detail));
+    checked_reason(terms.reason.clone())?;
+    let agents = directory.agents.iter().filter(|(_, agent)| agent.tenant == tenant).map(|(name, _)| name.as_str());
+    for (what, name, known) in [
+        ("agent", &terms.agent, agents.collect::<Vec<_>>()),
+        ("tool", &terms.tool, directory.tools.keys().map(String::as_str).collect()),
+        ("approval", &terms.approval, directory.approvals.keys().map(String::as_str).collect()),
+    ] {
+        let fits = |name: &str, known: &str| {
+            name == known || (what == "tool" && is_name(name) && wildcard_matches(name, known))
+        };
+        if let Some(name) = name.as_ref().filter(|name| !known.iter().any(|known| fits(name, known))) {
+            return invalid(&format!("There is no {what} `{}`; {}", excerpt(name, 64), suggest(name, known)));
+        }
+    }
+    if terms.task.as_deref().is_some_and(|task| !is_name(task)) {
+        return invalid("`task` must be a task's name.");
+    }
+    if terms.approval.is_some() != (terms.outcome == BrakeOutcome::RequireApproval) {
+        return invalid("`approval` names the approval rule of a REQUIRE_APPROVAL brake, and goes with no other.");
+    }
+    if terms.until.is_some_and(|until| until <= clock::now()) {
+        return invalid("`until` has already passed. Give a later time, or none.");
+    }
+    Ok(())
+}

@@ -1,0 +1,85 @@
+//! Child tasks.
+
+use keyturn_core::books::{self, Books};
+use keyturn_core::digest::Digest;
+use keyturn_core::directory::Caller;
+use keyturn_core::refusal::{Reason, Refusal};
+use keyturn_core::task::Task;
+use keyturn_core::text::{suggest, wildcard_matches};
+use keyturn_store::{Basis, Changes};
+
+use crate::proposal::{DEFAULT_TASK, is_name};
+use crate::{Engine, unavailable};
+
+const MAX_PATTERNS: usize = 256;
+
+impl Engine {
+    /// Makes a child of the caller's own task, or of the agent itself. Gives the child's token.
+    pub async fn create_task(&self, by: &Caller, task: Task) -> Result<String, Refusal> {
+        let directory = &self.config().directory;
+        let agent = by.agent().and_then(|name| directory.agents.get(name));
+        let agent = agent.ok_or_else(|| Reason::Forbidden.because("Only an agent can make a task."))?;
+        if !is_name(&task.id) || task.id == DEFAULT_TASK {
+            return Err(Reason::RequestInvalid.because("`id` must be 1 to 255 bytes of text, and not \"default\"."));
+        }
+        if task.grant.len() > MAX_PATTERNS || !task.grant.iter().all(|pattern| is_name(pattern)) {
+            return Err(
+                Reason::RequestInvalid.because(format!("`grant` must list at most {MAX_PATTERNS} tools or patterns."))
+            );
+        }
+        let mut lineage = self.lineage(by, by.task()).await?;
+        task.check_narrows(&agent.grant, &lineage)?;
+        if let Some(dangling) =
+            task.grant.iter().find(|pattern| !directory.tools.keys().any(|tool| wildcard_matches(pattern, tool)))
+        {
+            let advice =
+                suggest(dangling, directory.tools.keys().map(String::as_str).filter(|tool| agent.is_granted(tool)));
+            return Err(Reason::RequestInvalid.because(format!("No tool is named `{dangling}`; {advice}")));
+        }
+
+        // The token comes first: nobody has it until this returns, whereas a task with no token could never get one.
+        let holder = Caller::Task { agent: by.name().to_owned(), task: task.id.clone() };
+        let token = self.authority.create_token(directory, holder).await?;
+        let entry = books::lineage(&agent.tenant, by.name(), &task.id);
+        let basis = Basis { action: None, entries: vec![entry.key.clone()] };
+        lineage.push(task);
+        let add = move |mut books: Books| {
+            let is_new = matches!(books.get(&entry), Ok(None));
+            if is_new {
+                books.set(entry.clone(), &lineage);
+            }
+            (Changes { books, ..Changes::default() }, is_new)
+        };
+        if self.store().commit(basis, add).await.map_err(unavailable)? {
+            return Ok(token);
+        }
+        self.authority.revoke_pass(Digest::of(token)).await?;
+        Err(Reason::TaskExists.because("The agent already has a child task with this id. Choose another."))
+    }
+
+    /// The child task of this name, after its ancestors. Empty for a task that is only a name.
+    pub(crate) async fn lineage(&self, caller: &Caller, task: Option<&str>) -> Result<Vec<Task>, Refusal> {
+        let config = self.config();
+        let (Some(tenant), Some(task)) =
+            (config.directory.tenant_of(caller), task.filter(|task| *task != DEFAULT_TASK))
+        else {
+            return Ok(Vec::new());
+        };
+        match self.authority.entry(&books::lineage(tenant, caller.name(), task)).await? {
+            None if caller.task().is_some() => {
+                Err(Reason::Unauthenticated.because("This token's task does not exist."))
+            }
+            lineage => Ok(lineage.unwrap_or_default()),
+        }
+    }
+
+    /// Whether the caller may propose a tool: its agent and all its tasks must be granted it.
+    pub async fn grant_of(&self, caller: &Caller) -> Result<impl Fn(&str) -> bool + use<>, Refusal> {
+        let agent = self.config().directory.agents.get(caller.name()).cloned();
+        let lineage = self.lineage(caller, caller.task()).await?;
+        Ok(move |tool: &str| {
+            agent.as_ref().is_some_and(|agent| agent.is_granted(tool))
+                && lineage.iter().all(|task| task.is_granted(tool))
+        })
+    }
+}

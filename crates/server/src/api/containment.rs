@@ -1,0 +1,166 @@
+//! Brakes, budgets and child tasks.
+
+use axum::Json;
+use axum::body::Body;
+use axum::extract::State;
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use keyturn_core::brake::{Brake, BrakeTerms};
+use keyturn_core::budget::amount;
+use keyturn_core::refusal::Reason;
+use keyturn_core::task::Task;
+use keyturn_core::time::Time;
+use keyturn_engine::Balance;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use serde_json::value::RawValue;
+use utoipa::ToSchema;
+
+use super::extract::{Bearer, Parameters, PathId};
+use crate::problem::Problem;
+use crate::{App, body};
+
+/// A part of the scope that is left out takes in the whole tenant.
+#[derive(Serialize, ToSchema)]
+struct BrakeRequest {
+    agent: Option<String>,
+    /// A name, or a pattern with `*`.
+    tool: Option<String>,
+    /// Its descendants are covered too.
+    task: Option<String>,
+    #[schema(pattern = "^(BLOCK|REQUIRE_APPROVAL)$")]
+    outcome: String,
+    /// The approval rule that REQUIRE_APPROVAL adds.
+    approval: Option<String>,
+    reason: String,
+    #[schema(format = DateTime)]
+    until: Option<String>,
+    /// Cancel the unsent actions in its scope.
+    cancel_pending: Option<bool>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = Brake)]
+struct BrakeView {
+    id: String,
+    #[serde(flatten)]
+    #[schema(value_type = BrakeRequest)]
+    terms: BrakeTerms,
+    set_by: String,
+    #[schema(value_type = String, format = DateTime)]
+    created_at: Time,
+    /// When it is set: the ids of the actions in its scope that were armed before, and are not settled.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    in_flight: Option<Vec<String>>,
+}
+
+impl From<Brake> for BrakeView {
+    fn from(Brake { id, terms, set_by, created_at }: Brake) -> Self {
+        Self { id, terms, set_by, created_at, in_flight: None }
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+struct BrakeList {
+    items: Vec<BrakeView>,
+}
+
+/// Amounts are written with all their digits, never through a float.
+#[derive(Serialize, ToSchema)]
+#[schema(as = Budget)]
+struct BudgetView {
+    /// `keyturn:task` for a child task's own.
+    name: String,
+    per: &'static str,
+    #[schema(required)]
+    agent: Option<String>,
+    #[schema(required)]
+    task: Option<String>,
+    #[schema(value_type = f64)]
+    limit: Box<RawValue>,
+    #[schema(value_type = f64)]
+    spent: Box<RawValue>,
+    #[schema(value_type = f64)]
+    left: Box<RawValue>,
+    #[schema(value_type = Option<String>, format = DateTime, required)]
+    resets_at: Option<Time>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct BudgetList {
+    items: Vec<BudgetView>,
+    #[schema(required)]
+    next: Option<String>,
+}
+
+#[derive(Deserialize, Serialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct TaskRequest {
+    id: String,
+    /// No wider than its parent's.
+    grant: Vec<String>,
+    /// Over all its tools, and no higher than an ancestor's.
+    #[schema(value_type = Option<f64>, minimum = 0)]
+    budget: Option<Value>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct NewTask {
+    id: String,
+    grant: Vec<String>,
+    #[schema(value_type = Option<f64>, required)]
+    budget: Option<Value>,
+    /// Its bearer token, which is not shown again.
+    token: String,
+}
+
+/// Set a brake
+///
+/// For an operator. Once this is answered, nothing in its scope is armed without passing it, or sent again.
+#[utoipa::path(post, path = "/v1/brakes", request_body = BrakeRequest, responses((status = 201, body = BrakeView, description = "It is on")))]
+pub async fn set_brake(State(app): State<App>, Bearer(caller): Bearer, body: Body) -> Result<Response, Problem> {
+    let set = app.engine.set_brake(&caller, body::typed(body).await?).await?;
+    Ok((StatusCode::CREATED, Json(BrakeView { in_flight: Some(set.in_flight), ..set.brake.into() })).into_response())
+}
+
+/// List the brakes that are on
+#[utoipa::path(get, path = "/v1/brakes", responses((status = 200, body = BrakeList, description = "Oldest first")))]
+pub async fn brakes(State(app): State<App>, Bearer(caller): Bearer) -> Result<Response, Problem> {
+    Ok(Json(BrakeList { items: app.engine.brakes(&caller).await?.into_iter().map(BrakeView::from).collect() })
+        .into_response())
+}
+
+/// Lift a brake
+#[utoipa::path(delete, path = "/v1/brakes/{id}", params(("id" = String, Path)), responses((status = 200, body = BrakeView, description = "The brake that was lifted")))]
+pub async fn lift_brake(
+    State(app): State<App>,
+    Bearer(caller): Bearer,
+    PathId(id): PathId,
+) -> Result<Response, Problem> {
+    Ok(Json(BrakeView::from(app.engine.lift_brake(&caller, &id).await?)).into_response())
+}
+
+/// List what is spent and left of each budget
+#[utoipa::path(
+    get, path = "/v1/budgets", params(("cursor" = Option<String>, Query, description = "The `next` of the page before")),
+    responses((status = 200, body = BudgetList, description = "Up to 500 accounts")),
+)]
+pub async fn budgets(State(app): State<App>, Bearer(caller): Bearer, query: Parameters) -> Result<Response, Problem> {
+    let (balances, next) = app.engine.budgets(&caller, query.text("cursor")?.as_deref()).await?;
+    let view = |Balance { name, per, agent, task, limit, spent, left, resets_at }| {
+        let [limit, spent, left] =
+            [limit, spent, left].map(|amount| RawValue::from_string(amount.to_plain_string()).unwrap_or_default());
+        BudgetView { name, per: per.as_str(), agent, task, limit, spent, left, resets_at }
+    };
+    Ok(Json(BudgetList { items: balances.into_iter().map(view).collect(), next }).into_response())
+}
+
+/// Make a child task
+#[utoipa::path(post, path = "/v1/tasks", request_body = TaskRequest, responses((status = 201, body = NewTask, description = "The task, with its token")))]
+pub async fn create_task(State(app): State<App>, Bearer(caller): Bearer, body: Body) -> Result<Response, Problem> {
+    let TaskRequest { id, grant, budget } = body::typed(body).await?;
+    let no_amount = || Reason::RequestInvalid.because("`budget` must be a number that is not negative.");
+    let limit = budget.as_ref().map(|budget| amount(budget).ok_or_else(no_amount)).transpose()?;
+    let token = app.engine.create_task(&caller, Task { id: id.clone(), grant: grant.clone(), budget: limit }).await?;
+    Ok((StatusCode::CREATED, Json(NewTask { id, grant, budget, token })).into_response())
+}
