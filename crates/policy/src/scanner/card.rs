@@ -44,7 +44,10 @@ fn starts_with_card(mut rest: &[u8]) -> bool {
             return true;
         }
         match after {
-            [b' ' | b'-', next @ ..] if width >= 4 => rest = next,
+            // Text copied from a page often has no-break or thin spaces.
+            [b' ' | b'-', next @ ..] | [0xc2, 0xa0, next @ ..] | [0xe2, 0x80, 0x89 | 0xaf, next @ ..] if width >= 4 => {
+                rest = next
+            }
             _ => return false,
         }
     }

@@ -13,8 +13,19 @@ const INTERNAL_DOMAINS: &[&str] = &["localhost", "internal", "local", "localdoma
 pub(super) fn has_internal_url(text: &str) -> bool {
     memchr::memchr_iter(b':', text.as_bytes()).any(|colon| {
         let (Some(before), Some(after)) = (text.get(..colon), text.get(colon + 1..)) else { return false };
+        if after.starts_with(|character: char| character.is_ascii_digit()) {
+            return ends_with_internal_host(before);
+        }
         after.starts_with(['/', '\\']) && is_internal_url(before, after)
     })
+}
+
+/// Judges what stands before a port, as in `localhost:8080` without a scheme.
+fn ends_with_internal_host(before: &str) -> bool {
+    let is_in_host = |character: char| character.is_ascii_alphanumeric() || matches!(character, '.' | '-' | '_');
+    let lead = before.trim_end_matches(is_in_host);
+    let host = before.get(lead.len()..).unwrap_or_default();
+    !lead.ends_with('/') && (host == "localhost" || host.parse::<Ipv4Addr>().is_ok_and(is_internal_v4))
 }
 
 /// Judges what stands before and after a colon.
@@ -54,7 +65,11 @@ fn is_internal_authority(authority: &str) -> bool {
     }
     match Host::parse(host) {
         Ok(Host::Domain(name)) => {
-            name.trim_end_matches('.').rsplit('.').next().is_some_and(|last| INTERNAL_DOMAINS.contains(&last))
+            // Only a private network resolves a name without a dot. The port tells it from a placeholder.
+            let port = host_and_port.strip_prefix(host).and_then(|rest| rest.strip_prefix(':')).unwrap_or_default();
+            let is_service = !name.contains('.') && port.trim_end_matches(['.', ',', ')', '\'']).parse::<u16>().is_ok();
+            is_service
+                || name.trim_end_matches('.').rsplit('.').next().is_some_and(|last| INTERNAL_DOMAINS.contains(&last))
         }
         Ok(Host::Ipv4(address)) => is_internal_v4(address),
         Ok(Host::Ipv6(address)) => is_internal_v6(address),

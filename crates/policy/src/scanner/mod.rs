@@ -95,6 +95,25 @@ fn scan_text(text: &str, found: &mut Found) {
     hidden::scan(text, found);
     path::scan(text, found);
     shell::scan(text, found);
+    for literal in run_literals(text) {
+        found.note(Finding::SqlDestructive, sql::is_destructive(literal));
+        shell::scan(literal, found);
+    }
+}
+
+/// The strings that program code hands whole to a database or a shell, as in `cursor.execute("…")`.
+fn run_literals(text: &str) -> impl Iterator<Item = &str> {
+    const RUNNERS: &[&str] = &["execute", "exec", "Exec", "execSync", "query", "system", "popen", "subprocess.run"];
+    memchr::memchr_iter(b'(', text.as_bytes()).filter_map(move |open| {
+        let (before, after) = (text.get(..open)?, text.get(open + 1..)?);
+        if !RUNNERS.iter().any(|runner| before.ends_with(*runner)) {
+            return None;
+        }
+        let quote = after.chars().next().filter(|quote| matches!(quote, '"' | '\'' | '`'))?;
+        // Stopping at the next call's quote is what keeps a text full of calls linear.
+        let (literal, rest) = after.get(1..)?.split_once(quote)?;
+        rest.starts_with([')', ',']).then_some(literal)
+    })
 }
 
 /// Whether `word` is among `choices`, whatever its case.

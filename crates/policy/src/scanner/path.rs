@@ -3,6 +3,8 @@
 use super::{Finding, Found, is_one_of};
 
 const SECRET_NAMES: &[&str] = &[".netrc", ".pgpass", ".npmrc", ".pypirc", ".git-credentials", ".gnupg", ".my.cnf"];
+/// These count only in a path, since `server.key` alone may be a field in program code.
+const KEY_FILES: &[&str] = &["server.key", "private.key", "tls.key", "key.pem", "privkey.pem", "terraform.tfstate"];
 const SSH_KEYS: &[&str] = &["id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"];
 const SECRETS_BY_DIRECTORY: &[(&str, &[&str])] = &[
     ("etc", &["passwd", "shadow", "gshadow", "sudoers"]),
@@ -78,6 +80,7 @@ fn names_secret(path: &str) -> bool {
         let is_in_parent =
             |(directory, names): &(&str, &[&str])| parent.eq_ignore_ascii_case(directory) && is_one_of(name, names);
         if is_one_of(name, SECRET_NAMES)
+            || is_one_of(name, KEY_FILES)
             || is_env_file(name)
             || (!is_public && (name.eq_ignore_ascii_case(".ssh") || is_one_of(name, SSH_KEYS)))
             || (is_under_proc && name == "environ")

@@ -1,6 +1,8 @@
-//! Private keys, and tokens whose issuers give them a known shape.
+//! Private keys, and tokens that are known by their shape or by where they stand.
 
 use std::ops::RangeInclusive;
+
+use super::is_one_of;
 
 const SHORTEST_SECRET: usize = 20;
 
@@ -31,12 +33,44 @@ pub(super) fn has_private_key(text: &str) -> bool {
 }
 
 pub(super) fn has_token(text: &str) -> bool {
+    text.len() >= SHORTEST_SECRET && (has_shaped_token(text) || has_labelled_token(text) || has_url_password(text))
+}
+
+/// A long word of letters and digits after a label, as in `Bearer …` or `api_key = …`.
+fn has_labelled_token(text: &str) -> bool {
+    const LABELS: &[&str] =
+        &["bearer", "api_key", "apikey", "x-api-key", "access_token", "client_secret", "aws_secret_access_key"];
+    let ends_word = |character: char| !character.is_ascii_alphanumeric() && !matches!(character, '_' | '-' | '/' | '+');
+    let mut label = "";
+    text.split(ends_word).filter(|word| !word.is_empty()).any(|word| {
+        let is_secret = word.len() >= SHORTEST_SECRET
+            && is_one_of(label, LABELS)
+            && word.split(['-', '_']).any(|part| part.len() >= 10 && has_letter_and_digit(part));
+        label = word;
+        is_secret
+    })
+}
+
+/// A password in a URL, but not a stand-in such as `password` or `${DB_PASS_1}`.
+fn has_url_password(text: &str) -> bool {
+    memchr::memchr(b'@', text.as_bytes()).is_some()
+        && text.split("://").skip(1).any(|rest| {
+            let authority = rest.split(['/', '?', ' ', '\n', '"', ',']).next().unwrap_or_default();
+            authority.rsplit_once('@').and_then(|(user, _)| user.split_once(':')).is_some_and(|(_, password)| {
+                password.len() >= 8 && has_letter_and_digit(password) && !password.starts_with(['$', '{', '<'])
+            })
+        })
+}
+
+fn has_letter_and_digit(word: &str) -> bool {
+    word.bytes().any(|byte| byte.is_ascii_alphabetic()) && word.bytes().any(|byte| byte.is_ascii_digit())
+}
+
+fn has_shaped_token(text: &str) -> bool {
     let ends_word = |character: char| !character.is_ascii_alphanumeric() && !matches!(character, '_' | '-' | '.');
-    text.len() >= SHORTEST_SECRET
-        && text
-            .split(ends_word)
-            .filter(|word| word.len() >= SHORTEST_SECRET)
-            .any(|word| has_jwt(word) || word.split('.').any(is_token))
+    text.split(ends_word)
+        .filter(|word| word.len() >= SHORTEST_SECRET)
+        .any(|word| has_jwt(word) || word.split('.').any(is_token))
 }
 
 fn is_token(word: &str) -> bool {

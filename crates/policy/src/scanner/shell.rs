@@ -1,6 +1,6 @@
 //! Shell commands that destroy data, stop a machine or run downloaded code.
 
-use super::{Finding, Found, after_options, git, has_option, shell_syntax, sql};
+use super::{Finding, Found, after_options, git, has_option, is_one_of, shell_syntax, sql};
 
 /// How many commands may run one another. Each level reads its text again, so this keeps the time linear.
 const DEEPEST: usize = 6;
@@ -45,7 +45,8 @@ fn is_telling_word(word: &[u8]) -> bool {
         || matches!(word, b"dev" | b"mkfs" | b"mke2fs" | b"wipefs" | b"blkdiscard" | b"curl" | b"wget")
         || matches!(word, b"shutdown" | b"reboot" | b"halt" | b"poweroff" | b"init")
         || matches!(word, b"kubectl" | b"helm" | b"terraform" | b"tofu" | b"pulumi" | b"docker" | b"podman")
-        || matches!(word, b"aws" | b"gcloud" | b"az" | b"dropdb")
+        || matches!(word, b"aws" | b"gcloud" | b"az" | b"dropdb" | b"redis-cli")
+        || matches!(word, b"Remove-Item" | b"remove-item" | b"del" | b"DEL" | b"rd" | b"RD" | b"rmdir" | b"RMDIR")
         || matches!(word, b"psql" | b"mysql" | b"mariadb" | b"sqlite3" | b"sqlcmd" | b"duckdb")
 }
 
@@ -178,6 +179,13 @@ fn harms_machine(program: &str, arguments: &[&str]) -> bool {
     let starts_like_command = arguments.first().is_some_and(|first| first.starts_with(['-', '+', '/']));
     match program {
         "rm" => has_option(arguments, "rR", "recursive") || has_option(arguments, "f", "force"),
+        "Remove-Item" | "remove-item" => {
+            arguments.iter().any(|argument| is_one_of(argument, &["-recurse", "-r", "-force"]))
+                && !arguments.iter().any(|argument| argument.eq_ignore_ascii_case("-whatif"))
+        }
+        "del" | "DEL" | "rd" | "RD" | "rmdir" | "RMDIR" => {
+            arguments.iter().any(|argument| is_one_of(argument, &["/s", "/f"]))
+        }
         "shred" => starts_like_command || arguments.first().is_some_and(|first| is_file_name(first)),
         "find" => arguments.contains(&"-delete"),
         "dd" => arguments.iter().filter_map(|argument| argument.strip_prefix("of=")).any(is_written_device),
@@ -219,6 +227,7 @@ fn harms_service(program: &str, arguments: &[&str]) -> bool {
         ("terraform" | "tofu", ["apply", options @ ..]) => options.contains(&"-destroy"),
         ("aws", ["s3", "rm", options @ ..]) => options.contains(&"--recursive"),
         ("aws", [_, action, ..]) => action.starts_with("delete-") || action.starts_with("terminate-"),
+        ("redis-cli", words) => words.iter().any(|word| is_one_of(word, &["flushall", "flushdb"])),
         ("gcloud" | "az", words) => words.contains(&"delete"),
         _ => false,
     };

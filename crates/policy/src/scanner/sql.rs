@@ -26,9 +26,27 @@ pub(super) fn is_destructive(text: &str) -> bool {
         return false;
     }
     let mut parses = 0;
+    is_destructive_script(text, &mut parses) || has_destructive_section(text, &mut parses)
+}
+
+/// Reads again what follows each divider, where a statement can start without a semicolon before it.
+fn has_destructive_section(text: &str, parses: &mut usize) -> bool {
+    let lines: Vec<&str> = text.lines().collect();
+    lines.iter().any(|line| is_divider(line))
+        && lines.split(|line| is_divider(line)).any(|section| is_destructive_script(&section.join("\n"), parses))
+}
+
+/// A Markdown fence, the end of a batch for SQL Server, or the usual start of a here-document.
+fn is_divider(line: &str) -> bool {
+    let line = line.trim();
+    let opens_document = |(_, name): (&str, &str)| is_one_of(name.trim_matches([' ', '-', '\'', '"']), &["eof", "sql"]);
+    line.starts_with("```") || line.eq_ignore_ascii_case("go") || line.split_once("<<").is_some_and(opens_document)
+}
+
+fn is_destructive_script(text: &str, parses: &mut usize) -> bool {
     let mut is_sql = false;
     for quoting in [Quoting::Postgres, Quoting::MySql] {
-        if has_destructive_statement(Tokens::new(text, quoting), &mut parses) {
+        if has_destructive_statement(Tokens::new(text, quoting), parses) {
             return true;
         }
         let opening = Tokens::new(text, quoting).find(|token| *token != "(").unwrap_or_default();
@@ -38,7 +56,7 @@ pub(super) fn is_destructive(text: &str) -> bool {
     !is_sql
         && ['\'', '"'].into_iter().filter_map(|quote| text.split_once(quote)).any(|(_, outside)| {
             [Quoting::Postgres, Quoting::MySql].into_iter().any(|quoting| {
-                has_destructive_statement(Tokens::new(outside, quoting).skip_while(|token| *token != ";"), &mut parses)
+                has_destructive_statement(Tokens::new(outside, quoting).skip_while(|token| *token != ";"), parses)
             })
         })
 }
@@ -51,7 +69,7 @@ fn has_leading_verb(text: &str) -> bool {
             if could_open && byte != b'_' && is_one_of(word, VERBS) {
                 return true;
             }
-            could_open = is_one_of(word, &["analyze", "begin"]);
+            could_open = is_one_of(word, &["analyze", "begin", "null"]);
         }
         could_open |= byte != b' ';
         start = end + 1;
@@ -80,7 +98,8 @@ fn has_destructive_part(statement: &[&str], parses: &mut usize) -> bool {
         || (opening.eq_ignore_ascii_case("explain") && statement.iter().any(|token| is_one_of(token, &["analyze"])));
     let mut at = 0_usize;
     while let Some(token) = statement.get(at) {
-        let could_open = at == 0 || (runs_others && is_one_of(statement[at - 1], &["(", ")", "analyze", "begin"]));
+        let could_open =
+            at == 0 || (runs_others && is_one_of(statement[at - 1], &["(", ")", "analyze", "begin", "null"]));
         if could_open && is_one_of(token, VERBS) {
             let part = until_unmatched(&statement[at..]);
             if let Some(head) = destructive_head(part) {
@@ -121,7 +140,10 @@ fn destructive_head<'a>(tokens: &[&'a str]) -> Option<Vec<&'a str>> {
         };
         names_table && !spares_rows
     } else {
-        !verb.eq_ignore_ascii_case("alter") || others.iter().any(|token| token.eq_ignore_ascii_case("drop"))
+        // `DROP NOT NULL` and `DROP DEFAULT` lose no data.
+        let drops_data =
+            |(token, next): (&&str, &&str)| token.eq_ignore_ascii_case("drop") && !is_one_of(next, &["not", "default"]);
+        !verb.eq_ignore_ascii_case("alter") || others.iter().zip(others.iter().skip(1)).any(drops_data)
     };
     is_candidate.then(|| head.to_vec())
 }

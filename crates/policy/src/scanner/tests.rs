@@ -47,6 +47,15 @@ fn tokens_are_known_by_their_shape() {
 }
 
 #[test]
+fn tokens_are_known_by_where_they_stand() {
+    let body = "aB3".repeat(12);
+    for (before, after) in [("Authorization: Bearer ", ""), ("api_key = '", "'"), ("amqp://app:", "@example.com/")] {
+        assert_eq!(scan(&json!([before, &body, after].concat())), ["secret.token"], "{before}");
+    }
+    assert!(scan(&json!(["next_page = ", &body].concat())).is_empty());
+}
+
+#[test]
 fn private_keys_are_told_from_public_ones() {
     let block = |label: &str| json!(["-----BEGIN ", label, "-----\nAAAA\n"].concat());
     for label in ["PRIVATE KEY", "RSA PRIVATE KEY", "OPENSSH PRIVATE KEY", "PGP PRIVATE KEY BLOCK"] {
@@ -99,6 +108,9 @@ fn pathological_inputs_finish() {
         "../",
         "%25",
         "eval ",
+        "exec('",
+        "\ngo\n",
+        "a:1",
         "sudo ",
         "find -exec ",
         "() update ",
