@@ -158,6 +158,7 @@ async fn a_brake_that_would_do_nothing_is_refused() {
         terms("outcome", json!("REQUIRE_APPROVAL")),
         terms("approval", json!("finance")),
         terms("until", json!("2001-01-01T00:00:00Z")),
+        terms("until", json!("9999-12-31T23:59:59-05:00")),
         terms("reason", json!("")),
         terms("agnet", json!("support")),
     ] {

@@ -145,3 +145,13 @@ async fn deferrals_count_as_pending_and_a_second_route_can_defer_the_chain() {
     assert_eq!(followed(&gate, &first, 60).await["document"]["parent"]["route"], "audit");
     gate.agent().submit("k", &body).await.with(201);
 }
+
+#[tokio::test]
+async fn a_deferrals_message_follows_its_window() {
+    let gate = gate_with_window(CLOSED).await;
+    let deferred = gate.agent().refund("A", 5).await;
+    gate.edit(&format!("window = \"{CLOSED}\""), "");
+    gate.reload().await;
+    let message = "Not at night. It is deferred until an operator releases it from the route office. Wait for this action, and do not submit it again under a new key.";
+    gate.agent().once(&deferred, "message", message).await;
+}

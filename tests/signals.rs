@@ -73,6 +73,7 @@ async fn an_action_waits_for_a_receipt_of_every_kind() {
     );
     push(&gate, &action, [warned(kinds[2]), warned(kinds[0])]).await.assert_problem(422, "signal.invalid");
 
+    push(&gate, &action, [""; 0]).await.assert_problem(400, "request.invalid");
     let gate = gate.restart().await;
     assert_is(&gate.by("olga").command(&action, "resume").await.with(200), "awaiting_signals", "signal.missing");
     push(&gate, &action, [warned(kinds[2]), warned(kinds[3])]).await.with(200);
@@ -234,4 +235,18 @@ async fn the_example_issuer_works_with_the_gate() {
     let gate = project.serve().await;
     assert_is(&gate.agent().refund("Zoë", 4.5).await, "succeeded", "effect.done");
     assert_eq!(gate.agent().refund("A", 800).await["decision"]["rules"], json!(["large", "unusual"]));
+}
+
+#[tokio::test]
+async fn renewing_a_receipt_gives_a_failing_tool_no_more_time() {
+    let (url, script) = scripted_issuer().await;
+    let project = Project::with_closed_tool();
+    project
+        .add_to_config(&issuer("anomaly", &format!("{url}\nmax_age = \"2s\"")))
+        .set("tools.refund", "retry_for = \"4s\"");
+    let gate = project.serve().await;
+    (0..20).for_each(|_| script.send(|claims| json!(sign(&claims))).unwrap());
+    let action = gate.agent().at_rest(&gate.agent().start_refund("A", 5).await).await;
+    assert_is(&action, "failed", "tool.unreachable");
+    assert!(!gate.agent().recorded(&action, "signal.lapsed").await.is_empty());
 }

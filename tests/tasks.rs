@@ -83,3 +83,25 @@ async fn spending_counts_against_every_ancestor_and_the_agent() {
         ])
     );
 }
+
+#[tokio::test]
+async fn a_child_cannot_take_over_a_name_of_its_agents() {
+    let gate = Gate::start().await;
+    let task = child(&gate, &gate.agent(), json!({"id": "t", "grant": []})).await;
+    let under = |name: &str| json!({"tool": "refund", "task": name, "arguments": {"order": "A", "amount": 5}});
+    gate.agent().propose(&under("ticket-1")).await;
+    task.post("/v1/tasks", &json!({"id": "ticket-1", "grant": []})).await.assert_problem(409, "task.exists");
+    child(&gate, &task, json!({"id": "ticket-2", "grant": []})).await;
+    assert_is(&gate.agent().propose(&under("ticket-2")).await, "succeeded", "effect.done");
+    assert!(task.list("").await.is_empty());
+}
+
+#[tokio::test]
+async fn tasks_count_against_the_rate_and_end_with_their_agents_token() {
+    let gate = Gate::start_with(|it| it.set("agents.support", "rate_per_minute = 1")).await;
+    let token = gate.run(&["token", "create", "support"]).await.ok();
+    let task = child(&gate, &Client::new(&gate.url, "support", &token), json!({"id": "t", "grant": []})).await;
+    task.post("/v1/tasks", &json!({"id": "u", "grant": []})).await.assert_problem(429, "limit.rate");
+    gate.run(&["token", "revoke", &token]).await.ok();
+    task.get("/v1/me").await.assert_problem(401, "auth.required");
+}

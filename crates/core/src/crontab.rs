@@ -85,6 +85,8 @@ fn floor(time: Time) -> DateTime<Utc> {
 }
 
 fn parse_line(line: &str) -> Result<Vec<Schedule>, String> {
+    // Other dialects write `?` for a day field that is left open.
+    let line = line.replace('?', "*");
     let [minute, hour, day, month, weekday] = line.split_whitespace().collect::<Vec<_>>()[..] else {
         return Err("it needs five fields: minute, hour, day of month, month and day of week".to_owned());
     };
@@ -155,6 +157,7 @@ mod tests {
             |line| (3..10).filter(|day| berlin(line).includes(at(&format!("01-0{day}T11:00")))).collect::<Vec<_>>();
         assert_eq!(days("* * * * 1-5"), [4, 5, 6, 7, 8]);
         assert_eq!(days("* * * * MON-fri"), [4, 5, 6, 7, 8]);
+        assert_eq!(days("* * ? * 1-5"), [4, 5, 6, 7, 8]);
         assert_eq!(days("* * * * 0"), [3]);
         assert_eq!(days("* * * * 5-7"), [3, 8, 9]);
         assert_eq!(days("* * * * sat-sun"), [3, 9]);

@@ -3,7 +3,7 @@ use std::ops::{Add, Sub};
 use std::str::FromStr;
 use std::time::Duration;
 
-use chrono::{DateTime, SecondsFormat, Utc};
+use chrono::{DateTime, Datelike, SecondsFormat, Utc};
 
 /// An instant in Unix milliseconds, written as RFC 3339 in UTC.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -61,8 +61,8 @@ impl FromStr for Time {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        DateTime::parse_from_rfc3339(text)
-            .map(|time| Self(time.timestamp_millis()))
-            .map_err(|_| "expected an RFC 3339 time, such as 2027-01-02T03:04:05Z")
+        // An offset can carry a time out of the years that RFC 3339 can write, and it could then not be read back.
+        let time = DateTime::parse_from_rfc3339(text).ok().filter(|time| (0..=9999).contains(&time.to_utc().year()));
+        time.map(|time| Self(time.timestamp_millis())).ok_or("expected an RFC 3339 time, such as 2027-01-02T03:04:05Z")
     }
 }

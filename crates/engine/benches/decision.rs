@@ -93,13 +93,13 @@ fn decide_all(rehearsal: &Rehearsal, calls: &[Value]) -> Result<Vec<Duration>> {
     Ok(times)
 }
 
+/// The quickest of several runs, which other work on the machine disturbs least.
 fn scan(text: &str) -> Duration {
     let arguments = json!({"text": text});
-    let mut times = [(); 9].map(|()| {
+    let times = [(); 15].map(|()| {
         let start = Instant::now();
         black_box(scanner::scan(black_box(&arguments)));
         start.elapsed()
     });
-    times.sort_unstable();
-    times[times.len() / 2]
+    times.into_iter().min().unwrap_or_default()
 }

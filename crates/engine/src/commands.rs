@@ -57,7 +57,8 @@ impl Engine {
             let stored = self.find(id).await?.ok_or_else(Refusal::unknown_action)?;
             let trusted = Trusted::verify(stored, self.authority.keys())?;
             let active = self.active();
-            let case = Arc::new(Examined::again(active.config.clone(), trusted.document.clone()));
+            let examine = || Examined::again(active.config.clone(), trusted.document.clone());
+            let case = Arc::new(crate::sparing_others(trusted.document.bytes().len(), examine));
             match self.commit(Work { trusted, case, active }, Input::Command(command.clone())).await {
                 Ok(stored) => return Ok(stored),
                 Err(Uncommitted::Refused(refusal)) => return Err(refusal),

@@ -76,6 +76,10 @@ impl Rehearsal {
         if let Some(issuer) = signals.keys().find(|issuer| !directory.issuers.contains_key(*issuer)) {
             return Err(unknown("issuer", issuer, directory.issuers.keys().map(String::as_str).collect()));
         }
+        if !proposal.submission.receipts.is_empty() {
+            return Err(Reason::RequestInvalid
+                .because("receipts are bound to a real submission; leave them out, and give the signals to assume"));
+        }
         let expires_in = proposal.submission.expires_in;
         let case = Examined::propose(self.config.clone(), agent, "keyturn:dry-run".to_owned(), proposal, None)?;
         let proposed = Action::proposed(&case.document, Vec::new());

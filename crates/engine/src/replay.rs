@@ -5,6 +5,7 @@ use std::sync::Arc;
 use keyturn_config::Config;
 use keyturn_core::action::Action;
 use keyturn_core::decision::{Case, Demand, Ruled, Situation};
+use keyturn_core::state::Code;
 use keyturn_store::{Access, Store};
 
 use crate::StartError;
@@ -21,7 +22,7 @@ pub enum Replayed<'a> {
         after: Ruled,
         rules: Vec<String>,
     },
-    /// It never reached policy, its agent is gone, or it cannot be read.
+    /// Another check blocked it at once, its agent is gone, or it cannot be read.
     Skipped,
 }
 
@@ -50,7 +51,7 @@ pub async fn replay(config: Config, mut report: impl FnMut(Replayed<'_>, i64)) -
 
 fn replay_one<'a>(config: &Arc<Config>, stored: &'a Stored) -> Option<Replayed<'a>> {
     let (action, document) = (&*stored.action, stored.document().ok()?);
-    let before = action.ruled.as_ref()?;
+    let before = action.ruled.as_ref().filter(|_| action.code != Code::BudgetExceeded || action.approval.is_some())?;
     // Proposed afresh, so that a change to the tool's request does not hide what the policy would say.
     let proposal = Proposal { tool: action.tool.clone(), arguments: document.arguments.clone(), ..Proposal::default() };
     let case = Examined::propose(config.clone(), &action.agent, String::new(), proposal, None).ok()?;

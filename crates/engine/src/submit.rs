@@ -8,6 +8,7 @@ use keyturn_core::document::{Document, EffectClass, Parent};
 use keyturn_core::machine::Submission;
 use keyturn_core::refusal::{Reason, Refusal};
 use keyturn_core::state::State;
+use serde_json::Value;
 
 use crate::case::Examined;
 use crate::commit::{Input, Uncommitted, Work};
@@ -79,7 +80,10 @@ impl Engine {
             None => None,
         };
         let lineage = self.lineage(by, proposal.task.as_deref()).await?;
-        let case = Arc::new(Examined::propose(active.config.clone(), agent, key, proposal, parent)?);
+        let size = rough_size(&proposal.arguments);
+        let case = Arc::new(crate::sparing_others(size, || {
+            Examined::propose(active.config.clone(), agent, key, proposal, parent)
+        })?);
         Ok(Work { trusted: Trusted::proposed(case.document.clone(), lineage), case, active })
     }
 
@@ -90,12 +94,16 @@ impl Engine {
     ) -> Result<Arc<Stored>, Uncommitted> {
         let action = work.trusted.stored.action.clone();
         let rate = work.case.config.directory.agent_of(&action).map_or(0, |agent| agent.rate_per_minute);
-        self.rates.take(&action.agent, rate, clock::now()).map_err(|wait| {
-            Reason::RateLimited
-                .because(format!("The agent may submit {rate} actions a minute. Wait, and send it again."))
-                .retry_after(wait)
-        })?;
+        self.take_rate(&action.agent, rate)?;
         self.commit(work, Input::Submission(submission)).await.inspect_err(|_| self.rates.give_back(&action.agent))
+    }
+
+    pub(crate) fn take_rate(&self, agent: &str, per_minute: u64) -> Result<(), Refusal> {
+        self.rates.take(agent, per_minute, clock::now()).map_err(|wait| {
+            Reason::RateLimited
+                .because(format!("The agent may make {per_minute} actions or tasks a minute. Wait, and send it again."))
+                .retry_after(wait)
+        })
     }
 
     /// A retry is answered whatever the limits say, since it stores nothing.
@@ -132,5 +140,14 @@ impl Engine {
             state => Err(Reason::ReplacesInvalid
                 .because(format!("Only a returned action can be replaced, and that one is {state}."))),
         }
+    }
+}
+
+fn rough_size(value: &Value) -> usize {
+    match value {
+        Value::String(text) => text.len() + 2,
+        Value::Array(items) => items.iter().map(rough_size).sum(),
+        Value::Object(object) => object.iter().map(|(key, item)| key.len() + rough_size(item)).sum(),
+        _ => 4,
     }
 }

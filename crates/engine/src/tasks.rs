@@ -6,7 +6,7 @@ use keyturn_core::directory::Caller;
 use keyturn_core::refusal::{Reason, Refusal};
 use keyturn_core::task::Task;
 use keyturn_core::text::{suggest, wildcard_matches};
-use keyturn_store::{Basis, Changes};
+use keyturn_store::{Basis, Changes, Filter, Sight};
 
 use crate::proposal::{DEFAULT_TASK, is_name};
 use crate::{Engine, unavailable};
@@ -36,6 +36,20 @@ impl Engine {
                 suggest(dangling, directory.tools.keys().map(String::as_str).filter(|tool| agent.is_granted(tool)));
             return Err(Reason::RequestInvalid.because(format!("No tool is named `{dangling}`; {advice}")));
         }
+
+        let in_use = Filter { task: Some(task.id.clone()), limit: 1, ..Filter::default() };
+        if by.task().is_some()
+            && !self
+                .store()
+                .list(&agent.tenant, &Sight::Agent(by.name()), &in_use)
+                .await
+                .map_err(unavailable)?
+                .items
+                .is_empty()
+        {
+            return Err(Reason::TaskExists.because("The agent already works under this id. Choose another."));
+        }
+        self.take_rate(by.name(), agent.rate_per_minute)?;
 
         // The token comes first: nobody has it until this returns, whereas a task with no token could never get one.
         let holder = Caller::Task { agent: by.name().to_owned(), task: task.id.clone() };
@@ -69,6 +83,8 @@ impl Engine {
             None if caller.task().is_some() => {
                 Err(Reason::Unauthenticated.because("This token's task does not exist."))
             }
+            // Otherwise a child could take a name that its agent is about to use, and then read and limit that work.
+            Some(lineage) if lineage.len() > 1 && caller.task().is_none() => Ok(Vec::new()),
             lineage => Ok(lineage.unwrap_or_default()),
         }
     }

@@ -26,7 +26,7 @@ pub enum Token {
         #[arg(long)]
         json: bool,
     },
-    /// Revoke every token of an agent or a person, or one token by its id or itself
+    /// Revoke every token of an agent or a person, or one by its id or itself. An agent's takes its tasks' along
     Revoke(Holder),
 }
 
@@ -103,8 +103,13 @@ impl Token {
 }
 
 async fn revoke(holder: &Holder, config: &Config, authority: &Authority) -> anyhow::Result<()> {
-    let mut passes = authority.tokens().await?;
-    passes.retain(|pass| holder.includes_token(pass.sha256, &pass.holder));
+    let (named, others): (Vec<_>, Vec<_>) =
+        authority.tokens().await?.into_iter().partition(|pass| holder.includes_token(pass.sha256, &pass.holder));
+    // Any of an agent's tasks may have been made with the token that is no longer trusted.
+    let descends = |pass: &&Pass| {
+        pass.holder.task().is_some() && named.iter().any(|it| it.holder == Caller::Agent(pass.holder.name().to_owned()))
+    };
+    let passes: Vec<_> = named.iter().chain(others.iter().filter(descends)).collect();
     for pass in &passes {
         authority.revoke_pass(pass.sha256).await?;
         say!("Revoked the token {} of {}.", id(pass.sha256), pass.holder);

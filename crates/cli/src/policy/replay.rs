@@ -52,7 +52,7 @@ impl Replay {
         };
         keyturn_engine::replay(config, report).await?;
         note!(
-            "{changed} of {seen} stored actions would change. {skipped} were not compared, as they never reached policy or their agent is gone."
+            "{changed} of {seen} stored actions would change. {skipped} were not compared, as another check stopped them or their agent is gone."
         );
         Ok(())
     }

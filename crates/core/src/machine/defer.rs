@@ -9,6 +9,8 @@ use crate::event::Kind;
 use crate::state::{Code, State};
 use crate::time::Time;
 
+const DEFERRED: &str = "It is deferred";
+
 impl Machine<'_> {
     /// Of the deferrals that policy demands, those that no operator has released this chain from.
     pub(super) fn closed_routes(&self, deferrals: &[Demand]) -> Vec<Demand> {
@@ -24,7 +26,7 @@ impl Machine<'_> {
 
     pub(super) fn defer(&mut self, deferral: &Demand) -> Progress {
         self.record(Kind::Deferred, json!({"route": deferral.name}));
-        self.await_window(State::Deferred, Code::PolicyDeferred, "It is deferred", deferral)
+        self.await_window(State::Deferred, Code::PolicyDeferred, DEFERRED, deferral)
     }
 
     pub(super) fn hold_for_route(&mut self, deferral: &Demand) -> Progress {
@@ -52,7 +54,21 @@ impl Machine<'_> {
         let route = self.action.awaited_route.clone().unwrap_or_default();
         let is_released = self.action.released.contains(&route);
         if !is_released && !self.world.directory.open_routes(self.world.now).contains(&route) {
-            self.due_by(self.next_opening(&route));
+            // The opening that its message names may have been missed or moved.
+            let before = std::mem::take(&mut self.action.message);
+            let message = before
+                .rsplit_once(DEFERRED)
+                .map(|(rules, _)| rules.trim_end().to_owned())
+                .filter(|rules| !rules.is_empty());
+            self.await_window(
+                State::Deferred,
+                Code::PolicyDeferred,
+                DEFERRED,
+                &Demand { rule: String::new(), name: route.clone(), message },
+            )?;
+            if self.action.message != before {
+                self.record(Kind::Deferred, json!({"route": route}));
+            }
             return Ok(());
         }
         if self.cancel_by_brake()? {

@@ -173,7 +173,9 @@ impl<'a> Machine<'a> {
 
     fn pause_until(&mut self, state: State, code: Code, message: String, time: Option<Time>) {
         // Time spent waiting on people or brakes is not the tool's, which gets its full `retry_for` afterwards.
-        if let Some(run) = self.action.run.as_mut().filter(|_| code != Code::ToolRetrying) {
+        if let Some(run) =
+            self.action.run.as_mut().filter(|_| !matches!(code, Code::ToolRetrying | Code::SignalMissing))
+        {
             run.failing_since = None;
         }
         self.enter(state, code, message, None);

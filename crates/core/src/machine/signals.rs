@@ -97,6 +97,8 @@ impl Machine<'_> {
         let message = format!("It is paused until it has a signed receipt from {}.", missing.join(" and "));
         if (self.action.state, &self.action.message) != (State::AwaitingSignals, &message) {
             self.record(Kind::Held, json!({"code": Code::SignalMissing, "missing": missing}));
+        }
+        if self.action.state != State::AwaitingSignals {
             self.action.signals_since = Some(self.world.now);
         }
         self.pause_until(State::AwaitingSignals, Code::SignalMissing, message, None);
@@ -120,6 +122,7 @@ impl Machine<'_> {
         }
         let refusal = match tokens {
             Err(malformed) => malformed.clone(),
+            Ok([]) => Reason::RequestInvalid.because("`receipts` is empty. Send at least one."),
             Ok(_) if self.action.state != State::AwaitingSignals || self.is_overdue() => {
                 Reason::SignalClosed.because("The action does not await signals. Load it again.")
             }
@@ -163,10 +166,12 @@ impl Machine<'_> {
             }
         }
         self.advance()?;
-        if has_failed && matches!(self.effect, Some(Effect::Fetch { .. })) {
+        if matches!(self.effect, Some(Effect::Fetch { .. })) {
+            // Where receipts keep lapsing while others arrive, the gate at last leaves it to an operator.
+            let goes_on = has_failed || self.may_record_refusal("renewals".to_owned());
             let waited = self.world.now.since(self.action.signals_since.unwrap_or(self.world.now));
             self.effect = None;
-            self.due_by(Some(self.world.now + (waited / 2).clamp(FIRST_DELAY, LONGEST_DELAY)));
+            self.due_by(Some(self.world.now + (waited / 2).clamp(FIRST_DELAY, LONGEST_DELAY)).filter(|_| goes_on));
         }
         Ok(())
     }
