@@ -19,6 +19,7 @@ CREATE TABLE actions (
     code       TEXT NOT NULL,
     is_open    INTEGER NOT NULL,
     due_at     INTEGER,
+    alarm      INTEGER NOT NULL,
     -- Who else may see it: the groups asked, the voters and its child tasks, as |group:finance|person:ana|task:t1|.
     audience   TEXT,
     data       BLOB NOT NULL,
@@ -29,6 +30,7 @@ CREATE TABLE actions (
 
 CREATE INDEX actions_due ON actions (due_at) WHERE due_at IS NOT NULL;
 CREATE INDEX actions_open ON actions (state, seq) WHERE is_open = 1;
+CREATE INDEX actions_alarmed ON actions (tenant, seq) WHERE alarm = 1;
 CREATE INDEX actions_asked ON actions (tenant, seq) WHERE audience IS NOT NULL;
 CREATE INDEX actions_by_agent ON actions (agent, seq);
 CREATE INDEX actions_by_task ON actions (task, seq);

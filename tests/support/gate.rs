@@ -135,8 +135,17 @@ impl Project {
     }
 
     pub async fn serve(self) -> Gate {
-        let mut process =
-            keyturn(self.folder.path()).arg("serve").stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        self.serve_with(&[]).await
+    }
+
+    pub async fn serve_with(self, flags: &[&str]) -> Gate {
+        let mut process = keyturn(self.folder.path())
+            .arg("serve")
+            .args(flags)
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
         let (logger, mut log) = watch::channel(String::new());
         let mut errors = BufReader::new(process.stderr.take().unwrap()).lines();
         tokio::spawn(async move {

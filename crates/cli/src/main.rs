@@ -38,7 +38,13 @@ enum Command {
     /// Start a project: write a config, a policy and a schema
     Init(init::Init),
     /// Run the gate. SIGHUP reloads the config, and SIGTERM lets calls finish
-    Serve,
+    Serve {
+        /// Start with a kill switch on every tenant, as after a restore from a backup
+        #[arg(long)]
+        braked: bool,
+    },
+    /// Copy the database, even while the gate runs
+    Backup(admin::Backup),
     /// Validate the config and the policy, or show how a call would be decided
     Check(check::Check),
     /// Test a policy on example calls, or on the stored history
@@ -64,6 +70,8 @@ enum Command {
     Cancel(remote::Intervention),
     /// Release a deferral, or try a stuck step now. It skips no check and no vote
     Resume(remote::Intervention),
+    /// Settle an action in doubt, by your own word
+    Resolve(remote::Resolve),
     /// Set, list and lift brakes
     Brake(remote::Brake),
     /// Verify signed records, offline
@@ -86,7 +94,9 @@ async fn run(Arguments { config, command }: Arguments) -> anyhow::Result<()> {
     match command {
         Command::Demo(demo) => demo.run().await,
         Command::Init(init) => init.run(&config),
-        Command::Serve => serve::run(&config).await,
+        Command::Serve { braked } => serve::run(&config, braked).await,
+        Command::Backup(backup) => backup.run(&config).await,
+        Command::Resolve(resolve) => resolve.run().await,
         Command::Check(check) => check.run(&config),
         Command::Policy(policy) => policy.run(&config).await,
         Command::Brake(brake) => brake.run().await,

@@ -13,7 +13,7 @@ const BACKLOG: u32 = 4096;
 /// A client that holds its connection open must not hold up a stop.
 const LAST_ANSWERS: Duration = Duration::from_secs(5);
 
-pub async fn run(path: &Path) -> anyhow::Result<()> {
+pub async fn run(path: &Path, braked: bool) -> anyhow::Result<()> {
     tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).log_internal_errors(false).init();
     // Before anything is served, since the default for each of these is to end the process.
     let (mut hangup, mut terminate, mut interrupt) =
@@ -26,6 +26,9 @@ pub async fn run(path: &Path) -> anyhow::Result<()> {
     let engine = Engine::open(config).await?;
     let listener = listen(settings.listen)
         .with_context(|| format!("{} cannot be listened on; change `listen`", settings.listen))?;
+    if braked {
+        engine.brake_every_tenant().await?;
+    }
     engine.start().await?;
     let address = listener.local_addr()?;
     say!("Keyturn is listening on {address}. The inbox is at {}", settings.public_url(address.port()).join("/inbox"));

@@ -11,7 +11,7 @@ use crate::decision::{ArgumentError, Decision, Ruled};
 use crate::digest::Digest;
 use crate::document::{Document, EffectClass};
 use crate::receipt::{Receipt, Signal};
-use crate::state::{Code, State};
+use crate::state::{Class, Code, State};
 use crate::task::Task;
 use crate::time::Time;
 
@@ -96,9 +96,12 @@ pub struct Action {
     pub created_at: Time,
     pub updated_at: Time,
     pub expires_at: Time,
-    /// When the gate next looks at it. The only field that moves without an event, so it is stored apart.
+    /// When the gate next looks at it. It moves without an event, so it is stored apart.
     #[serde(skip)]
     pub due_at: Option<Time>,
+    /// The tool shows an effect that the action is said not to have had. This can come after the seal, so it is stored apart too.
+    #[serde(skip)]
+    pub alarm: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -201,6 +204,7 @@ impl Action {
             updated_at: Time::default(),
             expires_at: Time::default(),
             due_at: None,
+            alarm: false,
         }
     }
 
@@ -215,10 +219,6 @@ impl Action {
 
     pub fn signals(&self) -> BTreeMap<String, Signal> {
         self.receipts.iter().map(|(issuer, receipt)| (issuer.clone(), receipt.signal)).collect()
-    }
-
-    pub fn has_alarm(&self) -> bool {
-        self.absence == Some(Absence::Contradicted)
     }
 
     /// When it expires, if it is still unsent by then.
@@ -241,6 +241,8 @@ impl Action {
 
     /// What happened and what to do next, for a model to read.
     pub fn message_with_advice(&self) -> String {
-        format!("{} {}", self.message, self.state.class().advice())
+        let alarm =
+            if self.alarm && self.absence.is_none() { " Alarm: the tool has since shown its effect." } else { "" };
+        format!("{}{alarm} {}", self.message, if self.alarm { Class::Forbidden } else { self.state.class() }.advice())
     }
 }

@@ -87,6 +87,11 @@ pub fn lineage_prefix(tenant: &str) -> String {
     format!("task/{tenant}/")
 }
 
+/// The last of an action's attempts whose fence a proxy has let through.
+pub fn fence_used(action: &Action) -> Entry<u32> {
+    entry(format!("fence/{}", action.id))
+}
+
 pub fn revoked_at(key: &PublicKey) -> Entry<Time> {
     entry(format!("revoked/{key}"))
 }

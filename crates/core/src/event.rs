@@ -22,6 +22,7 @@ named_enum! {
         Superseded = "action.superseded",
         Cancelled = "action.cancelled",
         Resumed = "action.resumed",
+        Resolved = "action.resolved",
         DispatchStart = "dispatch.start",
         /// A later attempt at the same admitted call.
         FenceRenewed = "fence.renewed",

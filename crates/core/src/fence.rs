@@ -1,10 +1,12 @@
 //! The permission for one attempt.
 
+use serde::Deserialize;
 use serde_json::json;
 
+use crate::action::{Action, Next};
 use crate::digest::Digest;
 use crate::jws;
-use crate::keys::PrivateKey;
+use crate::keys::{Keyring, PrivateKey};
 use crate::time::Time;
 
 pub const TYPE: &str = "keyturn-fence+jwt";
@@ -54,5 +56,38 @@ impl Fence {
             "body_sha256": Digest::of(body),
         });
         jws::sign(key, TYPE, &claims)
+    }
+}
+
+/// A fence as a proxy presents it, shown to be the gate's own.
+#[derive(Deserialize)]
+pub struct Presented {
+    #[serde(rename = "aud")]
+    pub tool: String,
+    jti: String,
+    htm: String,
+    htu: String,
+}
+
+impl Presented {
+    pub fn verify(token: &str, gate_keys: &Keyring) -> Option<Self> {
+        jws::verify(token, TYPE, gate_keys)
+    }
+
+    /// The action's id, and the attempt.
+    pub fn attempt(&self) -> Option<(&str, u32)> {
+        self.jti.split_once('.').and_then(|(id, attempt)| Some((id, attempt.parse().ok()?)))
+    }
+
+    /// `uri` is the path and query, as the request had them.
+    pub fn is_for(&self, method: &str, uri: &str) -> bool {
+        let after_scheme = self.htu.split_once("://").map_or("", |(_, rest)| rest);
+        self.htm == method && after_scheme.find('/').is_some_and(|path| after_scheme[path..] == *uri)
+    }
+
+    /// A fence is live until it expires or its attempt ends.
+    pub fn is_live(&self, action: &Action, now: Time) -> bool {
+        let run = action.run.as_ref().filter(|run| self.attempt() == Some((&action.id, run.attempt)));
+        run.is_some_and(|run| run.next == Next::Answer && now < run.fence_expires_at)
     }
 }

@@ -23,6 +23,9 @@ named_enum! {
         ActionUnknown = "action.unknown",
         ActionFinal = "action.final",
         ActionSent = "action.sent",
+        ActionNotInDoubt = "action.not_in_doubt",
+        FenceLive = "fence.live",
+        FenceInvalid = "fence.invalid",
         VoteMalformed = "vote.malformed",
         VoteSignature = "vote.signature",
         VoteKey = "vote.key",
@@ -48,6 +51,7 @@ impl Reason {
             Self::Unauthenticated => 401,
             Self::Forbidden
             | Self::TaskWider
+            | Self::FenceInvalid
             | Self::CrossSite
             | Self::VoteSignature
             | Self::VoteKey
@@ -56,6 +60,8 @@ impl Reason {
             Self::MethodNotAllowed => 405,
             Self::ActionFinal
             | Self::ActionSent
+            | Self::ActionNotInDoubt
+            | Self::FenceLive
             | Self::VoteMismatch
             | Self::VoteClosed
             | Self::SignalClosed

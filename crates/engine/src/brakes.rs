@@ -1,5 +1,6 @@
 //! Setting and lifting brakes.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use futures_util::future::join_all;
@@ -33,8 +34,7 @@ impl Engine {
         let config = self.config();
         let tenant = operators_tenant(&config.directory, by)?.to_owned();
         check_terms(&terms, &tenant, &config.directory)?;
-        let id = format!("{:016x}", u64::from_be_bytes(random::bytes()));
-        let brake = Brake { id, terms, set_by: by.name().to_owned(), created_at: clock::now() };
+        let brake = new_brake(terms, by.name());
         let engine = self.clone();
         let task = self.tasks.spawn(async move {
             let added = brake.clone();
@@ -61,6 +61,34 @@ impl Engine {
             Ok(BrakeSet { brake, in_flight })
         });
         task.await.map_err(|_| busy("The step was interrupted."))?
+    }
+
+    /// Sets a kill switch on every tenant. After a restore, an action may be stored as unsent that has since been sent.
+    pub async fn brake_every_tenant(&self) -> Result<(), Refusal> {
+        let reason =
+            "The gate was started braked. Compare its open actions with the tools before lifting this.".to_owned();
+        let terms = BrakeTerms {
+            agent: None,
+            tool: None,
+            task: None,
+            outcome: BrakeOutcome::Block,
+            approval: None,
+            reason,
+            until: None,
+            cancel_pending: false,
+        };
+        let tenants: BTreeSet<_> = self.config().directory.agents.values().map(|agent| agent.tenant.clone()).collect();
+        for tenant in tenants {
+            let brake = new_brake(terms.clone(), "keyturn:serve");
+            let add = move |brakes: &mut Vec<Brake>| {
+                let is_new = !brakes.iter().any(|known| known.terms == brake.terms);
+                brakes.extend(is_new.then(|| brake.clone()));
+                Ok(())
+            };
+            self.edit_brakes(&tenant, None, add).await?;
+            tracing::warn!(tenant, "started braked; `keyturn brake list` shows the brake to lift");
+        }
+        Ok(())
     }
 
     pub async fn lift_brake(&self, by: &Caller, id: &str) -> Result<Brake, Refusal> {
@@ -134,6 +162,11 @@ impl Engine {
             filter.cursor = Some(next);
         }
     }
+}
+
+fn new_brake(terms: BrakeTerms, set_by: &str) -> Brake {
+    let id = format!("{:016x}", u64::from_be_bytes(random::bytes()));
+    Brake { id, terms, set_by: set_by.to_owned(), created_at: clock::now() }
 }
 
 fn operators_tenant<'a>(directory: &'a Directory, by: &Caller) -> Result<&'a str, Refusal> {

@@ -2,10 +2,13 @@
 
 use std::sync::Arc;
 
+use keyturn_core::call::Reply;
+use keyturn_core::canonical;
 use keyturn_core::directory::Caller;
-use keyturn_core::machine::Command;
+use keyturn_core::machine::{Command, Resolution};
 use keyturn_core::refusal::{Reason, Refusal};
 use keyturn_core::vote::{Ballot, MAX_NOTE_CHARS, Vote};
+use serde_json::Value;
 
 use crate::case::Examined;
 use crate::commit::{Input, Uncommitted, Work};
@@ -49,6 +52,22 @@ impl Engine {
 
     pub async fn resume(self: &Arc<Self>, by: &Caller, id: &str, reason: String) -> Result<Arc<Stored>, Refusal> {
         self.apply(id, Command::Resume { by: by.clone(), reason: checked_reason(reason)? }).await
+    }
+
+    /// `result` is what the operator found, for the agent to go on with.
+    pub async fn resolve(
+        self: &Arc<Self>,
+        by: &Caller,
+        id: &str,
+        resolution: Resolution,
+        reason: String,
+        result: Option<Value>,
+    ) -> Result<Arc<Stored>, Refusal> {
+        if result.is_some() && resolution == Resolution::Absent {
+            return Err(Reason::RequestInvalid.because("An effect that is absent has no `result`. Leave it out."));
+        }
+        let result = result.map(|body| Reply::new(200, canonical::to_string(&body).into(), false));
+        self.apply(id, Command::Resolve { by: by.clone(), resolution, reason: checked_reason(reason)?, result }).await
     }
 
     /// Steps the action as it is stored now, and again if another step gets in first.

@@ -82,11 +82,11 @@ impl Engine {
             }
         };
         let after = moved.first().map_or_else(|| before.clone(), |moved| moved.work.trusted.stored.clone());
-        if after.action.has_alarm() && !before.action.has_alarm() {
+        if after.action.alarm && !before.action.alarm {
             tracing::error!(
                 action = after.action.id,
                 tool = after.action.tool,
-                "alarm: the tool shows an effect of an action that was never sent"
+                "alarm: the tool shows an effect that the action is said not to have had"
             );
         }
         for Moved { work, effect } in moved {

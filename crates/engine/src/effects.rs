@@ -68,6 +68,14 @@ impl Engine {
         let Some((tool, call)) = work.tool() else {
             return Command::Answered { attempt, answer: Answer::not_taken("it is not configured"), reading: None };
         };
+        // Waiting for a slot would eat into the attempt's timeout, so the call is left unsent and tried again.
+        let Some(_slot) = self.slots.take(format!("call/{}", work.case.document.tool)) else {
+            return Command::Answered {
+                attempt,
+                answer: Answer::not_taken("too many calls to it are under way"),
+                reading: None,
+            };
+        };
         let answer = tool.http.call(fence, call, &self.authority.key, clock::now()).await;
         let (result, is_worth_reading) = match &answer {
             Answer::Accepted(reply) => (Some(reply), tool.terms.readback.can_tell(true)),

@@ -8,6 +8,7 @@ mod commands;
 mod commit;
 mod dry_run;
 mod effects;
+mod fences;
 pub mod identity;
 pub mod key_file;
 mod pauses;

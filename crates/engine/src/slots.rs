@@ -1,4 +1,4 @@
-//! Bounds the questions that are open at one tool or issuer, so that one that hangs holds up no other.
+//! Bounds the calls and questions that are open at one tool or issuer, so that one that hangs holds up no other.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};

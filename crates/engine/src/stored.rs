@@ -35,6 +35,7 @@ impl Stored {
             return Err(damaged(&action.id, "its document does not match its digest"));
         }
         action.due_at = row.due_at;
+        action.alarm = row.alarm;
         if let Some(result) = &mut action.result {
             result.body = row.result.clone().unwrap_or_default();
             if Digest::of(&result.body) != result.sha256 {
@@ -85,8 +86,12 @@ impl Trusted {
         now: Time,
         key: &PrivateKey,
     ) -> Result<Option<Self>, Refusal> {
-        let mut row =
-            ActionRow { version: self.stored.row.version + 1, due_at: action.due_at, ..self.stored.row.clone() };
+        let mut row = ActionRow {
+            version: self.stored.row.version + 1,
+            due_at: action.due_at,
+            alarm: action.alarm,
+            ..self.stored.row.clone()
+        };
         let mut stream = self.stream.clone();
         let action = if !events.is_empty() {
             row.data = serde_json::to_vec(&action).map_err(|error| damaged(&action.id, &error.to_string()))?.into();
@@ -94,7 +99,7 @@ impl Trusted {
             row.record = stream.extend(&action, &row.data, events, now, key).into();
             action
         } else if has_effect || action.due_at != self.stored.action.due_at {
-            Action { due_at: action.due_at, ..Action::clone(&self.stored.action) }
+            Action { due_at: action.due_at, alarm: action.alarm, ..Action::clone(&self.stored.action) }
         } else {
             return Ok(None);
         };

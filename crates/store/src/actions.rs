@@ -9,7 +9,7 @@ use crate::driver::Row;
 use crate::statement::Statement;
 use crate::{Result, Store};
 
-pub const COLUMNS: &str = "version, due_at, data, document, result";
+pub const COLUMNS: &str = "version, due_at, data, document, result, alarm";
 
 /// What is stored of an action, apart from the copies that serve to find it.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -17,6 +17,7 @@ pub struct ActionRow {
     /// Counts commits. 0 is an action that has not been stored.
     pub version: i64,
     pub due_at: Option<Time>,
+    pub alarm: bool,
     pub data: Bytes,
     pub document: Bytes,
     pub result: Option<Bytes>,
@@ -33,6 +34,7 @@ impl ActionRow {
             data: row.blob(2)?.unwrap_or_default(),
             document: row.blob(3)?.unwrap_or_default(),
             result: row.blob(4)?,
+            alarm: row.integer(5)? == 1,
             record: Bytes::new(),
         })
     }
@@ -44,12 +46,12 @@ impl ActionRow {
 
 pub fn upsert<'a>(actions: impl IntoIterator<Item = (&'a Action, &'a ActionRow)>) -> Statement {
     Statement::new(
-        "INSERT INTO actions (id, tenant, agent, task, tool, created_at, version, state, code, is_open, due_at, audience, \
+        "INSERT INTO actions (id, tenant, agent, task, tool, created_at, version, state, code, is_open, due_at, alarm, audience, \
          data, document, result, record) VALUES ",
     )
     .each(actions, |statement, (action, row)| {
         statement
-            .sql("(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")
+            .sql("(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")
             .bind(action.id.as_str())
             .bind(action.tenant.as_str())
             .bind(action.agent.as_str())
@@ -59,7 +61,7 @@ pub fn upsert<'a>(actions: impl IntoIterator<Item = (&'a Action, &'a ActionRow)>
             .bind(row.version)
             .bind(action.state.as_str()).bind(action.code.as_str())
             .bind(!action.sealed)
-            .bind(row.due_at)
+            .bind(row.due_at).bind(row.alarm)
             .bind(audience(action))
             .bind(row.data.clone())
             // The document never changes, so only the first write carries it.
@@ -70,7 +72,7 @@ pub fn upsert<'a>(actions: impl IntoIterator<Item = (&'a Action, &'a ActionRow)>
     .sql(
         " ON CONFLICT (id) DO UPDATE SET version = excluded.version, state = excluded.state, is_open = excluded.is_open, \
          due_at = excluded.due_at, audience = excluded.audience, data = excluded.data, result = excluded.result, \
-         code = excluded.code, record = excluded.record",
+         code = excluded.code, alarm = excluded.alarm, record = excluded.record",
     )
 }
 
@@ -106,7 +108,7 @@ fn audience(action: &Action) -> Option<String> {
 impl Store {
     pub async fn action(&self, id: &str) -> Result<Option<ActionRow>> {
         let select = Statement::new("SELECT ").sql(COLUMNS).sql(", record FROM actions WHERE id = ?").bind(id);
-        let read = |row: &Row| Ok(ActionRow { record: row.blob(5)?.unwrap_or_default(), ..ActionRow::read(row)? });
+        let read = |row: &Row| Ok(ActionRow { record: row.blob(6)?.unwrap_or_default(), ..ActionRow::read(row)? });
         self.database.read(select).await?.first().map(read).transpose()
     }
 

@@ -92,6 +92,14 @@ impl Database {
         Ok(query(statement).execute(&mut *self.writer.lock().await).await?.rows_affected())
     }
 
+    /// Copies one consistent state while a gate goes on writing. The copy is on disk when this returns.
+    pub async fn back_up(&self, to: &Path) -> Result<()> {
+        let file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(to)?;
+        let copy = Statement::new("VACUUM INTO ?").bind(std::path::absolute(to)?.to_string_lossy().into_owned());
+        self.write(copy).await.inspect_err(|_| drop(std::fs::remove_file(to)))?;
+        Ok(file.sync_all()?)
+    }
+
     pub async fn writer(&self) -> WriteConnection<'_> {
         WriteConnection(self.writer.lock().await)
     }

@@ -49,6 +49,11 @@ impl Store {
         Ok(Self { writer: Writer::start(database.clone()), database })
     }
 
+    /// `to` must not exist yet.
+    pub async fn back_up(&self, to: &Path) -> Result<()> {
+        self.database.back_up(to).await
+    }
+
     /// One of the facts that say whose database this is.
     pub async fn gate_fact(&self, name: &str) -> Result<Option<String>> {
         let rows = self.database.read(Statement::new("SELECT value FROM gate WHERE name = ?").bind(name)).await?;

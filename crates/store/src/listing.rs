@@ -19,6 +19,8 @@ pub struct Filter {
     pub tool: Option<String>,
     pub agent: Option<String>,
     pub task: Option<String>,
+    /// Only those with an alarm.
+    pub alarm: bool,
     pub since: Option<Time>,
     /// Exclusive.
     pub until: Option<Time>,
@@ -71,7 +73,7 @@ impl Store {
             }
             let item = ActionRow::read(&row)?;
             bytes += item.size();
-            last_seq = Some(row.integer(5)?);
+            last_seq = Some(row.integer(6)?);
             page.items.push(item);
             Ok(ControlFlow::Continue(()))
         };
@@ -94,6 +96,7 @@ fn select(tenant: &str, sight: &Sight<'_>, filter: &Filter) -> Statement {
         .and("task = ?", filter.task.as_deref())
         .and("created_at >= ?", filter.since)
         .and("created_at < ?", filter.until)
+        .sql(if filter.alarm { " AND alarm = 1" } else { "" })
         .and("seq < ?", filter.cursor);
     let select = match sight {
         Sight::All => select,

@@ -1,5 +1,6 @@
 //! Commands that need the gate's own signing key. They work on its store, whether or not it is running.
 
+mod backup;
 mod invite;
 mod key;
 mod token;
@@ -12,6 +13,7 @@ use keyturn_core::text::suggest;
 use keyturn_engine::Access;
 use keyturn_engine::identity::Authority;
 
+pub use self::backup::Backup;
 pub use self::invite::Invite;
 pub use self::key::Key;
 pub use self::token::Token;

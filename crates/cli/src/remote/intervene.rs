@@ -1,4 +1,5 @@
-use serde_json::json;
+use keyturn_core::canonical;
+use serde_json::{Value, json};
 
 use super::{Client, Connection};
 
@@ -15,7 +16,30 @@ pub struct Intervention {
 
 impl Intervention {
     pub async fn run(self, route: &str) -> anyhow::Result<()> {
+        self.send(route, json!({})).await
+    }
+
+    async fn send(self, route: &str, mut body: Value) -> anyhow::Result<()> {
+        body["reason"] = self.reason.into();
         let path = Client::action_path(&self.id, &format!("/{route}"));
-        self.connection.print_action(&self.connection.client()?.post(&path, &json!({"reason": self.reason})).await?)
+        self.connection.print_action(&self.connection.client()?.post(&path, &body).await?)
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Resolve {
+    #[command(flatten)]
+    intervention: Intervention,
+    /// What you found at the tool
+    #[arg(long, value_parser = ["happened", "absent"])]
+    effect: String,
+    /// With happened: the result for the agent
+    #[arg(long, value_name = "JSON", value_parser = |text: &str| canonical::parse(text.as_bytes()))]
+    result: Option<Value>,
+}
+
+impl Resolve {
+    pub async fn run(self) -> anyhow::Result<()> {
+        self.intervention.send("resolve", json!({"effect": self.effect, "result": self.result})).await
     }
 }

@@ -5,11 +5,12 @@ mod client;
 mod describe;
 mod intervene;
 mod read;
+mod stuck;
 mod vote;
 
 pub use self::brake::Brake;
 pub use self::client::Client;
-pub use self::intervene::Intervention;
+pub use self::intervene::{Intervention, Resolve};
 pub use self::read::{List, Show};
 pub use self::vote::{Ballot, Reject, signed_vote};
 

@@ -7,6 +7,9 @@ use crate::output;
 
 #[derive(clap::Args)]
 pub struct List {
+    /// Only what will not move by itself, with why and what can be done
+    #[arg(long, conflicts_with_all = ["state", "cursor"])]
+    stuck: bool,
     #[command(flatten)]
     filter: Filter,
     #[command(flatten)]
@@ -43,6 +46,9 @@ struct Filter {
 
 impl List {
     pub async fn run(self) -> anyhow::Result<()> {
+        if self.stuck {
+            return super::stuck::list(&self.connection, &self.filter).await;
+        }
         let client = self.connection.client()?;
         let answer = client.send(client.request(Method::GET, "/v1/actions").query(&self.filter)).await?;
         if self.connection.json {

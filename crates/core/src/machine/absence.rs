@@ -56,6 +56,7 @@ impl Machine<'_> {
         });
         self.record(Kind::Checked, check);
         if absence == Absence::Contradicted {
+            self.action.alarm = true;
             self.record(Kind::Alarm, json!({"code": "effect.unexpected"}));
             self.action.message.push_str(" Alarm: the gate never sent it, yet the tool shows an effect under its id.");
         }

@@ -15,6 +15,7 @@ pub mod entries;
 mod quorum;
 mod read_back;
 mod reserve;
+mod resolve;
 mod resume;
 mod retry;
 mod signals;
@@ -25,12 +26,13 @@ mod vote;
 use serde_json::Value;
 
 pub use absence::ABSENCE_TIMEOUT;
+pub use resolve::Resolution;
 pub use signals::{FETCH_TIMEOUT, Fetched};
 pub use submit::{Submission, submit, take_over};
 
 use crate::action::Action;
 use crate::books::{self, Books};
-use crate::call::{Answer, Reading, ToolTerms};
+use crate::call::{Answer, Reading, Reply, ToolTerms};
 use crate::decision::Case;
 use crate::directory::{Caller, Directory};
 use crate::event::{Event, Kind};
@@ -71,6 +73,12 @@ pub enum Command {
         by: Caller,
         reason: String,
     },
+    Resolve {
+        by: Caller,
+        resolution: Resolution,
+        reason: String,
+        result: Option<Reply>,
+    },
     /// Pushed receipts, or why what was sent is none.
     Receipts {
         by: Caller,
@@ -109,7 +117,7 @@ pub enum Effect {
 
 #[derive(Debug)]
 pub struct Step {
-    /// With no events, only its `due_at` may differ from before.
+    /// With no events, only its `due_at` and `alarm` may differ from before.
     pub action: Action,
     pub events: Vec<Event>,
     pub books: Books,
@@ -128,6 +136,9 @@ pub fn step(action: &Action, command: &Command, world: World<'_>) -> Result<Step
         Command::Receipts { by, receipts } => machine.push_receipts(by, receipts.as_deref())?,
         Command::Fetched { answers } => machine.fetched(answers)?,
         Command::Braked => machine.braked()?,
+        Command::Resolve { by, resolution, reason, result } => {
+            machine.resolve(by, *resolution, reason, result.as_ref())?
+        }
         Command::Tick => machine.tick()?,
         Command::Answered { attempt, answer, reading } => machine.answered(*attempt, answer, reading.as_ref())?,
         Command::ReadBack { attempt, reading } => machine.read_back(*attempt, reading)?,

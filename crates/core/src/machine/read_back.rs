@@ -13,8 +13,11 @@ pub(super) const FAILED_CHECK: u32 = 0;
 
 impl Machine<'_> {
     pub(super) fn read_back(&mut self, attempt: u32, reading: &Reading) -> Progress {
+        if self.action.sealed {
+            return self.watched(reading);
+        }
         if self.action.state.is_final() {
-            return if attempt == 0 && !self.action.sealed { self.absence_read(reading) } else { Ok(()) };
+            return if attempt == 0 { self.absence_read(reading) } else { Ok(()) };
         }
         let is_awaited =
             self.action.run.as_ref().is_some_and(|run| run.attempt == attempt && run.next == Next::Readback);

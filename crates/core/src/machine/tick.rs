@@ -23,13 +23,13 @@ impl Machine<'_> {
             self.drop_lapsed_votes()?;
             return self.decide();
         }
-        if self.action.state.is_final() && !self.action.sealed {
-            return self.check_absence();
+        if self.action.state.is_final() {
+            return if self.action.sealed { self.watch() } else { self.check_absence() };
         }
         if self.action.run.as_ref().is_some_and(|run| run.resend_held) && self.action.state == State::InDoubt {
             return self.resend();
         }
-        match self.action.run.as_ref().filter(|_| !self.action.state.is_final()).map(|run| (run.next, run.attempt)) {
+        match self.action.run.as_ref().map(|run| (run.next, run.attempt)) {
             Some((Next::Answer, attempt)) => {
                 self.answered(attempt, &Answer::unanswered("the gate stopped while the tool held the call"), None)
             }

@@ -53,6 +53,10 @@ impl Authority {
         Ok(Self { store, keys: Keyring::of(key.public()), key })
     }
 
+    pub async fn back_up(&self, to: &std::path::Path) -> Result<(), StoreError> {
+        self.store.back_up(to).await
+    }
+
     /// One entry of the books, as it stands outside any commit.
     pub(crate) async fn entry<T: serde::de::DeserializeOwned>(&self, entry: &Entry<T>) -> Result<Option<T>, Refusal> {
         self.store.books(std::slice::from_ref(&entry.key)).await.map_err(crate::unavailable)?.get(entry)

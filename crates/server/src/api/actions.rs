@@ -138,6 +138,7 @@ pub async fn show(
         ("tool" = Option<String>, Query),
         ("agent" = Option<String>, Query),
         ("task" = Option<String>, Query),
+        ("alarm" = Option<bool>, Query, description = "`true` for only those with an alarm"),
         ("since" = Option<String>, Query, format = DateTime, description = "Created at or after"),
         ("until" = Option<String>, Query, format = DateTime, description = "Created before"),
         ("limit" = Option<usize>, Query, minimum = 1, description = "100 by default, and 500 at most"),
@@ -146,7 +147,7 @@ pub async fn show(
     responses((status = 200, body = ActionList, description = "One page, which may be short and still have a `next`")),
 )]
 pub async fn list(State(app): State<App>, Bearer(caller): Bearer, query: Parameters) -> Result<Response, Problem> {
-    query.refuse_all_but(&["state", "tool", "agent", "task", "since", "until", "limit", "cursor"])?;
+    query.refuse_all_but(&["state", "tool", "agent", "task", "alarm", "since", "until", "limit", "cursor"])?;
     let states: Vec<_> = state::State::ALL.iter().map(|state| state.as_str()).collect();
     let time = |name| {
         query.get(name, "an RFC 3339 time, such as 2027-01-02T03:04:05Z", |text| text.replace(' ', "+").parse().ok())
@@ -158,6 +159,7 @@ pub async fn list(State(app): State<App>, Bearer(caller): Bearer, query: Paramet
         tool: query.text("tool")?,
         agent: query.text("agent")?,
         task: query.text("task")?,
+        alarm: query.get("alarm", "true, or left out", |text| (text == "true").then_some(()))?.is_some(),
         since: time("since")?,
         until: time("until")?,
         cursor: query.get("cursor", "the `next` of an earlier page", |text| text.parse().ok())?,

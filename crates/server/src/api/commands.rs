@@ -4,6 +4,7 @@ use axum::Json;
 use axum::body::Body;
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
+use keyturn_core::machine::Resolution;
 use keyturn_core::refusal::{Reason, Refusal};
 use keyturn_core::vote::Vote;
 use serde::{Deserialize, Serialize};
@@ -132,5 +133,34 @@ pub async fn resume(
 ) -> Result<Response, Problem> {
     let Justification { reason } = body::typed(body).await?;
     let stored = app.engine.resume(&caller, &id, reason).await?;
+    Ok(Json(ActionView::new(&stored, &app)?).into_response())
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Claim {
+    #[schema(value_type = String, pattern = "^(happened|absent)$")]
+    effect: Resolution,
+    #[schema(min_length = 1, max_length = 2000)]
+    reason: String,
+    /// With `happened`: what the agent gets as the result's body.
+    result: Option<serde_json::Value>,
+}
+
+/// Settle an action in doubt
+///
+/// For an operator, and recorded as that person's claim. 409 until the action's last fence has expired.
+#[utoipa::path(
+    post, path = "/v1/actions/{id}/resolve", params(("id" = String, Path)), request_body = Claim,
+    responses((status = 200, body = ActionView, description = "The settled action")),
+)]
+pub async fn resolve(
+    State(app): State<App>,
+    Bearer(caller): Bearer,
+    PathId(id): PathId,
+    body: Body,
+) -> Result<Response, Problem> {
+    let Claim { effect, reason, result } = body::typed(body).await?;
+    let stored = app.engine.resolve(&caller, &id, effect, reason, result).await?;
     Ok(Json(ActionView::new(&stored, &app)?).into_response())
 }

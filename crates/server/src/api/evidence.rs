@@ -1,14 +1,15 @@
-//! The signed record, and the keys that verify it.
+//! What others can check: the signed record, a fence, and the keys that verify both.
 
 use axum::Json;
 use axum::extract::State;
 use axum::http::header::CONTENT_TYPE;
+use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
-use super::extract::{Bearer, PathId};
+use super::extract::{Bearer, Parameters, PathId};
 use crate::App;
 use crate::problem::Problem;
 
@@ -45,4 +46,24 @@ pub async fn events(State(app): State<App>, Bearer(caller): Bearer, PathId(id): 
 #[utoipa::path(get, path = "/.well-known/jwks.json", security(()), responses((status = 200, body = Object, description = "A JWK Set")))]
 pub async fn jwks(State(app): State<App>) -> Json<Value> {
     Json(app.engine.authority().keys().to_jwks())
+}
+
+/// Check a fence, as a proxy's forward authentication
+///
+/// Passes a live fence once, for the method, path and query that it was made for.
+#[utoipa::path(
+    get, path = "/v1/fences/check", security(()),
+    params(
+        ("tool" = String, Query, description = "The tools behind this proxy; `*` is a wildcard"),
+        ("Keyturn-Fence" = String, Header), ("X-Forwarded-Method" = String, Header), ("X-Forwarded-Uri" = String, Header),
+    ),
+    responses((status = 204, description = "The request is the gate's own")),
+)]
+pub async fn check_fence(State(app): State<App>, query: Parameters, headers: HeaderMap) -> Result<StatusCode, Problem> {
+    let header = |name| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
+    let tool = query.text("tool").ok().flatten().unwrap_or_default();
+    app.engine
+        .check_fence(header("keyturn-fence"), &tool, header("x-forwarded-method"), header("x-forwarded-uri"))
+        .await?;
+    Ok(StatusCode::NO_CONTENT)
 }

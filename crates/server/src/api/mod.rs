@@ -44,6 +44,8 @@ pub fn routes() -> Router<App> {
         .routes(routes!(commands::vote))
         .routes(routes!(commands::cancel))
         .routes(routes!(commands::resume))
+        .routes(routes!(commands::resolve))
+        .routes(routes!(evidence::check_fence))
         .routes(routes!(evidence::record))
         .routes(routes!(evidence::events))
         .routes(routes!(evidence::jwks))

@@ -54,7 +54,7 @@ pub struct ActionView<'a> {
     /// Present while it awaits signals.
     #[serde(skip_serializing_if = "Option::is_none")]
     signals: Option<SignalsView>,
-    /// Present where the tool shows an effect of an action that was never sent.
+    /// Present where the tool shows an effect that the action is said not to have had.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     alarm: bool,
     /// Its page in the inbox.
@@ -171,7 +171,7 @@ impl<'a> ActionView<'a> {
             successor: action.successor.as_deref(),
             signals: (action.state == State::AwaitingSignals)
                 .then(|| SignalsView::new(action, &app.engine.config().directory)),
-            alarm: action.has_alarm(),
+            alarm: action.alarm,
             url: action_url(&app.url, &action.id),
             created_at: action.created_at,
             updated_at: action.updated_at,

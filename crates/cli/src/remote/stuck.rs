@@ -1,0 +1,62 @@
+//! The actions that will not move without someone, each with why and what to do.
+
+use keyturn_core::canonical::text_of;
+use keyturn_core::state::Code;
+use reqwest::Method;
+use serde_json::{Value, json};
+
+use super::{Client, Connection};
+use crate::output;
+
+/// Most urgent first.
+const QUERIES: [&str; 5] = ["alarm=true", "state=in_doubt", "state=ready", "state=awaiting_signals", "state=deferred"];
+
+pub async fn list(connection: &Connection, filter: &impl serde::Serialize) -> anyhow::Result<()> {
+    let (client, mut items): (Client, Vec<Value>) = (connection.client()?, Vec::new());
+    for query in QUERIES {
+        let mut page =
+            client.send(client.request(Method::GET, &format!("/v1/actions?{query}")).query(filter)).await?.json()?;
+        if !page["next"].is_null() {
+            note!("There are more with {query}: raise --limit, or narrow the list with --tool or --agent.");
+        }
+        for mut action in page["items"].as_array_mut().map(std::mem::take).unwrap_or_default() {
+            action["remedy"] = remedy(&action).into();
+            items.push(action);
+        }
+    }
+    if connection.json {
+        output::json(json!({"items": items}));
+        return Ok(());
+    }
+    if items.is_empty() {
+        say!("Nothing is stuck.");
+    }
+    for action in &items {
+        let [id, state, code, why, remedy] =
+            ["id", "state", "code", "message", "remedy"].map(|name| text_of(&action[name]).replace('\n', " "));
+        say!("{id}  {state} ({code})  {}\n  why: {why}\n  do:  {remedy}", text_of(&action["document"]["tool"]));
+    }
+    Ok(())
+}
+
+fn remedy(action: &Value) -> &'static str {
+    match action["code"].as_str().and_then(Code::named) {
+        _ if action["alarm"] == true => {
+            "Find out at the tool what made the effect, and set a brake if it can happen again."
+        }
+        Some(Code::EffectMismatch) => {
+            "Compare the effect at the tool with the action. Correct it there, or `keyturn resolve`."
+        }
+        Some(Code::EffectUnknown) => {
+            "Look the action's id up at the tool, and then `keyturn resolve`. `keyturn resume` reads back now."
+        }
+        Some(Code::BrakeHolding) => "`keyturn brake lift` lets it run, and `keyturn cancel` ends it.",
+        Some(Code::PolicyDeferred | Code::RouteClosed) => {
+            "Wait for the window, release it with `keyturn resume`, or `keyturn cancel`."
+        }
+        Some(Code::SignalMissing) => {
+            "Check the issuer, or have the agent push its receipt. `keyturn resume` fetches now."
+        }
+        _ => "Check the tool. `keyturn resume` tries now, and `keyturn cancel` ends it.",
+    }
+}

@@ -1,0 +1,78 @@
+//! An operator's word on an action in doubt. It is recorded as that person's claim, and never as verified.
+
+use std::time::Duration;
+
+use serde_json::json;
+
+use super::arm::LEASE_GRACE;
+use super::{ABSENCE_TIMEOUT, Effect, Machine, Progress};
+use crate::call::{Finding, Reading, Reply};
+use crate::directory::Caller;
+use crate::event::Kind;
+use crate::refusal::Reason;
+use crate::state::{Code, State};
+
+/// How long the gate keeps looking for an effect that was said to be absent.
+const WATCH_FOR: Duration = Duration::from_secs(24 * 3600);
+
+named_enum! {
+    pub enum Resolution {
+        Happened = "happened",
+        Absent = "absent",
+    }
+}
+
+impl Machine<'_> {
+    pub(super) fn resolve(
+        &mut self,
+        by: &Caller,
+        resolution: Resolution,
+        reason: &str,
+        result: Option<&Reply>,
+    ) -> Progress {
+        self.require_sight(by)?;
+        if !self.world.directory.is_operator(by) {
+            return Err(Reason::Forbidden.because("Only an operator can resolve an action."));
+        }
+        self.require_open()?;
+        let Some(run) = self.action.run.as_ref().filter(|_| self.action.state == State::InDoubt) else {
+            return Err(Reason::ActionNotInDoubt.because(format!("The action is {}, not in doubt.", self.action.state)));
+        };
+        if self.world.now < run.fence_expires_at {
+            let detail =
+                format!("Its last call may still be on its way until {}. Resolve it after that.", run.fence_expires_at);
+            return Err(Reason::FenceLive.because(detail).retry_after(run.fence_expires_at.since(self.world.now)));
+        }
+        self.record_by(by, Kind::Resolved, json!({"effect": resolution, "reason": reason, "result": result}));
+        let message = |what| format!("It {what}, by the word of the operator {}: “{reason}”", by.name());
+        if resolution == Resolution::Happened {
+            self.action.result = result.cloned().or(self.action.result.take());
+            self.succeed(None)?;
+            self.action.message = message("was done");
+            return Ok(());
+        }
+        // A mismatch was there for the operator to judge, so finding it again would be no news.
+        let is_watched = self.readback_can_tell() && self.action.code != Code::EffectMismatch;
+        self.fail(Code::EffectAbsent, message("did not happen"))?;
+        self.action.due_at = is_watched.then_some(self.world.now);
+        Ok(())
+    }
+
+    /// A sealed action is due only while it is watched.
+    pub(super) fn watch(&mut self) -> Progress {
+        let attempt = self.action.run.as_ref().map(|run| run.attempt).filter(|_| self.readback_can_tell());
+        self.effect = attempt.map(|attempt| Effect::ReadBack { attempt });
+        self.action.due_at = attempt.map(|_| self.world.now + ABSENCE_TIMEOUT + LEASE_GRACE);
+        Ok(())
+    }
+
+    /// The record is sealed, so the alarm stands beside it.
+    pub(super) fn watched(&mut self, reading: &Reading) -> Progress {
+        if self.action.code == Code::EffectAbsent && self.action.due_at.is_some() {
+            self.action.alarm |= matches!(reading.finding, Finding::Present | Finding::Mismatch);
+            let is_over = self.action.alarm || self.world.now > self.action.updated_at + WATCH_FOR;
+            self.action.due_at = self.next_poll().filter(|_| !is_over);
+        }
+        Ok(())
+    }
+}

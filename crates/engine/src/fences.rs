@@ -1,0 +1,45 @@
+//! The check that a proxy in front of a tool makes of each request.
+
+use keyturn_core::books::{self, Books};
+use keyturn_core::fence::Presented;
+use keyturn_core::refusal::{Reason, Refusal};
+use keyturn_core::text::wildcard_matches;
+use keyturn_store::{Basis, Changes, StoreError};
+
+use crate::{Engine, clock, unavailable};
+
+/// An action is stepped beside its call only by a refused vote or a resume.
+const MAX_ROUNDS: usize = 8;
+
+impl Engine {
+    /// Passes a live fence of such a tool, method, path and query, once.
+    pub async fn check_fence(&self, token: &str, tool: &str, method: &str, uri: &str) -> Result<(), Refusal> {
+        let refused =
+            |why: &str| Reason::FenceInvalid.because(format!("{why} Only the gate's own call passes, and only once."));
+        let fence =
+            Presented::verify(token, self.authority.keys()).ok_or_else(|| refused("The gate signed no such fence."))?;
+        let is_its_request = wildcard_matches(tool, &fence.tool) && fence.is_for(method, uri);
+        let (id, attempt) =
+            fence.attempt().filter(|_| is_its_request).ok_or_else(|| refused("The fence is for another request."))?;
+        for _ in 0..MAX_ROUNDS {
+            let stored = self.find(id).await?.filter(|stored| fence.is_live(&stored.action, clock::now()));
+            let stored = stored.ok_or_else(|| refused("The fence's attempt is over."))?;
+            let entry = books::fence_used(&stored.action);
+            // Guarded by the version, so that the attempt cannot end between the look and the use.
+            let basis = Basis { action: Some((id.to_owned(), stored.row.version)), entries: vec![entry.key.clone()] };
+            let spend = move |mut books: Books| {
+                let is_unused = books.get(&entry).is_ok_and(|used| used < Some(attempt));
+                if is_unused {
+                    books.set(entry.clone(), &attempt);
+                }
+                (Changes { books, ..Changes::default() }, is_unused)
+            };
+            match self.store().commit(basis, spend).await {
+                Ok(is_unused) => return is_unused.then_some(()).ok_or_else(|| refused("The fence has been used.")),
+                Err(StoreError::Conflict) => {}
+                Err(error) => return Err(unavailable(error)),
+            }
+        }
+        Err(refused("The action keeps changing."))
+    }
+}

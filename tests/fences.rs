@@ -1,0 +1,74 @@
+//! The fence check, by itself and behind real nginx.
+
+use std::process::Stdio;
+
+use reqwest::Method;
+use tokio::io::{AsyncBufReadExt, BufReader};
+
+use crate::support::*;
+
+async fn check(gate: &Gate, fence: &str, [tool, method, uri]: [&str; 3]) -> u16 {
+    let request =
+        gate.agent().anonymous(Method::GET, &format!("/v1/fences/check?tool={tool}")).header("Keyturn-Fence", fence);
+    Reply::to(request.header("X-Forwarded-Method", method).header("X-Forwarded-Uri", uri)).await.status
+}
+
+#[tokio::test]
+async fn a_live_fence_passes_once_and_only_for_its_own_request() {
+    let gate = Gate::start().await;
+    let own = ["ref*", "POST", "/refunds"];
+    gate.agent().refund("A", 5).await;
+    gate.tool.will([Move::Hold { acts: true }]);
+    gate.agent().start_refund("B", 5).await;
+    gate.tool.await_calls(2).await;
+    let [ended, live] = gate.tool.calls().try_into().unwrap();
+    let live = live.header("keyturn-fence");
+    for other in [
+        ["lookup", "POST", "/refunds"],
+        ["", "POST", "/refunds"],
+        ["*", "PUT", "/refunds"],
+        ["*", "POST", "/refunds?all=1"],
+    ] {
+        assert_eq!(check(&gate, live, other).await, 403, "{other:?}");
+    }
+    for fence in ["", ended.header("keyturn-fence"), &live.replacen(".ey", ".eY", 1)] {
+        assert_eq!(check(&gate, fence, own).await, 403);
+    }
+    let mut statuses = futures_util::future::join_all([(); 4].map(|()| check(&gate, live, own))).await;
+    statuses.sort_unstable();
+    assert_eq!(statuses, [204, 403, 403, 403]);
+}
+
+#[tokio::test]
+#[ignore = "needs nginx"]
+async fn nginx_passes_the_gates_call_and_neither_a_direct_one_nor_a_replay() {
+    let gate = Gate::start().await;
+    // Held but not listened on, so that nothing else takes the port before nginx does.
+    let reserved = tokio::net::TcpSocket::new_v4().unwrap();
+    reserved.set_reuseaddr(true).unwrap();
+    reserved.bind("127.0.0.1:0".parse().unwrap()).unwrap();
+    let address = reserved.local_addr().unwrap().to_string();
+    let example = include_str!("../examples/nginx/nginx.conf").replace("127.0.0.1:9001", &address);
+    let example = example.replace("http://127.0.0.1:9000", &gate.tool.url).replace("http://127.0.0.1:8470", &gate.url);
+    gate.write("nginx.conf", &example.replace("error_log stderr;", "error_log stderr notice; master_process off;"));
+    let mut nginx = tokio::process::Command::new("nginx");
+    nginx.arg("-p").arg(gate.path("")).args(["-c", "nginx.conf", "-e", "stderr"]);
+    let mut nginx = nginx.stderr(Stdio::piped()).kill_on_drop(true).spawn().unwrap();
+    let mut log = BufReader::new(nginx.stderr.take().unwrap()).lines();
+    while !log.next_line().await.unwrap().unwrap().contains("event method") {}
+
+    let proxy = format!("http://{address}");
+    gate.write("keyturn.toml", &gate.read("keyturn.toml").replace(&gate.tool.url, &proxy));
+    gate.reload().await;
+    assert_eq!(gate.agent().refund("A", 5).await["result"]["verified"], true);
+    gate.tool.will([Move::Hold { acts: true }]);
+    gate.agent().start_refund("B", 5).await;
+    gate.tool.await_calls(2).await;
+
+    let direct = || Client::new(&proxy, "", "").anonymous(Method::POST, "/refunds").body("{}");
+    assert_eq!(Reply::to(direct()).await.status, 403);
+    for call in gate.tool.calls() {
+        assert_eq!(Reply::to(direct().header("Keyturn-Fence", call.header("keyturn-fence"))).await.status, 403);
+    }
+    assert_eq!(gate.tool.calls().len(), 2);
+}
