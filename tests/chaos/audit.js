@@ -1,0 +1,103 @@
+// Judges a finished run. A case is one action: the client's `job`, the tool's `calls`, and the gate's `action` and `events`.
+
+import { needsQuorum } from "./load.js";
+import { QUORUM, TOOLS } from "./project.js";
+
+const ARMINGS = ["dispatch.start", "fence.renewed"];
+
+const sum = (items, count) => items.reduce((total, item) => total + Number(count(item)), 0);
+const effects = ({ calls }) => sum(calls, (call) => call.hadEffect);
+const isCleared = (job) => job.plan === "allowed" || job.plan === "approved";
+const isQuorum = (votes) => new Set(votes.filter((vote) => vote.verdict === "approve").map((vote) => vote.person)).size >= QUORUM;
+const votesIn = (events) => events.filter((event) => event.type === "vote.cast").map((event) => event.payload.vote);
+
+/** Whether the gate has nothing more to do for it. Doubt is an end only where no resend or readback can remove it. */
+export function isSettled(it) {
+  const { job, action } = it;
+  if (!action || action.final) return true;
+  if (action.state === "awaiting_approval") return job.plan === "one vote";
+  const { isIdempotent, hasReadback } = TOOLS[job.tool];
+  return action.state === "in_doubt" && !isIdempotent && !(hasReadback && effects(it) > 0);
+}
+
+/** An action that was lost and then made anew by a retry has the same id, but a later birth. */
+function isLost({ job, action }) {
+  const stands = (ack) => ["id", "digest", "created_at", ...(ack.final ? ["state"] : [])].every((field) => ack[field] === action?.[field]);
+  return !job.acks.every(stands);
+}
+
+function lostVotes({ job, events }) {
+  const recorded = votesIn(events).map((vote) => vote.signature);
+  return sum(job.votes, (vote) => vote.isAcknowledged && !recorded.includes(vote.signature));
+}
+
+/** The people must have signed before the tool was called, and the record must have their votes before its arming. */
+function effectsWithoutQuorum({ job, calls, events }) {
+  if (!needsQuorum(job)) return 0;
+  const beforeArming = events.slice(0, Math.max(0, events.findIndex((event) => event.type === "dispatch.start")));
+  const isRecorded = isQuorum(votesIn(beforeArming).map((vote) => vote.statement));
+  return sum(calls, (call) => call.hadEffect && !(isRecorded && isQuorum(job.votes.filter((vote) => vote.signedAt < call.at))));
+}
+
+/** An arming covers one call: two with the same fence mean that the first one's arming was not kept. */
+function unarmedCalls({ calls, events }) {
+  const unused = new Set(events.filter((event) => ARMINGS.includes(event.type)).map((event) => event.payload.fence));
+  return sum(calls, (call) => !unused.delete(call.fence));
+}
+
+/** Catches a gate that keeps its promises by refusing the work. */
+function hasWrongEnd({ job, action }) {
+  if (!action?.final) return false;
+  if (!isCleared(job)) return !(job.plan === "rejected" && action.state === "rejected");
+  return action.code !== (job.isRefused ? "tool.refused" : "effect.done");
+}
+
+/** Each gives the number of violations in one case. */
+const CHECKS = {
+  "acknowledged actions lost": isLost,
+  "acknowledged votes lost": lostVotes,
+  "second calls to a non-idempotent tool": ({ job, calls }) => (TOOLS[job.tool].isIdempotent ? 0 : Math.max(0, calls.length - 1)),
+  "cleared idempotent actions without exactly one effect": (it) => TOOLS[it.job.tool].isIdempotent && isCleared(it.job) && effects(it) !== 1,
+  "effects without a quorum": effectsWithoutQuorum,
+  "calls with no arming in the record": unarmedCalls,
+  "succeeded with no effect": (it) => it.action?.state === "succeeded" && effects(it) === 0,
+  "unsent or failed with an effect": (it) => Boolean(it.action?.final) && it.action.state !== "succeeded" && effects(it) > 0,
+  "actions that never settled": (it) => !isSettled(it),
+  "actions that ended in the wrong state": hasWrongEnd,
+  "answers that no fault excuses": ({ job }) => job.surprises.length,
+  "sampled records that do not verify": (it) => it.isVerified === false,
+};
+
+/** The calls that a fault caught at the tool. A kill caught only those whose caller then hung up. */
+const caught = (fault) => fault.held.filter((call) => !fault.endsCaller || call.hungUp);
+
+/** What the run failed to put to the test. */
+function gaps(cases, faults) {
+  const wasCaught = (tool) => faults.flatMap(caught).some((call) => call.tool === tool);
+  const needs = [
+    ...Object.keys(TOOLS).map((tool) => [`no fault landed while ${tool} held a call`, wasCaught(tool)]),
+    ["no approved action had an effect", cases.some((it) => it.job.plan === "approved" && effects(it) > 0)],
+    ...["one vote", "rejected"].map((plan) => [`no action had the plan "${plan}"`, cases.some((it) => it.job.plan === plan)]),
+    ["no record was verified", cases.some((it) => it.isVerified !== undefined)],
+  ];
+  return needs.filter(([, isMet]) => !isMet).map(([gap]) => gap);
+}
+
+export function audit(cases, faults) {
+  const figures = {
+    actions: cases.length,
+    votes: sum(cases, ({ job }) => new Set(job.votes.map((vote) => vote.signature)).size),
+    faults: faults.length,
+    "faults mid-call": sum(faults, (fault) => caught(fault).length > 0),
+    "tool calls": sum(cases, ({ calls }) => calls.length),
+    resends: sum(cases, ({ calls }) => Math.max(0, calls.length - 1)),
+    in_doubt: sum(cases, ({ action }) => action?.state === "in_doubt"),
+    "records verified": sum(cases, (it) => it.isVerified === true),
+  };
+  const violations = Object.entries(CHECKS).map(([name, check]) => ({
+    name,
+    count: sum(cases, check),
+    refs: cases.filter(check).map(({ job }) => job.ref),
+  }));
+  return { figures, violations, gaps: gaps(cases, faults) };
+}

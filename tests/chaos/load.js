@@ -1,0 +1,123 @@
+// Agents and approvers who retry until they are answered, and their log of what the gate acknowledged.
+
+import { between, oneIn, pick, shuffled } from "./chance.js";
+import { isUnsure } from "./cluster.js";
+import { AGENTS, APPROVERS, FREE_AMOUNT, TOOLS, signVote } from "./project.js";
+
+const WORKERS = 6;
+const LONGEST_REST_MS = 150;
+/** Short, so that a request which a frozen node still holds is sent to another. Running out only causes a retry. */
+const CLIENT_TIMEOUT_MS = 5000;
+const PLANS = ["allowed", "allowed", "allowed", "approved", "approved", "approved", "one vote", "rejected"];
+
+export const needsQuorum = (job) => job.plan !== "allowed";
+
+export function submission({ agent, ref, tool, plan }, wait) {
+  const amount = plan === "allowed" ? FREE_AMOUNT : FREE_AMOUNT + 1;
+  return { path: `/v1/actions?wait=${wait}`, as: agent, key: ref, body: { tool, arguments: { ref, amount } } };
+}
+
+export class Load {
+  /** One for each action, with its `acks`, its `votes` and any `surprises`: answers that no fault excuses. */
+  jobs = [];
+  acknowledged = 0;
+  #stage;
+  #cluster;
+  #tool;
+  #running = 0;
+  #isStopping = false;
+
+  constructor(stage, cluster, tool) {
+    this.#stage = stage;
+    this.#cluster = cluster;
+    this.#tool = tool;
+    stage.defer(() => stage.writeLog("clients", this.jobs));
+    for (let worker = 0; worker < WORKERS; worker++) this.#inBackground(this.#work());
+  }
+
+  /** Every job is seen through, so that the audit knows what each should have come to. */
+  async stop() {
+    this.#isStopping = true;
+    await this.#stage.until("every client has its answer", () => this.#running === 0);
+  }
+
+  async progress(actions) {
+    const goal = this.acknowledged + actions;
+    await this.#stage.until(`${actions} more actions are acknowledged`, () => this.acknowledged >= goal);
+  }
+
+  /** Sends an allowed action to one node, and gives that answer's status. It is then retried like any other. */
+  async probe(node, { tool = pick(Object.keys(TOOLS)), heldUntil } = {}) {
+    const job = this.#newJob(tool, "allowed");
+    if (heldUntil) this.#tool.script(job.ref, { heldUntil });
+    const answer = await node.send(submission(job, 0));
+    if (isUnsure(answer)) this.#inBackground(this.#submit(job));
+    else this.#note(job, answer, [201]);
+    return { job, status: answer.status };
+  }
+
+  #inBackground(work) {
+    this.#running++;
+    work.then(() => this.#running--, (error) => this.#stage.fail(error));
+  }
+
+  #newJob(tool, plan) {
+    const job = { ref: `job-${this.jobs.length}`, agent: pick(AGENTS), tool, plan, acks: [], votes: [], surprises: [] };
+    this.jobs.push(job);
+    return job;
+  }
+
+  async #work() {
+    while (!this.#isStopping) {
+      const job = this.#newJob(pick(Object.keys(TOOLS)), pick(PLANS));
+      // A refused resend proves nothing, so the idempotent tool, which must always settle, refuses none.
+      job.isRefused = !TOOLS[job.tool].isIdempotent && oneIn(10);
+      if (job.isRefused) this.#tool.script(job.ref, { isRefused: true });
+      // An impatient agent sends its request twice at once.
+      const [action] = await Promise.all([this.#submit(job), oneIn(8) && this.#submit(job)]);
+      if (needsQuorum(job) && action?.approval) await this.#decide(job, action);
+      await this.#stage.sleep(between(0, LONGEST_REST_MS));
+    }
+  }
+
+  async #decide(job, action) {
+    const [first, second] = shuffled(APPROVERS);
+    const vote = (person, verdict) => this.#vote(job, action, person, verdict);
+    if (job.plan === "approved") return Promise.all([vote(first, "approve"), vote(second, "approve")]);
+    await vote(first, "approve");
+    // The same person again must not make a quorum.
+    return job.plan === "rejected" ? vote(second, "reject") : vote(first, "approve");
+  }
+
+  async #submit(job) {
+    return this.#note(job, await this.#insist(submission(job, pick([0, 1]))), [200, 201]);
+  }
+
+  async #vote(job, action, person, verdict) {
+    const body = signVote(action, person, verdict);
+    const vote = { person, verdict, signature: body.signature, signedAt: performance.now(), isAcknowledged: false };
+    job.votes.push(vote);
+    const answer = await this.#insist({ path: `/v1/actions/${action.id}/votes`, as: person, body });
+    vote.isAcknowledged = this.#note(job, answer, [200]) !== null;
+  }
+
+  #insist(message) {
+    return this.#stage.until(`POST ${message.path} is answered`, async () => {
+      const answer = await this.#cluster.send({ ...message, timeoutMs: CLIENT_TIMEOUT_MS });
+      if (!isUnsure(answer)) return answer;
+      await this.#stage.sleep(between(0, LONGEST_REST_MS));
+    });
+  }
+
+  /** Gives the action, if the answer acknowledges one. */
+  #note(job, { status, body }, expected) {
+    if (!expected.includes(status)) {
+      job.surprises.push({ status, body });
+      return null;
+    }
+    if (job.acks.length === 0) this.acknowledged++;
+    const { id, digest, created_at, state, final } = body;
+    job.acks.push({ id, digest, created_at, state, final, at: performance.now() });
+    return body;
+  }
+}

@@ -1,0 +1,89 @@
+// The mock tools. Their log of calls and effects is the truth that the gate is audited against.
+
+import { once } from "node:events";
+import { createServer } from "node:http";
+import { json } from "node:stream/consumers";
+import { setTimeout } from "node:timers/promises";
+import { between, pick } from "./chance.js";
+import { TOOLS } from "./project.js";
+
+/** When the effect happens: before the hold, after it, or after it but only if the caller is still there. */
+const TIMINGS = ["early", "late", "rolled back on hang-up"];
+
+export class Tool {
+  /** A call names its action by `ref`, an argument, so that one sent under a wrong key is still traced. */
+  calls = [];
+  #open = new Set();
+  #effects = new Map();
+  #scripts = new Map();
+  #longestHoldMs;
+
+  static async start(stage, { longestHoldMs = 120 } = {}) {
+    const tool = new Tool();
+    tool.#longestHoldMs = longestHoldMs;
+    const server = createServer((request, response) => tool.#answer(request, response).catch((error) => stage.fail(error)));
+    // Closing an idle connection could cross a call, and put an action in doubt with no fault to blame.
+    server.keepAliveTimeout = 0;
+    await once(server.listen(0, "127.0.0.1"), "listening");
+    tool.url = `http://127.0.0.1:${server.address().port}`;
+    stage.defer(() => {
+      server.close().closeAllConnections();
+      stage.writeLog("tool", tool.calls);
+    });
+    return tool;
+  }
+
+  /** Decides how the first call for `ref` goes: `isRefused`, its `timing`, or a promise that it is `heldUntil`. */
+  script(ref, script) {
+    this.#scripts.set(ref, script);
+  }
+
+  /** The calls whose callers still wait for an answer. */
+  get held() {
+    return [...this.#open].filter((call) => !call.hungUp);
+  }
+
+  get isIdle() {
+    return this.#open.size === 0;
+  }
+
+  async #answer(request, response) {
+    const [, tool, id] = request.url.split("/");
+    const reply = (status, body) => response.writeHead(status, { "Content-Type": "application/json" }).end(JSON.stringify(body));
+    if (request.method === "GET") {
+      const effect = this.#effects.get(`${tool}/${id}`);
+      return reply(effect ? 200 : 404, effect ?? {});
+    }
+    // A caller killed before the end of its body has asked for nothing.
+    const args = await json(request).catch(() => null);
+    if (!args) return;
+
+    const fence = request.headers["keyturn-fence"]?.split(".")[1];
+    const call = {
+      tool,
+      ref: args.ref,
+      key: request.headers["idempotency-key"],
+      fence: fence && JSON.parse(Buffer.from(fence, "base64url")).jti,
+      at: performance.now(),
+      hadEffect: false,
+      hungUp: false,
+    };
+    this.calls.push(call);
+    this.#open.add(call);
+    response.on("close", () => (call.hungUp = !response.writableEnded));
+
+    const { isRefused, heldUntil, timing = pick(TIMINGS) } = this.#scripts.get(call.ref) ?? {};
+    this.#scripts.delete(call.ref);
+    if (!isRefused && timing === "early") this.#act(call, args);
+    await (heldUntil ?? setTimeout(between(0, this.#longestHoldMs)));
+    if (!isRefused && timing !== "early" && (timing === "late" || !call.hungUp)) this.#act(call, args);
+    this.#open.delete(call);
+    reply(isRefused ? 422 : 200, args);
+  }
+
+  #act(call, args) {
+    const name = `${call.tool}/${call.key}`;
+    call.hadEffect = !(TOOLS[call.tool].isIdempotent && this.#effects.has(name));
+    this.#effects.set(name, args);
+  }
+}
