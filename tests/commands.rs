@@ -130,3 +130,16 @@ async fn people_list_show_vote_cancel_and_resume_from_a_terminal() {
     gate.run_as("ana", &["reject", id(&paid), "--key", "ana.pem"]).await.ok();
     assert_is(&agent.now(&paid).await, "rejected", "approval.rejected");
 }
+
+#[tokio::test]
+async fn a_database_that_cannot_be_reached_is_named_without_its_password() {
+    let project = Project::with_closed_tool().on_sqlite();
+    let address = project.tool.url.replace("http://", "");
+    for (url, expected) in [
+        (format!("postgres://gate:hunter2@{address}/gate"), format!("postgres://{address}/gate cannot be used")),
+        (format!("postgres://{address}/hunter2@{address}/gate"), "percent-encoded".to_owned()),
+    ] {
+        let error = project.clone().with_variable("KEYTURN_DATABASE", url).run(&["serve"]).await.error();
+        assert!(error.contains(&expected) && !error.contains("hunter2"), "{error}");
+    }
+}

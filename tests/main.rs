@@ -16,6 +16,7 @@ mod fences;
 mod formats;
 mod inbox;
 mod operators;
+mod postgres;
 mod record;
 mod resuming;
 mod running;

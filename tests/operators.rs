@@ -98,7 +98,7 @@ async fn a_tool_that_hangs_gets_a_bounded_number_of_calls_and_starves_no_other()
 
 #[tokio::test]
 async fn a_live_backup_restores_and_a_braked_start_repeats_nothing() {
-    let gate = Gate::start().await;
+    let gate = Project::new().on_sqlite().serve().await;
     let action = gate.agent().refund("disputed", 5).await;
     gate.run(&["backup", "--out", "copy.db"]).await.ok();
     assert!(gate.run(&["backup", "--out", "copy.db"]).await.error().contains("choose a new file"));

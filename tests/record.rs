@@ -112,7 +112,11 @@ async fn no_edit_of_the_database_stands_in_for_a_vote_or_gets_signed() {
     let gate = Gate::start().await;
     let bystander = gate.agent().refund("B", 250).await;
     let replace = |column: &str, from: &str, to: &str| {
-        format!("{column} = CAST(replace(CAST({column} AS TEXT), '{from}', '{to}') AS BLOB)")
+        if gate.is_on_postgres() {
+            format!("{column} = convert_to(replace(convert_from({column}, 'UTF8'), '{from}', '{to}'), 'UTF8')")
+        } else {
+            format!("{column} = CAST(replace(CAST({column} AS TEXT), '{from}', '{to}') AS BLOB)")
+        }
     };
     for edit in [
         replace("data", "\"quorum\":2", "\"quorum\":1"),

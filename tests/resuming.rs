@@ -140,3 +140,20 @@ async fn a_rule_that_moves_to_another_group_takes_its_waiting_actions_along() {
     gate.by("ana").approve(&gate.agent().once(&action, "message", message).await).await;
     assert_is(&gate.agent().at_rest(&action).await, "succeeded", "effect.done");
 }
+
+#[tokio::test]
+async fn reloads_under_load_refuse_no_submission() {
+    let gate = Gate::start().await;
+    let submit = async |client: usize| {
+        for round in 0..15 {
+            assert_is(&gate.agent().refund(&format!("{client}-{round}"), 5).await, "succeeded", "effect.done");
+        }
+    };
+    let reload = async {
+        for round in 0..10 {
+            gate.add_rule(&format!("// {round}"));
+            gate.reload().await;
+        }
+    };
+    tokio::join!(futures_util::future::join_all((0..8).map(submit)), reload);
+}

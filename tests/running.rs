@@ -292,7 +292,30 @@ async fn sixty_four_clients_at_once_each_get_one_effect() {
 
 #[tokio::test]
 async fn a_second_gate_on_the_same_file_is_refused() {
-    let gate = Gate::start().await;
+    let gate = Project::new().on_sqlite().serve().await;
     assert!(gate.run(&["serve"]).await.error().contains("already serving"));
     gate.agent().get("/readyz").await.with(200);
+}
+
+#[tokio::test]
+async fn paused_actions_of_every_kind_resume_after_a_further_migration() {
+    let deferring = "@id(\"later\") @outcome(\"defer\") @route(\"desk\") \
+        forbid (principal, action == Action::\"refund\", resource) when { context.args.order == \"later\" };";
+    let gate = Gate::start_with(|project| project.add_to_config("[routes.desk]").add_rule(deferring)).await;
+    let (voted, deferred) = (gate.agent().refund("A", 250).await, gate.agent().refund("later", 5).await);
+    let held = gate.agent().refund("disputed", 5).await;
+    gate.by("ana").approve(&voted).await;
+    let brake = gate.by("olga").post("/v1/brakes", &json!({"outcome": "BLOCK", "reason": "upgrade"})).await.with(201);
+    assert_is(&gate.by("ben").approve(&held).await, "ready", "brake.holding");
+
+    let project = gate.kill().await;
+    project.sql(include_str!("data/further_migration.sql")).await;
+    let gate = project.serve().await;
+    Reply::to(gate.by("olga").request(reqwest::Method::DELETE, &format!("/v1/brakes/{}", id(&brake)))).await.with(200);
+    gate.by("ben").approve(&voted).await;
+    let successor = json!({"id": gate.by("olga").command(&deferred, "resume").await.with(200)["successor"]});
+    for action in [voted, held, successor] {
+        assert_is(&gate.agent().at_rest(&action).await, "succeeded", "effect.done");
+    }
+    assert_eq!(gate.tool.calls().len(), 3);
 }

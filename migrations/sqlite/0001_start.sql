@@ -19,6 +19,8 @@ CREATE TABLE actions (
     code       TEXT NOT NULL,
     is_open    INTEGER NOT NULL,
     due_at     INTEGER,
+    -- One of several nodes is taking the due step. A single gate never claims.
+    claimed_until INTEGER NOT NULL DEFAULT 0,
     alarm      INTEGER NOT NULL,
     -- Who else may see it: the groups asked, the voters and its child tasks, as |group:finance|person:ana|task:t1|.
     audience   TEXT,

@@ -2,9 +2,11 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
+use std::sync::Arc;
 
 use keyturn_core::digest::Digest;
-use sqlx::{AssertSqlSafe, Connection, SqliteConnection};
+use keyturn_testing::ScratchPostgres;
+use sqlx::{AssertSqlSafe, Connection, PgConnection, SqliteConnection};
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, Command};
 use tokio::sync::watch;
@@ -14,9 +16,12 @@ use super::{Client, PATIENCE, Tool, key_of};
 pub const CONFIG: &str = "keyturn.toml";
 pub const POLICY: &str = "policy.cedar";
 
+#[derive(Clone)]
 pub struct Project {
-    folder: tempfile::TempDir,
-    pub tool: Tool,
+    folder: Arc<tempfile::TempDir>,
+    pub tool: Arc<Tool>,
+    postgres: Option<Arc<ScratchPostgres>>,
+    environment: Vec<(&'static str, String)>,
 }
 
 pub struct Gate {
@@ -70,10 +75,45 @@ impl Project {
     }
 
     pub fn with_closed_tool() -> Self {
-        let project = Self { folder: tempfile::tempdir().unwrap(), tool: Tool::closed() };
+        let project = Self {
+            folder: tempfile::tempdir().unwrap().into(),
+            tool: Tool::closed().into(),
+            postgres: ScratchPostgres::if_configured().map(Arc::new),
+            environment: Vec::new(),
+        };
         project.write(CONFIG, include_str!("keyturn.toml"));
         project.write(POLICY, include_str!("policy.cedar"));
         project
+    }
+
+    /// For what only SQLite has, whichever database the tests run on.
+    pub fn on_sqlite(self) -> Self {
+        Self { postgres: None, ..self }
+    }
+
+    pub fn is_on_postgres(&self) -> bool {
+        self.postgres.is_some()
+    }
+
+    pub fn with_variable(mut self, name: &'static str, value: impl Into<String>) -> Self {
+        self.environment.push((name, value.into()));
+        self
+    }
+
+    /// Another machine: the same database and tool, and a copy of the files.
+    pub fn elsewhere(&self) -> Self {
+        assert!(self.is_on_postgres(), "set KEYTURN_TEST_POSTGRES");
+        let copy = Self { folder: tempfile::tempdir().unwrap().into(), ..self.clone() };
+        for file in std::fs::read_dir(self.folder.path()).unwrap().map(Result::unwrap) {
+            std::fs::copy(file.path(), copy.folder.path().join(file.file_name())).unwrap();
+        }
+        copy
+    }
+
+    fn command(&self) -> Command {
+        let mut command = keyturn(self.folder.path());
+        command.envs(self.postgres.iter().map(|it| ("KEYTURN_DATABASE", &it.url))).envs(self.environment.clone());
+        command
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -123,15 +163,21 @@ impl Project {
     }
 
     pub async fn run(&self, arguments: &[&str]) -> Output {
-        Output::of(keyturn(self.folder.path()).args(arguments)).await
+        Output::of(self.command().args(arguments)).await
     }
 
     /// What someone with the database and nothing else could do.
     pub async fn sql(&self, sql: &str) {
-        let mut database = SqliteConnection::connect(self.path("keyturn.db").to_str().unwrap()).await.unwrap();
-        let done = sqlx::raw_sql(AssertSqlSafe(sql.to_owned())).execute(&mut database).await.unwrap();
-        assert!(done.rows_affected() > 0, "no effect: {sql}");
-        database.close().await.unwrap();
+        let script = sqlx::raw_sql(AssertSqlSafe(sql.to_owned()));
+        let changed = if let Some(postgres) = &self.postgres {
+            script.execute(&mut PgConnection::connect(&postgres.url).await.unwrap()).await.unwrap().rows_affected()
+        } else {
+            let mut database = SqliteConnection::connect(self.path("keyturn.db").to_str().unwrap()).await.unwrap();
+            let done = script.execute(&mut database).await.unwrap();
+            database.close().await.unwrap();
+            done.rows_affected()
+        };
+        assert!(changed > 0, "no effect: {sql}");
     }
 
     pub async fn serve(self) -> Gate {
@@ -139,13 +185,8 @@ impl Project {
     }
 
     pub async fn serve_with(self, flags: &[&str]) -> Gate {
-        let mut process = keyturn(self.folder.path())
-            .arg("serve")
-            .args(flags)
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .spawn()
-            .unwrap();
+        let mut process =
+            self.command().arg("serve").args(flags).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         let (logger, mut log) = watch::channel(String::new());
         let mut errors = BufReader::new(process.stderr.take().unwrap()).lines();
         tokio::spawn(async move {

@@ -17,12 +17,13 @@ use std::path::Path;
 
 use keyturn_core::digest::Digest;
 use keyturn_core::directory::{Caller, Directory};
+use keyturn_core::time::Time;
 use keyturn_policy::{Policy, ToolProfile, Vocabulary};
 use keyturn_tools::{Credential, IssuerEndpoint};
 
 use crate::credentials::CredentialSource;
 pub use crate::error::ConfigError;
-pub use crate::settings::{PublicUrl, Settings};
+pub use crate::settings::{Database, PublicUrl, Settings};
 use crate::source::{Source, TextFile};
 pub use crate::tools::Tool;
 
@@ -38,6 +39,8 @@ pub struct Config {
     pub endpoints: HashMap<String, IssuerEndpoint>,
     /// Changes with the routes and the issuers, and so with the times at which paused actions are due.
     pub pauses_sha256: Digest,
+    /// When the last of its files was saved.
+    pub saved_at: Time,
     credentials: Vec<CredentialSource>,
 }
 
@@ -72,9 +75,11 @@ impl Config {
                 .collect(),
         };
         let policy = load_policy(&policy_file, &vocabulary)?;
+        let shapes: Vec<_> = tools.values().map(|tool| (tool.sha256, tool.schema.source())).collect();
         let directory = Directory {
             deployment: file.deployment.clone(),
             policy: policy_file.sha256(),
+            rules: Digest::of_json(&serde_json::json!([source.shared_keys(), shapes, policy_file.sha256()])),
             max_wait: file.max_wait.0,
             tools: tools.iter().map(|(name, tool)| (name.clone(), tool.terms.clone())).collect(),
             agents,
@@ -93,6 +98,7 @@ impl Config {
             policy,
             endpoints: issuers::endpoints(&file, &source)?,
             pauses_sha256,
+            saved_at: source.saved_at(),
             credentials,
         })
     }

@@ -9,14 +9,38 @@ use crate::error::ConfigError;
 use crate::file::File;
 use crate::source::Source;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, PartialEq)]
 pub struct Settings {
     pub deployment: String,
     pub listen: SocketAddr,
     public_url: Option<PublicUrl>,
-    /// The SQLite file.
-    pub database: PathBuf,
+    pub database: Database,
     pub signing_key: PathBuf,
+}
+
+/// Has no `Debug`, since a URL may hold a password.
+#[derive(Clone, PartialEq)]
+pub enum Database {
+    Sqlite(PathBuf),
+    Postgres(Url),
+}
+
+impl Database {
+    /// A file that is not there, which opening would create.
+    pub fn is_missing(&self) -> bool {
+        matches!(self, Self::Sqlite(path) if !path.exists())
+    }
+}
+
+impl std::fmt::Display for Database {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Sqlite(path) => path.display().fmt(f),
+            Self::Postgres(url) => {
+                write!(f, "postgres://{}", &url[url::Position::BeforeHost..url::Position::AfterPath])
+            }
+        }
+    }
 }
 
 /// Where people reach the gate.
@@ -76,15 +100,17 @@ impl Settings {
     }
 }
 
-fn read_database(file: &File, source: &Source) -> Result<PathBuf, ConfigError> {
+fn read_database(file: &File, source: &Source) -> Result<Database, ConfigError> {
     let from_environment = std::env::var("KEYTURN_DATABASE").ok().filter(|url| !url.is_empty());
     let key = if from_environment.is_some() { "KEYTURN_DATABASE" } else { "`database`" };
     let url = from_environment.as_deref().or(file.database.as_deref()).unwrap_or("sqlite://keyturn.db");
     let path =
         url.strip_prefix("sqlite://").filter(|path| !path.is_empty() && !path.contains('?') && *path != ":memory:");
-    path.map(|path| source.resolve(path)).ok_or_else(|| {
-        source
-            .at(&["database"])
-            .error(format!("{key} does not name a SQLite file"), "write it like \"sqlite://keyturn.db\"")
+    // An `@` past the host is the end of a password with a `/`, `?` or `#` in it, which would be shown as a path.
+    let is_whole = |url: &Url| url.fragment().is_none() && !url.path().contains('@');
+    let server = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "postgres" | "postgresql") && is_whole(url));
+    path.map(|path| Database::Sqlite(source.resolve(path))).or(server.map(Database::Postgres)).ok_or_else(|| {
+        let help = "write it like \"sqlite://keyturn.db\" or \"postgres://user@host/keyturn\", with any password percent-encoded";
+        source.at(&["database"]).error(format!("{key} names neither a SQLite file nor a PostgreSQL database"), help)
     })
 }

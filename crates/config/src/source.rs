@@ -1,10 +1,14 @@
 //! The files' text, and the places in it that errors point to.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use keyturn_core::digest::Digest;
 use keyturn_core::text::{suggest, without_bom};
+use keyturn_core::time::Time;
+use serde_json::{Map, Value};
 use toml::de::{DeTable, DeValue};
 
 use crate::error::{ConfigError, Place};
@@ -13,11 +17,16 @@ use crate::file::{File, NOT_YET_SUPPORTED};
 pub struct TextFile {
     path: PathBuf,
     content: String,
+    saved_at: SystemTime,
 }
 
 impl TextFile {
     fn read(path: &Path) -> std::io::Result<Self> {
-        Ok(Self { path: path.to_owned(), content: std::fs::read_to_string(path)? })
+        Ok(Self {
+            path: path.to_owned(),
+            content: std::fs::read_to_string(path)?,
+            saved_at: path.metadata()?.modified()?,
+        })
     }
 
     pub fn text(&self) -> &str {
@@ -42,6 +51,8 @@ pub struct Source {
     file: TextFile,
     /// Where each key stands, by its path.
     offsets: BTreeMap<Vec<String>, usize>,
+    /// The latest saving of any file read so far.
+    saved_at: Cell<SystemTime>,
 }
 
 impl Source {
@@ -64,7 +75,20 @@ impl Source {
             let (message, help) = explain(error.message());
             file.place_at(offset_of(&error)).error(message, help)
         })?;
-        Ok((Self { file, offsets }, parsed))
+        Ok((Self { saved_at: Cell::new(file.saved_at), file, offsets }, parsed))
+    }
+
+    pub fn saved_at(&self) -> Time {
+        Time(0) + self.saved_at.get().duration_since(UNIX_EPOCH).unwrap_or_default()
+    }
+
+    /// The config without its layout and comments, and without the keys that may differ from node to node.
+    pub fn shared_keys(&self) -> Map<String, Value> {
+        const EACH_NODES_OWN: [&str; 7] =
+            ["listen", "public_url", "database", "signing_key", "policy", "credentials", "email"];
+        let mut keys: Map<_, _> = toml::from_str(self.file.text()).unwrap_or_default();
+        keys.retain(|key, _| !EACH_NODES_OWN.contains(&key.as_str()));
+        keys
     }
 
     /// The place of a key, or of the nearest table around it that is written out.
@@ -82,10 +106,12 @@ impl Source {
     /// Reads the file that a key names.
     pub fn read_named(&self, keys: &[&str], path: impl AsRef<Path>) -> Result<TextFile, ConfigError> {
         let path = self.resolve(path);
-        TextFile::read(&path).map_err(|error| {
-            let help = "create it as UTF-8 text, or correct the path, which starts at the config's folder";
-            self.at(keys).error(format!("{} cannot be read: {error}", path.display()), help)
-        })
+        TextFile::read(&path).inspect(|file| self.saved_at.set(self.saved_at.get().max(file.saved_at))).map_err(
+            |error| {
+                let help = "create it as UTF-8 text, or correct the path, which starts at the config's folder";
+                self.at(keys).error(format!("{} cannot be read: {error}", path.display()), help)
+            },
+        )
     }
 
     /// Names go into URLs, keys and messages, so they are kept plain.

@@ -46,7 +46,7 @@ fn defaults_are_the_documented_ones() {
     assert_eq!(settings.listen.to_string(), "127.0.0.1:8470");
     assert_eq!(settings.public_url(8470).join("/"), "http://localhost:8470/");
     assert_eq!(
-        (settings.database, settings.signing_key),
+        (std::path::PathBuf::from(settings.database.to_string()), settings.signing_key),
         (folder.path().join("keyturn.db"), folder.path().join("gate.pem"))
     );
     assert_eq!(directory.max_wait, Duration::from_secs(7 * 86_400));

@@ -96,6 +96,29 @@ pub fn revoked_at(key: &PublicKey) -> Entry<Time> {
     entry(format!("revoked/{key}"))
 }
 
+/// The config and policy that every node must decide by.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Rules {
+    pub sha256: Digest,
+    pub since: Time,
+    /// What paused actions were paused under: the hash of the routes and issuers, and each approval's group.
+    pub timing: Digest,
+    pub groups: BTreeMap<String, String>,
+}
+
+pub fn rules() -> Entry<Rules> {
+    entry("rules/in-force".to_owned())
+}
+
+pub fn superseded_at(rules: Digest) -> Entry<Time> {
+    entry(format!("rules/{rules}"))
+}
+
+/// Such an entry is changed only by a commit that runs alone, so actions need not take turns to read it.
+pub fn is_read_by_all(key: &str) -> bool {
+    ["brakes/", "revoked/", "rules/"].iter().any(|prefix| key.starts_with(prefix))
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Books {
     /// Every entry that was asked for, with `None` where there is no such entry.

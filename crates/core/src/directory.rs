@@ -22,6 +22,8 @@ pub struct Directory {
     pub deployment: String,
     /// The hash of the policy file.
     pub policy: Digest,
+    /// The hash of the policy and of all in the config that nodes must agree on.
+    pub rules: Digest,
     pub max_wait: Duration,
     pub agents: BTreeMap<String, Agent>,
     pub people: BTreeMap<String, Person>,

@@ -39,6 +39,7 @@ named_enum! {
         BrakeUnknown = "brake.unknown",
         RecordInvalid = "record.invalid",
         Unavailable = "gate.unavailable",
+Stale = "gate.stale",
     }
 }
 
@@ -72,7 +73,7 @@ impl Reason {
             Self::KeyReused | Self::ReplacesInvalid | Self::SignalInvalid => 422,
             Self::RateLimited | Self::TooManyPending => 429,
             Self::RecordInvalid => 500,
-            Self::Unavailable => 503,
+            Self::Unavailable | Self::Stale => 503,
         }
     }
 

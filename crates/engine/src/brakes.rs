@@ -93,6 +93,8 @@ impl Engine {
 
     pub async fn lift_brake(&self, by: &Caller, id: &str) -> Result<Brake, Refusal> {
         let tenant = operators_tenant(&self.config().directory, by)?.to_owned();
+        // Any node may stop things, but one with an old list of operators may not let them go.
+        self.check_current().await?;
         let id = id.to_owned();
         let remove = move |brakes: &mut Vec<Brake>| {
             let lifted = brakes.extract_if(.., |brake| brake.id == id).next();
@@ -124,7 +126,7 @@ impl Engine {
         wake: Option<Wake>,
         edit: impl Fn(&mut Vec<Brake>) -> Result<T, Refusal> + Send + 'static,
     ) -> Result<T, Refusal> {
-        let (basis, tenant) = (Basis { action: None, entries: vec![books::brakes(tenant).key] }, tenant.to_owned());
+        let (basis, tenant) = (Basis::alone(vec![books::brakes(tenant).key]), tenant.to_owned());
         let step = move |mut books: Books| {
             let edited = books.get(&books::brakes(&tenant)).and_then(|stored| {
                 let mut brakes = stored.unwrap_or_default();

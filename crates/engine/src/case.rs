@@ -70,6 +70,13 @@ impl Examined {
         Ok(Self::new(config, Arc::new(document), inspected.map(|(_, facts)| facts)))
     }
 
+    /// The same proposal, which is not stored yet, under another config.
+    pub fn proposed_anew(&self, config: Arc<Config>) -> Result<Self, Refusal> {
+        let Fields { agent, key, tool, arguments, task, context, parent, .. } = Fields::clone(&self.document);
+        let proposal = Proposal { tool, arguments, task: Some(task), context, ..Proposal::default() };
+        Self::propose(config, &agent, key, proposal, parent)
+    }
+
     /// Examines a stored document again, on what is true now.
     pub fn again(config: Arc<Config>, document: Arc<Document>) -> Self {
         let changed =

@@ -78,8 +78,10 @@ impl Engine {
             let active = self.active();
             let examine = || Examined::again(active.config.clone(), trusted.document.clone());
             let case = Arc::new(crate::sparing_others(trusted.document.bytes().len(), examine));
-            match self.commit(Work { trusted, case, active }, Input::Command(command.clone())).await {
+            match self.commit(Work { trusted, case, active: active.clone() }, Input::Command(command.clone())).await {
                 Ok(stored) => return Ok(stored),
+                Err(Uncommitted::Refused(refusal))
+                    if refusal.reason == Reason::Stale && self.has_replaced(&active).await => {}
                 Err(Uncommitted::Refused(refusal)) => return Err(refusal),
                 Err(Uncommitted::Conflict) => {}
             }

@@ -71,7 +71,7 @@ impl Engine {
             }
             Err(refusal) => (Changes::default(), Err(refusal)),
         };
-        let basis = Basis { action: Some((before.action.id.clone(), before.row.version)), entries };
+        let basis = Basis::of_action(&before.action.id, before.row.version, entries);
         let (moved, refusal) = match self.store().commit(basis, step).await {
             Ok(committed) => committed?,
             Err(StoreError::Conflict) => return Err(Uncommitted::Conflict),

@@ -26,7 +26,7 @@ impl Engine {
             let stored = stored.ok_or_else(|| refused("The fence's attempt is over."))?;
             let entry = books::fence_used(&stored.action);
             // Guarded by the version, so that the attempt cannot end between the look and the use.
-            let basis = Basis { action: Some((id.to_owned(), stored.row.version)), entries: vec![entry.key.clone()] };
+            let basis = Basis::of_action(id, stored.row.version, vec![entry.key.clone()]);
             let spend = move |mut books: Books| {
                 let is_unused = books.get(&entry).is_ok_and(|used| used < Some(attempt));
                 if is_unused {

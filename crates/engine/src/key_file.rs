@@ -1,8 +1,8 @@
 //! Private keys on disk: Ed25519, in PKCS#8 PEM.
 
-use std::fs::{File, OpenOptions};
-use std::io::{Error, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::fs::File;
+use std::io::{Error, ErrorKind, Write};
+
 use std::path::Path;
 
 use keyturn_core::keys::PrivateKey;
@@ -19,9 +19,18 @@ pub fn read(path: &Path) -> std::io::Result<PrivateKey> {
 pub fn create(path: &Path) -> std::io::Result<PrivateKey> {
     let key = PrivateKey::from_seed(random::bytes());
     let pem = key.to_pem().ok_or_else(|| Error::other("the key cannot be encoded"))?;
-    let mut file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(path)?;
+    let path = std::path::absolute(path)?;
+    let folder = path.with_file_name("");
+    // It appears whole, with mode 0600, or not at all.
+    let mut file = tempfile::NamedTempFile::new_in(&folder)?;
     file.write_all(pem.as_bytes())?;
-    file.sync_all()?;
-    File::open(std::path::absolute(path)?.with_file_name(""))?.sync_all()?;
+    file.as_file().sync_all()?;
+    file.persist_noclobber(path)?;
+    File::open(folder)?.sync_all()?;
     Ok(key)
+}
+
+/// Of nodes that start together in one folder, the first makes the key for all.
+pub(crate) fn create_or_read(path: &Path) -> std::io::Result<PrivateKey> {
+    create(path).or_else(|error| if error.kind() == ErrorKind::AlreadyExists { read(path) } else { Err(error) })
 }

@@ -3,7 +3,7 @@
 mod brakes;
 mod budgets;
 mod case;
-pub mod clock;
+
 mod commands;
 mod commit;
 mod dry_run;
@@ -11,12 +11,13 @@ mod effects;
 mod fences;
 pub mod identity;
 pub mod key_file;
-mod pauses;
+mod peers;
 mod proposal;
 mod queries;
 pub mod random;
 mod rate;
 mod replay;
+mod rules;
 mod slots;
 mod stored;
 mod submit;
@@ -30,7 +31,7 @@ use std::sync::{Arc, PoisonError, RwLock};
 use keyturn_config::{Config, ConfigError};
 use keyturn_core::refusal::{Reason, Refusal};
 use keyturn_core::time::Time;
-pub use keyturn_store::{Access, Filter, Page};
+pub use keyturn_store::{Access, Filter, Page, clock};
 use keyturn_store::{Store, StoreError};
 use keyturn_tools::Credential;
 use tokio_util::sync::CancellationToken;
@@ -62,6 +63,8 @@ struct Active {
 pub struct Engine {
     authority: Authority,
     active: RwLock<Arc<Active>>,
+    /// Held for writing while the store may be ahead of `active`.
+    reloading: tokio::sync::RwLock<()>,
     booted_at: Time,
     rates: rate::Limiter,
     slots: slots::Slots,
@@ -80,6 +83,7 @@ impl Engine {
         Ok(Arc::new(Self {
             authority,
             active: RwLock::new(active),
+            reloading: tokio::sync::RwLock::default(),
             booted_at: clock::now(),
             rates: rate::Limiter::default(),
             slots: slots::Slots::default(),
@@ -92,8 +96,15 @@ impl Engine {
 
     /// Takes up whatever was under way when the gate last ran. Call it once, before the first request.
     pub async fn start(self: &Arc<Self>) -> Result<(), StartError> {
-        self.store().expire_leases(clock::now()).await.map_err(|error| StartError::Refused(error.to_string()))?;
-        self.reconsider_pauses().await.map_err(|error| StartError::Refused(error.to_string()))?;
+        let refused = |error: &dyn std::fmt::Display| StartError::Refused(error.to_string());
+        if !self.put_in_force(&self.config()).await.map_err(|error| refused(&error))? {
+            tracing::error!("this node is not ready: {}", rules::SUPERSEDED);
+        }
+        if self.store().is_shared() {
+            self.tasks.spawn(self.clone().follow_peers());
+        } else {
+            self.store().expire_leases(clock::now()).await.map_err(|error| refused(&error))?;
+        }
         self.tasks.spawn(self.clone().run_timers());
         Ok(())
     }
@@ -104,9 +115,13 @@ impl Engine {
             let keys = "deployment, listen, public_url, database and signing_key";
             return Err(StartError::Refused(format!("{keys} cannot change while the gate runs; restart it instead")));
         }
-        *self.active.write().unwrap_or_else(PoisonError::into_inner) = Active::new(config)?;
-        // If this fails it is logged, and done at the next reload or start.
-        let _ = self.reconsider_pauses().await.map_err(unavailable);
+        let active = Active::new(config)?;
+        let _reloading = self.reloading.write().await;
+        if !self.put_in_force(&active.config).await.map_err(|refusal| StartError::Refused(refusal.detail))? {
+            return Err(StartError::Refused(rules::SUPERSEDED.to_owned()));
+        }
+        *self.active.write().unwrap_or_else(PoisonError::into_inner) = active;
+        self.alarm.ring_by(clock::now());
         Ok(())
     }
 
@@ -118,8 +133,11 @@ impl Engine {
         &self.authority
     }
 
-    pub async fn is_ready(&self) -> bool {
-        !self.stopping.is_cancelled() && self.store().is_writing() && self.store().gate_fact("deployment").await.is_ok()
+    pub async fn check_ready(&self) -> Result<(), Refusal> {
+        if self.stopping.is_cancelled() || !self.store().is_writing() {
+            return Err(busy("The gate is stopping."));
+        }
+        self.check_current().await
     }
 
     /// Takes no new work, and answers everyone who waits.

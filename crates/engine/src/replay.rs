@@ -29,14 +29,14 @@ pub enum Replayed<'a> {
 /// Calls `report` for each stored action, oldest first, with how many there are. It needs no signing key.
 pub async fn replay(config: Config, mut report: impl FnMut(Replayed<'_>, i64)) -> Result<(), StartError> {
     let (config, mut cursor) = (Arc::new(config), 0);
-    let path = &config.settings.database;
-    let unusable = |cause: &dyn std::fmt::Display| {
-        StartError::Refused(format!("the database {} cannot be used: {cause}", path.display()))
-    };
-    if !path.exists() {
+    let database = &config.settings.database;
+    let unusable =
+        |cause: &dyn std::fmt::Display| StartError::Refused(format!("the database {database} cannot be used: {cause}"));
+    if database.is_missing() {
         return Err(unusable(&"it is not there, so there is no history to replay"));
     }
-    let store = Store::open(path, Access::Administer).await.map_err(|error| unusable(&error))?;
+    let store =
+        Store::open(crate::identity::location(database), Access::Administer).await.map_err(|error| unusable(&error))?;
     let total = store.count().await.map_err(|error| unusable(&error))?;
     loop {
         let page = store.history(cursor).await.map_err(|error| unusable(&error))?;

@@ -95,7 +95,27 @@ impl Engine {
         let action = work.trusted.stored.action.clone();
         let rate = work.case.config.directory.agent_of(&action).map_or(0, |agent| agent.rate_per_minute);
         self.take_rate(&action.agent, rate)?;
-        self.commit(work, Input::Submission(submission)).await.inspect_err(|_| self.rates.give_back(&action.agent))
+        self.commit_under_rules_in_force(work, submission).await.inspect_err(|_| self.rates.give_back(&action.agent))
+    }
+
+    async fn commit_under_rules_in_force(
+        self: &Arc<Self>,
+        mut work: Work,
+        submission: Submission,
+    ) -> Result<Arc<Stored>, Uncommitted> {
+        loop {
+            match self.commit(work.clone(), Input::Submission(submission.clone())).await {
+                Err(Uncommitted::Refused(refusal))
+                    if refusal.reason == Reason::Stale && self.has_replaced(&work.active).await =>
+                {
+                    let active = self.active();
+                    let case = Arc::new(work.case.proposed_anew(active.config.clone())?);
+                    let lineage = work.trusted.stored.action.lineage.clone();
+                    work = Work { trusted: Trusted::proposed(case.document.clone(), lineage), case, active };
+                }
+                committed => return committed,
+            }
+        }
     }
 
     pub(crate) fn take_rate(&self, agent: &str, per_minute: u64) -> Result<(), Refusal> {

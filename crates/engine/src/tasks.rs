@@ -49,13 +49,14 @@ impl Engine {
         {
             return Err(Reason::TaskExists.because("The agent already works under this id. Choose another."));
         }
+        self.check_current().await?;
         self.take_rate(by.name(), agent.rate_per_minute)?;
 
         // The token comes first: nobody has it until this returns, whereas a task with no token could never get one.
         let holder = Caller::Task { agent: by.name().to_owned(), task: task.id.clone() };
         let token = self.authority.create_token(directory, holder).await?;
         let entry = books::lineage(&agent.tenant, by.name(), &task.id);
-        let basis = Basis { action: None, entries: vec![entry.key.clone()] };
+        let basis = Basis::of_entries(vec![entry.key.clone()]);
         lineage.push(task);
         let add = move |mut books: Books| {
             let is_new = matches!(books.get(&entry), Ok(None));

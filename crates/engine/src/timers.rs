@@ -10,13 +10,14 @@ use keyturn_core::refusal::Reason;
 use keyturn_core::time::Time;
 use tokio::sync::Notify;
 
-use crate::{Engine, clock};
+use crate::{Engine, clock, unavailable};
 
 /// At most this many timer steps are ahead of a new submission in the writer's queue.
 const AT_ONCE: i64 = 32;
 /// Due times are on the wall clock, which may be set while the timer sleeps.
 const LONGEST_SLEEP: Duration = Duration::from_secs(60);
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(1);
+const PAUSE_WHEN_OUTRUN: Duration = Duration::from_millis(50);
 const SET_ASIDE_FOR: Duration = Duration::from_secs(3600);
 
 #[derive(Default)]
@@ -57,21 +58,32 @@ impl Engine {
         }
     }
 
-    /// When to look again, or `None` if the store failed.
+    /// When to look again, or `None` if the store failed or this node may not step.
     async fn step_what_is_due(self: &Arc<Self>) -> Option<Time> {
-        let upcoming = self.store().next_due(AT_ONCE).await.map_err(crate::unavailable).ok()?;
         let now = clock::now();
-        let ticks: Vec<_> = upcoming.iter().filter(|(_, due_at)| *due_at <= now).map(|(id, _)| self.tick(id)).collect();
-        if ticks.is_empty() {
-            return Some(upcoming.first().map_or(now + LONGEST_SLEEP, |(_, due_at)| *due_at));
+        let upcoming = self.store().next_due(now, AT_ONCE).await.map_err(unavailable).ok()?;
+        let next = upcoming.first().map_or(now + LONGEST_SLEEP, |(_, due_at)| *due_at);
+        if next > now {
+            return Some(next);
         }
-        join_all(ticks).await.into_iter().all(|stepped| stepped).then_some(now)
+        let due = if self.store().is_shared() {
+            self.check_current().await.ok()?;
+            self.store().claim_due(now, AT_ONCE).await.map_err(unavailable).ok()?
+        } else {
+            upcoming.into_iter().filter(|(_, due_at)| *due_at <= now).map(|(id, _)| id).collect()
+        };
+        let again = if due.is_empty() { now + PAUSE_WHEN_OUTRUN } else { now };
+        join_all(due.iter().map(|id| self.tick(id))).await.into_iter().all(|stepped| stepped).then_some(again)
     }
 
     async fn tick(self: &Arc<Self>, id: &str) -> bool {
         let Err(refusal) = self.apply(id, Command::Tick).await else { return true };
         tracing::warn!(action = id, %refusal, "a due action could not be stepped");
-        let pause = if refusal.reason == Reason::Unavailable { PAUSE_AFTER_FAILURE } else { SET_ASIDE_FOR };
+        let pause = if matches!(refusal.reason, Reason::Unavailable | Reason::Stale) {
+            PAUSE_AFTER_FAILURE
+        } else {
+            SET_ASIDE_FOR
+        };
         self.store().postpone(id, clock::now() + pause).await.is_ok()
     }
 }

@@ -41,6 +41,17 @@ impl Waiters {
         }
     }
 
+    /// Whether somebody waits on the action, and has not been given this version.
+    pub fn lacks(&self, id: &str, version: i64) -> bool {
+        let all = self.lock();
+        all.get(id)
+            .is_some_and(|(sender, _)| sender.borrow().as_ref().is_none_or(|latest| latest.row.version < version))
+    }
+
+    pub fn ids(&self) -> Vec<String> {
+        self.lock().keys().cloned().collect()
+    }
+
     fn lock(&self) -> MutexGuard<'_, HashMap<String, (watch::Sender<Latest>, usize)>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }

@@ -72,7 +72,8 @@ pub fn upsert<'a>(actions: impl IntoIterator<Item = (&'a Action, &'a ActionRow)>
     .sql(
         " ON CONFLICT (id) DO UPDATE SET version = excluded.version, state = excluded.state, is_open = excluded.is_open, \
          due_at = excluded.due_at, audience = excluded.audience, data = excluded.data, result = excluded.result, \
-         code = excluded.code, alarm = excluded.alarm, record = excluded.record",
+         code = excluded.code, alarm = excluded.alarm, record = excluded.record, claimed_until = 0 \
+         WHERE actions.version = excluded.version - 1",
     )
 }
 
@@ -88,12 +89,14 @@ impl Wake {
     /// The version rises, so that a step which began before cannot write the old due time back.
     pub(crate) fn statement(&self) -> Statement {
         let open = State::ALL.iter().filter(|state| !state.is_final()).map(|state| state.as_str());
-        Statement::new("UPDATE actions SET due_at = ?, version = version + 1 WHERE is_open = 1 AND state IN ")
-            .bind(self.at)
-            .list(open)
-            .sql(" AND code IN ")
-            .list(self.codes.iter().map(|code| code.as_str()))
-            .and("tenant || '' = ?", self.tenant.as_deref())
+        Statement::new(
+            "UPDATE actions SET due_at = ?, version = version + 1, claimed_until = 0 WHERE is_open = 1 AND state IN ",
+        )
+        .bind(self.at)
+        .list(open)
+        .sql(" AND code IN ")
+        .list(self.codes.iter().map(|code| code.as_str()))
+        .and("tenant || '' = ?", self.tenant.as_deref())
     }
 }
 
@@ -112,16 +115,19 @@ impl Store {
         self.database.read(select).await?.first().map(read).transpose()
     }
 
-    /// The actions that are due soonest, whether or not their time has come.
-    pub async fn next_due(&self, limit: i64) -> Result<Vec<(String, Time)>> {
-        let select = Statement::new("SELECT id, due_at FROM actions WHERE due_at IS NOT NULL ORDER BY due_at LIMIT ?");
-        let rows = self.database.read(select.bind(limit)).await?;
+    /// The unclaimed actions that are due soonest, whether or not their time has come.
+    pub async fn next_due(&self, now: Time, limit: i64) -> Result<Vec<(String, Time)>> {
+        let select = Statement::new(
+            "SELECT id, due_at FROM actions WHERE due_at IS NOT NULL AND claimed_until <= ? ORDER BY due_at LIMIT ?",
+        );
+        let rows = self.database.read(select.bind(now).bind(limit)).await?;
         rows.iter().map(|row| Ok((row.text(0)?, row.time(1)?.unwrap_or_default()))).collect()
     }
 
     /// Sets aside an action that cannot be stepped, so that it holds up no other.
     pub async fn postpone(&self, id: &str, until: Time) -> Result<()> {
-        let update = Statement::new("UPDATE actions SET due_at = ? WHERE id = ? AND due_at IS NOT NULL");
+        let update =
+            Statement::new("UPDATE actions SET due_at = ?, claimed_until = 0 WHERE id = ? AND due_at IS NOT NULL");
         self.database.write(update.bind(until).bind(id)).await.map(drop)
     }
 

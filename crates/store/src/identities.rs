@@ -2,9 +2,11 @@
 
 use keyturn_core::time::Time;
 
-use crate::driver::Row;
+use crate::driver::{Locks, Row};
 use crate::statement::Statement;
 use crate::{Result, Store};
+
+const PASSES: &str = "passes";
 
 #[derive(Clone, Debug)]
 pub struct PassRow {
@@ -41,7 +43,7 @@ impl Store {
     /// False if what it spends has been spent before.
     pub async fn add_pass(&self, pass: PassRow, now: Time) -> Result<bool> {
         let mut connection = self.database.writer().await;
-        let mut transaction = connection.begin().await?;
+        let mut transaction = connection.begin(Locks::Names(vec![PASSES])).await?;
         transaction.write(Statement::new("DELETE FROM passes WHERE expires_at < ?").bind(now)).await?;
         let insert = Statement::new(
             "INSERT INTO passes (sha256, kind, holder, spent, expires_at, proof) VALUES (?, ?, ?, ?, ?, ?) \
@@ -77,7 +79,7 @@ impl Store {
         enrolment: EnrolmentRow,
     ) -> Result<std::result::Result<(), EnrolError>> {
         let mut connection = self.database.writer().await;
-        let mut transaction = connection.begin().await?;
+        let mut transaction = connection.begin(Locks::Names(vec![PASSES])).await?;
         if transaction.write(delete_pass(invite_sha256)).await? == 0 {
             return Ok(Err(EnrolError::InviteSpent));
         }

@@ -2,9 +2,11 @@
 
 mod actions;
 mod books;
+pub mod clock;
 mod driver;
 mod identities;
 mod listing;
+mod nodes;
 mod statement;
 mod writer;
 
@@ -12,7 +14,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 pub use actions::{ActionRow, Wake};
-pub use driver::Access;
+pub use driver::{Access, Location};
 pub use identities::{EnrolError, EnrolmentRow, PassRow};
 pub use listing::{Filter, Page, Sight};
 pub use writer::{Basis, Changes};
@@ -44,26 +46,23 @@ pub struct Store {
 
 impl Store {
     /// Creates the database if it is not there, and brings it up to date.
-    pub async fn open(path: &Path, access: Access) -> Result<Self> {
-        let database = Arc::new(Database::open(path, access).await?);
+    pub async fn open(location: Location<'_>, access: Access) -> Result<Self> {
+        let database = Arc::new(Database::open(location, access, driver::migrations::SCRIPTS).await?);
         Ok(Self { writer: Writer::start(database.clone()), database })
     }
 
     /// `to` must not exist yet.
     pub async fn back_up(&self, to: &Path) -> Result<()> {
-        self.database.back_up(to).await
+        match &*self.database {
+            Database::Sqlite(database) => database.back_up(to).await,
+            Database::Postgres(_) => Err(StoreError::Database("PostgreSQL is copied by its own tools".to_owned())),
+        }
     }
 
     /// One of the facts that say whose database this is.
     pub async fn gate_fact(&self, name: &str) -> Result<Option<String>> {
         let rows = self.database.read(Statement::new("SELECT value FROM gate WHERE name = ?").bind(name)).await?;
         rows.first().map(|row| row.text(0)).transpose()
-    }
-
-    pub async fn set_gate_fact(&self, name: &str, value: &str) -> Result<()> {
-        let upsert =
-            "INSERT INTO gate (name, value) VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value";
-        self.database.write(Statement::new(upsert).bind(name).bind(value)).await.map(drop)
     }
 
     /// Sets a fact unless it is set, and gives the value that stands.

@@ -46,6 +46,15 @@ impl Statement {
             .fold(self, |this, (index, item)| add(if index > 0 { this.sql(", ") } else { this }, item))
     }
 
+    /// A list whose last value is repeated up to a power of two, so that a few prepared statements serve every length.
+    pub fn padded_list<'a>(self, values: impl IntoIterator<Item = &'a str>) -> Self {
+        let mut values: Vec<_> = values.into_iter().collect();
+        if let Some(&last) = values.last() {
+            values.resize(values.len().next_power_of_two(), last);
+        }
+        self.list(values)
+    }
+
     /// Adds `(?, ?, …)`. An empty list matches nothing.
     pub fn list<'a>(self, values: impl IntoIterator<Item = &'a str>) -> Self {
         let before = self.parameters.len();

@@ -5,13 +5,38 @@ use keyturn_core::action::Action;
 use keyturn_core::books::{self, Books};
 use keyturn_core::document::Document;
 use keyturn_core::state::State;
+use keyturn_core::time::Time;
+use keyturn_testing::ScratchPostgres;
 
 use super::*;
+use crate::driver::Locks;
+use crate::driver::migrations::{SCRIPTS, Script};
 
-async fn new_store() -> (tempfile::TempDir, Store) {
-    let folder = tempfile::tempdir().unwrap();
-    let store = Store::open(&folder.path().join("test.db"), Access::Serve).await.unwrap();
-    (folder, store)
+struct Scratch {
+    _folder: tempfile::TempDir,
+    file: std::path::PathBuf,
+    postgres: Option<ScratchPostgres>,
+}
+
+impl Scratch {
+    fn new() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        Self { file: folder.path().join("test.db"), _folder: folder, postgres: ScratchPostgres::if_configured() }
+    }
+
+    async fn open(&self) -> Result<Store> {
+        Store::open(self.location(), Access::Administer).await
+    }
+
+    fn location(&self) -> Location<'_> {
+        self.postgres.as_ref().map_or(Location::Sqlite(&self.file), |it| Location::Postgres(&it.url))
+    }
+}
+
+async fn new_store() -> (Scratch, Store) {
+    let scratch = Scratch::new();
+    let store = scratch.open().await.unwrap();
+    (scratch, store)
 }
 
 fn action(agent: &str, key: usize) -> Action {
@@ -23,12 +48,17 @@ fn action(agent: &str, key: usize) -> Action {
 
 /// Stores the action's next version, and counts that in the books. Gives the count that it found.
 async fn store_counted(store: &Store, action: Action, version: i64) -> Result<u64> {
-    let basis = Basis { action: Some((action.id.clone(), version)), entries: vec![books::pending(&action).key] };
+    let basis = Basis::of_action(&action.id, version, vec![books::pending(&action).key]);
     let action = Arc::new(action);
     let step = move |mut books: Books| {
         let count = books.get(&books::pending(&action)).unwrap().unwrap_or(0);
         books.set(books::pending(&action), &(count + 1));
-        let row = ActionRow { version: version + 1, document: action.id.clone().into(), ..ActionRow::default() };
+        let row = ActionRow {
+            version: version + 1,
+            due_at: action.due_at,
+            document: action.id.clone().into(),
+            ..ActionRow::default()
+        };
         (Changes { actions: vec![(action.clone(), row)], books, wake: None }, count)
     };
     store.commit(basis, step).await
@@ -36,7 +66,7 @@ async fn store_counted(store: &Store, action: Action, version: i64) -> Result<u6
 
 #[tokio::test]
 async fn steps_see_each_others_changes_within_a_batch_and_across_batches() {
-    let (_folder, store) = new_store().await;
+    let (_scratch, store) = new_store().await;
     let counts = join_all((0..200).map(|key| store_counted(&store, action("a", key), 0))).await;
     let mut counts: Vec<_> = counts.into_iter().map(Result::unwrap).collect();
     counts.sort_unstable();
@@ -45,7 +75,7 @@ async fn steps_see_each_others_changes_within_a_batch_and_across_batches() {
 
 #[tokio::test]
 async fn only_one_step_follows_a_version() {
-    let (_folder, store) = new_store().await;
+    let (_scratch, store) = new_store().await;
     for version in [0, 1] {
         let results = join_all((0..5).map(|_| store_counted(&store, action("a", 1), version))).await;
         assert_eq!(results.iter().filter(|result| result.is_ok()).count(), 1);
@@ -57,7 +87,7 @@ async fn only_one_step_follows_a_version() {
 
 #[tokio::test]
 async fn a_bad_item_fails_alone_and_leaves_nothing_behind() {
-    let (_folder, store) = new_store().await;
+    let (_scratch, store) = new_store().await;
     store
         .database
         .write(Statement::new("CREATE UNIQUE INDEX one_each ON actions (tool) WHERE tool = 'bad'"))
@@ -73,7 +103,7 @@ async fn a_bad_item_fails_alone_and_leaves_nothing_behind() {
 
 #[tokio::test]
 async fn a_list_pages_through_exactly_what_matches_newest_first() {
-    let (_folder, store) = new_store().await;
+    let (_scratch, store) = new_store().await;
     for key in 0..10 {
         let state = if key == 4 { State::Succeeded } else { State::Ready };
         store_counted(&store, Action { state, ..action(if key % 2 == 0 { "a" } else { "b" }, key) }, 0).await.unwrap();
@@ -93,20 +123,96 @@ async fn a_list_pages_through_exactly_what_matches_newest_first() {
 }
 
 #[tokio::test]
-async fn commits_are_fsynced_to_a_write_ahead_log() {
-    let (_folder, store) = new_store().await;
-    let mut connection = store.database.writer().await;
-    let mut transaction = connection.begin().await.unwrap();
-    const FULL: i64 = 2;
-    assert_eq!(transaction.read(Statement::new("PRAGMA synchronous")).await.unwrap()[0].integer(0).unwrap(), FULL);
-    assert_eq!(transaction.read(Statement::new("PRAGMA journal_mode")).await.unwrap()[0].text(0).unwrap(), "wal");
+async fn steps_of_several_processes_take_turns_on_what_they_share() {
+    let (scratch, first) = new_store().await;
+    let stores = [first, scratch.open().await.unwrap(), scratch.open().await.unwrap()];
+    let race = async |store: &Store| {
+        let mut counts = Vec::new();
+        for key in 0..60 {
+            counts.extend(store_counted(store, action("a", key), 0).await.ok());
+        }
+        counts
+    };
+    let mut counts = join_all(stores.iter().map(race)).await.concat();
+    counts.sort_unstable();
+    assert_eq!(counts, (0..60).collect::<Vec<_>>());
 }
 
 #[tokio::test]
-async fn a_second_server_is_refused_even_through_a_link() {
-    let (folder, _store) = new_store().await;
-    let link = folder.path().join("link.db");
-    std::os::unix::fs::symlink(folder.path().join("test.db"), &link).unwrap();
-    assert!(matches!(Store::open(&link, Access::Serve).await, Err(StoreError::InUse)));
-    assert!(Store::open(&link, Access::Administer).await.is_ok());
+async fn entries_are_listed_in_the_order_of_their_bytes() {
+    let (_scratch, store) = new_store().await;
+    let tasks = ["B", "Z", "a", "a b", "a/b", "é"];
+    let step = move |mut books: Books| {
+        tasks.iter().for_each(|task| books.set(books::lineage("t", "x", task), &Vec::new()));
+        books.set(books::lineage("t-2", "x", "other"), &Vec::new());
+        (Changes { books, ..Changes::default() }, ())
+    };
+    store.commit(Basis::alone(Vec::new()), step).await.unwrap();
+    let entries = store.entries_under(&books::lineage_prefix("t"), "", 9).await.unwrap();
+    assert_eq!(entries.iter().map(|(key, _)| &key["task/t/x/".len()..]).collect::<Vec<_>>(), tasks);
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: see KEYTURN_TEST_POSTGRES"]
+async fn postgres_gives_each_due_action_to_one_node_until_its_claim_ends() {
+    let (scratch, first) = new_store().await;
+    let second = scratch.open().await.unwrap();
+    for key in 0..20 {
+        store_counted(&first, Action { due_at: Some(Time(key as i64)), ..action("a", key) }, 0).await.unwrap();
+    }
+    let mut claimed = join_all([&first, &second, &first].map(|store| store.claim_due(Time(14), 6)))
+        .await
+        .into_iter()
+        .flat_map(Result::unwrap)
+        .collect::<Vec<_>>();
+    let mut due: Vec<_> = (0..15).map(|key| action("a", key).id).collect();
+    claimed.sort();
+    due.sort();
+    assert_eq!(claimed, due);
+    assert_eq!(first.next_due(Time(14), 1).await.unwrap()[0].1, Time(15));
+    assert_eq!(second.claim_due(Time(60_000), 99).await.unwrap().len(), 20);
+}
+
+#[tokio::test]
+async fn commits_are_answered_only_once_they_are_on_disk() {
+    let (scratch, store) = new_store().await;
+    let (select, expected) = if store.is_shared() {
+        let weaken =
+            "DO $$ BEGIN EXECUTE 'ALTER DATABASE ' || current_database() || ' SET synchronous_commit = off'; END $$";
+        store.database.write(Statement::new(weaken)).await.unwrap();
+        ("SELECT current_setting('synchronous_commit')", "on")
+    } else {
+        ("SELECT journal_mode || ' ' || synchronous FROM pragma_journal_mode, pragma_synchronous", "wal 2")
+    };
+    let store = scratch.open().await.unwrap();
+    let mut connection = store.database.writer().await;
+    let mut transaction = connection.begin(Locks::Everything).await.unwrap();
+    assert_eq!(transaction.read(Statement::new(select)).await.unwrap()[0].text(0).unwrap(), expected);
+}
+
+#[tokio::test]
+async fn a_further_migration_keeps_every_action_and_shuts_the_older_release_out() {
+    let (scratch, store) = new_store().await;
+    store_counted(&store, action("a", 1), 0).await.unwrap();
+    let before = store.action(&action("a", 1).id).await.unwrap().unwrap();
+    let sql = include_str!("../../../tests/data/further_migration.sql");
+    let scripts = [SCRIPTS, &[Script { name: "further", sqlite: sql, postgres: sql }]].concat();
+    let nodes =
+        (0..if store.is_shared() { 3 } else { 1 }).map(|_| Database::open(scratch.location(), Access::Serve, &scripts));
+    for upgraded in join_all(nodes).await {
+        let rows = upgraded.unwrap().read(Statement::new("SELECT count(*) FROM actions WHERE priority = 1")).await;
+        assert_eq!(rows.unwrap()[0].integer(0).unwrap(), 1);
+    }
+    assert_eq!(store.action(&action("a", 1).id).await.unwrap(), Some(before));
+    assert!(matches!(scratch.open().await, Err(StoreError::TooNew)));
+}
+
+#[tokio::test]
+async fn a_second_server_on_a_file_is_refused_even_through_a_link() {
+    let folder = tempfile::tempdir().unwrap();
+    let (file, link) = (folder.path().join("test.db"), folder.path().join("link.db"));
+    let _first = Store::open(Location::Sqlite(&file), Access::Serve).await.unwrap();
+    std::os::unix::fs::symlink(&file, &link).unwrap();
+    assert!(matches!(Store::open(Location::Sqlite(&link), Access::Serve).await, Err(StoreError::InUse)));
+    assert!(Store::open(Location::Sqlite(&link), Access::Administer).await.is_ok());
 }

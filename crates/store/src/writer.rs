@@ -7,11 +7,11 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use keyturn_core::action::Action;
-use keyturn_core::books::Books;
+use keyturn_core::books::{Books, is_read_by_all};
 use tokio::sync::{mpsc, oneshot};
 
 use crate::actions::{self, ActionRow, Wake};
-use crate::driver::{Database, Transaction};
+use crate::driver::{Database, Locks, Transaction};
 use crate::statement::Statement;
 use crate::{Result, Store, StoreError, books};
 
@@ -21,9 +21,25 @@ const MAX_BATCH: usize = 64;
 /// What a step starts from.
 pub struct Basis {
     /// The action's id, and the version that it must still be at.
-    pub action: Option<(String, i64)>,
+    action: Option<(String, i64)>,
     /// The keys of the books that the step may read.
-    pub entries: Vec<String>,
+    entries: Vec<String>,
+    is_alone: bool,
+}
+
+impl Basis {
+    pub fn of_action(id: &str, version: i64, entries: Vec<String>) -> Self {
+        Self { action: Some((id.to_owned(), version)), entries, is_alone: false }
+    }
+
+    pub fn of_entries(entries: Vec<String>) -> Self {
+        Self { action: None, entries, is_alone: false }
+    }
+
+    /// No node commits anything beside this step. It alone may wake actions, or change an entry that all of them read.
+    pub fn alone(entries: Vec<String>) -> Self {
+        Self { action: None, entries, is_alone: true }
+    }
 }
 
 /// What a step wants stored.
@@ -136,7 +152,7 @@ async fn write_batch(database: &Database, mut jobs: Vec<Box<dyn Job>>) {
 
 async fn transact(database: &Database, jobs: &mut [Box<dyn Job>]) -> std::result::Result<(), Failure> {
     let mut connection = database.writer().await;
-    let mut transaction = connection.begin().await.map_err(Failure::Whole)?;
+    let mut transaction = connection.begin(locks(jobs)).await.map_err(Failure::Whole)?;
     stage(&mut transaction, jobs).await.map_err(Failure::RolledBack)?;
     transaction.commit().await.map_err(Failure::Whole)
 }
@@ -151,7 +167,7 @@ async fn stage(transaction: &mut Transaction<'_>, jobs: &mut [Box<dyn Job>]) -> 
     }
     let (mut rows, mut changed, mut wakes) = (Vec::new(), BTreeMap::new(), Vec::new());
     for job in jobs {
-        let Basis { action, entries: keys } = job.basis();
+        let Basis { action, entries: keys, .. } = job.basis();
         let is_current = action.as_ref().is_none_or(|(id, version)| versions.get(id).unwrap_or(&0) == version);
         let load = |key: &String| (key.clone(), changed.get(key).or(entries.get(key)).cloned().flatten());
         let books = is_current.then(|| Books::new(keys.iter().map(load)));
@@ -164,7 +180,14 @@ async fn stage(transaction: &mut Transaction<'_>, jobs: &mut [Box<dyn Job>]) -> 
         }
     }
     if !rows.is_empty() {
-        transaction.write(actions::upsert(rows.iter().map(|(action, row)| (&**action, row)))).await?;
+        let written = transaction.write(actions::upsert(rows.iter().map(|(action, row)| (&**action, row)))).await?;
+        if written != rows.len() as u64 {
+            return Err(StoreError::Conflict);
+        }
+    }
+    // Nobody can be waiting on an action that was not there before, except in an inbox.
+    for (action, row) in rows.iter().filter(|(action, row)| row.version > 1 || action.approval.is_some()) {
+        transaction.announce(&action.id, row.version);
     }
     for wake in wakes {
         transaction.write(wake.statement()).await?;
@@ -177,15 +200,16 @@ fn select_bases(jobs: &[Box<dyn Job>]) -> Statement {
     let ids = jobs.iter().filter_map(|job| job.basis().action.as_ref()).map(|(id, _)| id.as_str());
     let keys: BTreeSet<_> = jobs.iter().flat_map(|job| &job.basis().entries).map(String::as_str).collect();
     Statement::new("SELECT id, version, NULL FROM actions WHERE id IN ")
-        .list(padded(ids.collect()))
+        .padded_list(ids)
         .sql(" UNION ALL SELECT key, 0, value FROM books WHERE key IN ")
-        .list(padded(keys.into_iter().collect()))
+        .padded_list(keys)
 }
 
-/// Repeats the last value up to a power of two, so that a few prepared statements serve every batch.
-fn padded(mut values: Vec<&str>) -> Vec<&str> {
-    if let Some(&last) = values.last() {
-        values.resize(values.len().next_power_of_two(), last);
+fn locks(jobs: &[Box<dyn Job>]) -> Locks<'_> {
+    if jobs.iter().any(|job| job.basis().is_alone) {
+        return Locks::Everything;
     }
-    values
+    let ids = jobs.iter().filter_map(|job| job.basis().action.as_ref()).map(|(id, _)| id);
+    let keys = jobs.iter().flat_map(|job| &job.basis().entries).filter(|key| !is_read_by_all(key));
+    Locks::Names(ids.chain(keys).map(String::as_str).collect())
 }

@@ -1,7 +1,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
-use keyturn_config::Config;
+use keyturn_config::{Config, Database};
 
 #[derive(clap::Args)]
 pub struct Backup {
@@ -13,7 +13,11 @@ pub struct Backup {
 impl Backup {
     pub async fn run(self, path: &Path) -> anyhow::Result<()> {
         let database = Config::load(path)?.settings.database;
-        ensure!(database.exists(), "there is no database at {}, so nothing was copied", database.display());
+        ensure!(!database.is_missing(), "there is no database at {database}, so nothing was copied");
+        ensure!(
+            matches!(database, Database::Sqlite(_)),
+            "this copies only SQLite; back {database} up with pg_dump or pg_basebackup"
+        );
         let (config, authority) = super::open(path).await?;
         let out = self.out.display();
         authority.back_up(&self.out).await.with_context(|| format!("{out} cannot be written; choose a new file"))?;

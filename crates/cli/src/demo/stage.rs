@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use keyturn_config::{Config, PublicUrl};
+use keyturn_config::{Config, Database, PublicUrl};
 use keyturn_core::directory::Caller;
 use keyturn_core::keys::PrivateKey;
 use keyturn_engine::{Engine, random};
@@ -46,7 +46,7 @@ impl Stage {
 
         let mut config = Config::load(&folder.path().join("keyturn.toml"))?;
         // Whatever KEYTURN_DATABASE says, the demo stays in its own folder.
-        config.settings.database = folder.path().join("keyturn.db");
+        config.settings.database = Database::Sqlite(folder.path().join("keyturn.db"));
         let listener = TcpListener::bind(config.settings.listen).await?;
         let address = listener.local_addr()?;
         let url = config.settings.public_url(address.port());

@@ -34,7 +34,12 @@ pub fn for_command(action: &Action, command: &Command, case: &dyn Case, director
 }
 
 fn for_deciding(action: &Action, case: &dyn Case, directory: &Directory) -> Vec<String> {
-    let mut keys = vec![books::veto(action).key, books::pending(action).key, books::brakes(&action.tenant).key];
+    let mut keys = vec![
+        books::rules().key,
+        books::veto(action).key,
+        books::pending(action).key,
+        books::brakes(&action.tenant).key,
+    ];
     let ballots = action.approval.iter().flat_map(|approval| &approval.ballots);
     keys.extend(ballots.map(|ballot| books::revoked_at(&ballot.vote.key).key));
     keys.extend(

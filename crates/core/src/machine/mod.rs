@@ -128,6 +128,10 @@ pub struct Step {
 
 /// An error leaves nothing to commit.
 pub fn step(action: &Action, command: &Command, world: World<'_>) -> Result<Step, Refusal> {
+    // What a tool answered is true under any rules, and leads to no decision or arming.
+    if !matches!(command, Command::Answered { .. } | Command::ReadBack { .. }) {
+        require_rules_in_force(&world.books, world.directory)?;
+    }
     let mut machine = Machine::new(action.clone(), world);
     match command {
         Command::Vote { by, ballot } => machine.vote(by, ballot.as_deref())?,
@@ -144,6 +148,14 @@ pub fn step(action: &Action, command: &Command, world: World<'_>) -> Result<Step
         Command::ReadBack { attempt, reading } => machine.read_back(*attempt, reading)?,
     }
     machine.finish(Some(action.state))
+}
+
+pub fn require_rules_in_force(books: &Books, directory: &Directory) -> Result<(), Refusal> {
+    if books.get(&books::rules())?.is_some_and(|in_force| in_force.sha256 != directory.rules) {
+        let detail = "This node has not loaded the config that is in force. Send the same request again, to any node.";
+        return Err(Reason::Stale.because(detail).retry_after(std::time::Duration::from_secs(1)));
+    }
+    Ok(())
 }
 
 /// A step in the making. Each command adds its methods from a file of its own.

@@ -30,6 +30,7 @@ pub fn submit(
     submission: &Submission,
     world: World<'_>,
 ) -> Result<Step, Refusal> {
+    super::require_rules_in_force(&world.books, world.directory)?;
     let agent = world.directory.agent_of(proposed);
     let wait = submission.expires_in.unwrap_or(Duration::MAX).min(world.directory.max_wait);
     let action =

@@ -101,9 +101,6 @@ impl Authority {
             }
             (Changes { books, ..Changes::default() }, ())
         };
-        self.store
-            .commit(Basis { action: None, entries: vec![books::revoked_at(&key).key] }, revoke)
-            .await
-            .map_err(unavailable)
+        self.store.commit(Basis::alone(vec![books::revoked_at(&key).key]), revoke).await.map_err(unavailable)
     }
 }

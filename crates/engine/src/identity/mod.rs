@@ -5,11 +5,11 @@ mod pass;
 mod sessions;
 mod tokens;
 
-use keyturn_config::Settings;
+use keyturn_config::{Database, Settings};
 use keyturn_core::books::Entry;
 use keyturn_core::keys::{Keyring, PrivateKey};
 use keyturn_core::refusal::Refusal;
-use keyturn_store::{Access, Store, StoreError};
+use keyturn_store::{Access, Location, Store, StoreError};
 
 pub use self::keys::{INVITE_LIFE, KeyStanding};
 pub use self::pass::Pass;
@@ -25,13 +25,14 @@ pub struct Authority {
 
 impl Authority {
     pub async fn open(settings: &Settings, access: Access) -> Result<Self, StartError> {
-        let (database, key_path) = (settings.database.display(), &settings.signing_key);
+        let (database, key_path) = (&settings.database, &settings.signing_key);
         let unusable =
             |error: StoreError| StartError::Refused(format!("the database {database} cannot be used: {error}"));
-        let store = Store::open(&settings.database, access).await.map_err(unusable)?;
+        let store = Store::open(location(&settings.database), access).await.map_err(unusable)?;
 
         let is_new = store.gate_fact("signing_key").await.map_err(unusable)?.is_none();
-        let key = if is_new && !key_path.exists() { key_file::create(key_path) } else { key_file::read(key_path) };
+        let key =
+            if is_new && !key_path.exists() { key_file::create_or_read(key_path) } else { key_file::read(key_path) };
         let advice =
             if is_new { "make one with `keyturn key generate`" } else { "restore the key that signed this database" };
         let refuse_key = |cause: &dyn std::fmt::Display| {
@@ -65,5 +66,12 @@ impl Authority {
     /// The public keys that records, fences and enrolments are checked against.
     pub fn keys(&self) -> &Keyring {
         &self.keys
+    }
+}
+
+pub(crate) fn location(database: &Database) -> Location<'_> {
+    match database {
+        Database::Sqlite(path) => Location::Sqlite(path),
+        Database::Postgres(url) => Location::Postgres(url.as_str()),
     }
 }

@@ -4,7 +4,7 @@ use axum::Json;
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
 use keyturn_core::directory::Caller;
-use keyturn_core::refusal::Reason;
+
 use serde::Serialize;
 use serde_json::Value;
 use utoipa::ToSchema;
@@ -81,8 +81,6 @@ pub async fn health() -> Json<Health> {
 /// Whether the gate takes actions
 #[utoipa::path(get, path = "/readyz", security(()), responses((status = 200, body = Health, description = "It does")))]
 pub async fn readiness(State(app): State<App>) -> Result<Json<Health>, Problem> {
-    if !app.engine.is_ready().await {
-        return Err(Reason::Unavailable.because("The gate is stopping, or cannot reach its store.").into());
-    }
+    app.engine.check_ready().await?;
     Ok(health().await)
 }

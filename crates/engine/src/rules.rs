@@ -1,0 +1,71 @@
+//! Puts a config in force for every node, and makes paused actions due again whose due times it changes.
+
+use keyturn_config::Config;
+use keyturn_core::books::{self, Books, Rules};
+use keyturn_core::machine::require_rules_in_force;
+use keyturn_core::refusal::Refusal;
+use keyturn_core::state::Code;
+use keyturn_store::{Basis, Changes, Wake};
+
+use crate::{Active, Engine, clock, unavailable};
+
+pub(crate) const SUPERSEDED: &str = "another config has taken the place of this one; bring this node's files up to \
+    date and reload it, or to go back to these, save keyturn.toml again first";
+
+impl Engine {
+    /// False for files that a newer config has replaced: a node that wakes up with them must not roll the others back.
+    pub(crate) async fn put_in_force(&self, config: &Config) -> Result<bool, Refusal> {
+        let groups = config.directory.approvals.iter().map(|(name, terms)| (name.clone(), terms.rule.group.clone()));
+        let sha256 = config.directory.rules;
+        let rules = Rules { sha256, since: clock::now(), timing: config.pauses_sha256, groups: groups.collect() };
+        let (saved_at, is_shared) = (config.saved_at, self.store().is_shared());
+        let replace = move |books: &mut Books| {
+            let Some(before) = books.get(&books::rules())? else {
+                books.set(books::rules(), &rules);
+                return Ok(Some(Vec::new()));
+            };
+            if before.sha256 == sha256 {
+                return Ok(Some(Vec::new()));
+            }
+            if is_shared && books.get(&books::superseded_at(sha256))?.is_some() && saved_at < before.since {
+                return Ok(None);
+            }
+            books.set(books::superseded_at(before.sha256), &rules.since);
+            books.set(books::rules(), &rules);
+            Ok(Some(affected_pauses(&before, &rules)))
+        };
+        let step = move |mut books| {
+            let replaced: Result<_, Refusal> = replace(&mut books);
+            let codes = replaced.clone().ok().flatten().filter(|codes| !codes.is_empty());
+            let wake = codes.map(|codes| Wake { tenant: None, codes, at: clock::now() });
+            (Changes { books, wake, ..Changes::default() }, replaced.map(|codes| codes.is_some()))
+        };
+        let basis = Basis::alone(vec![books::rules().key, books::superseded_at(sha256).key]);
+        self.store().commit(basis, step).await.map_err(unavailable)?
+    }
+
+    /// Whether this node holds the config that is in force.
+    pub(crate) async fn check_current(&self) -> Result<(), Refusal> {
+        let _no_reload = self.reloading.read().await;
+        let books = self.store().books(&[books::rules().key]).await.map_err(unavailable)?;
+        require_rules_in_force(&books, &self.config().directory)
+    }
+
+    /// For a step that was refused as stale: whether this node's own reload overtook it, so that it can be taken anew.
+    pub(crate) async fn has_replaced(&self, active: &Active) -> bool {
+        let _no_reload = self.reloading.read().await;
+        self.config().directory.rules != active.config.directory.rules
+    }
+}
+
+fn affected_pauses(before: &Rules, after: &Rules) -> Vec<Code> {
+    let mut codes = Vec::new();
+    if before.timing != after.timing {
+        codes.extend([Code::PolicyDeferred, Code::RouteClosed, Code::SignalMissing]);
+    }
+    // Nobody of a rule's new group could see the actions that wait on its old one.
+    if before.groups.iter().any(|(name, group)| after.groups.get(name).is_some_and(|current| current != group)) {
+        codes.push(Code::ApprovalRequired);
+    }
+    codes
+}

@@ -1,0 +1,32 @@
+//! The time. Nodes that share a database follow its clock, so that a lease ends at the same moment for all of them.
+
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicI64, Ordering};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+
+use keyturn_core::time::Time;
+
+/// A difference this small is noise, and following it would make the time wobble.
+const TOLERANCE: Duration = Duration::from_millis(20);
+
+static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
+/// The database's time at `ORIGIN`, or 0 where the machine's own clock counts.
+static DATABASE_AT_ORIGIN: AtomicI64 = AtomicI64::new(0);
+
+#[expect(clippy::disallowed_methods, reason = "this is the one place that reads the clock")]
+pub fn now() -> Time {
+    match DATABASE_AT_ORIGIN.load(Ordering::Relaxed) {
+        0 => Time(0) + SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default(),
+        origin => Time(origin) + ORIGIN.elapsed(),
+    }
+}
+
+/// The database read `told` at some moment within the last `round_trip`. The time moves only as far as that proves.
+pub(crate) fn follow(told: Time, round_trip: Duration) {
+    let (believed, elapsed) = (now(), ORIGIN.elapsed());
+    let is_possible = (told - TOLERANCE..=told + round_trip + TOLERANCE).contains(&believed);
+    let time = if is_possible { believed } else { believed.clamp(told, told + round_trip) };
+    if !is_possible || DATABASE_AT_ORIGIN.load(Ordering::Relaxed) == 0 {
+        DATABASE_AT_ORIGIN.store((time - elapsed).0, Ordering::Relaxed);
+    }
+}

@@ -1,0 +1,171 @@
+//! One interface to both databases. They differ only in connecting, locking and waking.
+
+pub mod migrations;
+mod postgres;
+mod sqlite;
+
+use std::ops::ControlFlow;
+use std::path::Path;
+
+use bytes::Bytes;
+use keyturn_core::time::Time;
+use sqlx::Row as _;
+use sqlx::postgres::PgRow;
+use sqlx::sqlite::SqliteRow;
+
+use self::migrations::Script;
+use self::postgres::Postgres;
+use self::sqlite::Sqlite;
+use crate::statement::Statement;
+use crate::{Result, StoreError};
+
+#[derive(Clone, Copy)]
+pub enum Location<'a> {
+    Sqlite(&'a Path),
+    /// A URL, which may hold a password.
+    Postgres(&'a str),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Access {
+    /// Runs actions. On SQLite it takes every call in flight for lost at start, so there can be only one.
+    Serve,
+    /// Works beside a running gate, or without one.
+    Administer,
+}
+
+/// What no other transaction may change until this one ends. SQLite has one writer, and so always locks everything.
+pub enum Locks<'a> {
+    Everything,
+    Names(Vec<&'a str>),
+}
+
+pub enum Database {
+    Sqlite(Sqlite),
+    Postgres(Box<Postgres>),
+}
+
+pub enum WriteConnection<'a> {
+    Sqlite(sqlite::WriteConnection<'a>),
+    Postgres(&'a Postgres),
+}
+
+/// Rolls back when it is dropped.
+pub enum Transaction<'a> {
+    Sqlite(sqlite::Transaction<'a>),
+    Postgres(postgres::Transaction<'a>),
+}
+
+pub enum Row {
+    Sqlite(SqliteRow),
+    Postgres(PgRow),
+}
+
+macro_rules! either {
+    ($value:expr, $inner:ident => $body:expr) => {
+        match $value {
+            Self::Sqlite($inner) => $body,
+            Self::Postgres($inner) => $body,
+        }
+    };
+}
+
+impl From<sqlx::Error> for StoreError {
+    fn from(error: sqlx::Error) -> Self {
+        Self::Database(error.to_string())
+    }
+}
+
+impl From<std::io::Error> for StoreError {
+    fn from(error: std::io::Error) -> Self {
+        Self::Database(error.to_string())
+    }
+}
+
+impl Database {
+    pub async fn open(location: Location<'_>, access: Access, scripts: &[Script]) -> Result<Self> {
+        Ok(match location {
+            Location::Sqlite(path) => Self::Sqlite(Sqlite::open(path, access, scripts).await?),
+            Location::Postgres(url) => Self::Postgres(Box::new(Postgres::open(url, scripts).await?)),
+        })
+    }
+
+    pub async fn read(&self, statement: Statement) -> Result<Vec<Row>> {
+        let mut rows = Vec::new();
+        let keep = |row| {
+            rows.push(row);
+            Ok(ControlFlow::Continue(()))
+        };
+        self.scan(statement, keep).await.map(|()| rows)
+    }
+
+    /// Reads rows one at a time, for as long as `take` wants them.
+    pub async fn scan(&self, statement: Statement, take: impl FnMut(Row) -> Result<ControlFlow<()>>) -> Result<()> {
+        either!(self, database => database.scan(statement, take).await)
+    }
+
+    /// Commits one statement, and gives the number of rows that it changed.
+    pub async fn write(&self, statement: Statement) -> Result<u64> {
+        either!(self, database => database.write(statement).await)
+    }
+
+    pub async fn writer(&self) -> WriteConnection<'_> {
+        match self {
+            Self::Sqlite(database) => WriteConnection::Sqlite(database.writer().await),
+            Self::Postgres(database) => WriteConnection::Postgres(database),
+        }
+    }
+}
+
+impl WriteConnection<'_> {
+    /// Takes the locks first, so nothing that it reads under them can change before it commits.
+    pub async fn begin(&mut self, locks: Locks<'_>) -> Result<Transaction<'_>> {
+        Ok(match self {
+            Self::Sqlite(connection) => Transaction::Sqlite(connection.begin().await?),
+            Self::Postgres(database) => Transaction::Postgres(database.begin(locks).await?),
+        })
+    }
+}
+
+impl Transaction<'_> {
+    pub async fn read(&mut self, statement: Statement) -> Result<Vec<Row>> {
+        either!(self, transaction => transaction.read(statement).await)
+    }
+
+    pub async fn write(&mut self, statement: Statement) -> Result<u64> {
+        either!(self, transaction => transaction.write(statement).await)
+    }
+
+    /// Tells the other nodes, with the commit, that an action is at a new version.
+    pub fn announce(&mut self, id: &str, version: i64) {
+        if let Self::Postgres(transaction) = self {
+            transaction.announce(id, version);
+        }
+    }
+
+    pub async fn commit(self) -> Result<()> {
+        either!(self, transaction => transaction.commit().await)
+    }
+}
+
+impl Row {
+    pub fn integer(&self, column: usize) -> Result<i64> {
+        Ok(either!(self, row => row.try_get(column))?)
+    }
+
+    pub fn time(&self, column: usize) -> Result<Option<Time>> {
+        Ok(either!(self, row => row.try_get::<Option<i64>, _>(column))?.map(Time))
+    }
+
+    pub fn text(&self, column: usize) -> Result<String> {
+        Ok(either!(self, row => row.try_get(column))?)
+    }
+
+    pub fn optional_text(&self, column: usize) -> Result<Option<String>> {
+        Ok(either!(self, row => row.try_get(column))?)
+    }
+
+    pub fn blob(&self, column: usize) -> Result<Option<Bytes>> {
+        Ok(either!(self, row => row.try_get::<Option<Vec<u8>>, _>(column))?.map(Bytes::from))
+    }
+}

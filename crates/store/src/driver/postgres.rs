@@ -1,0 +1,208 @@
+//! PostgreSQL, shared by any number of nodes. Transactions exclude each other by advisory locks, taken in one order.
+
+use std::collections::BTreeSet;
+use std::fmt::Write;
+use std::ops::ControlFlow;
+use std::time::{Duration, Instant};
+
+use futures_util::TryStreamExt;
+use keyturn_core::digest::Digest;
+use sqlx::postgres::{PgArguments, PgConnectOptions, PgListener, PgPoolOptions};
+use sqlx::{AssertSqlSafe, ConnectOptions, Connection, PgConnection, PgPool, Row as _};
+use tokio::sync::{Mutex, MutexGuard};
+
+use super::migrations::{Script, migrator};
+use super::{Locks, Row};
+use crate::statement::{Parameter, Statement};
+use crate::{Result, StoreError, clock};
+
+const READERS: u32 = 6;
+const CACHED_STATEMENTS: usize = 256;
+const CONNECT_WAIT: Duration = Duration::from_secs(3);
+/// After a failover the old server may never answer, nor close the connection.
+const ANSWER_WAIT: Duration = Duration::from_secs(15);
+/// A transaction that locks everything may wake millions of actions.
+const BULK_WAIT: Duration = Duration::from_secs(300);
+const IDLE_WITHOUT_PING: Duration = Duration::from_secs(1);
+/// Every transaction takes this lock: shared, unless it locks everything.
+const GATE_LOCK: i64 = i64::from_be_bytes(*b"keyturn!");
+const CHANNEL: &str = "keyturn_actions";
+const MAX_NEWS_BYTES: usize = 7000;
+
+/// A frozen node loses its locks. No setting of the server's lets a commit be answered early. Every query has its index,
+/// which a plan made while the tables were small would pass over.
+const SESSION: &str = "SET idle_in_transaction_session_timeout = '4s'; \
+    SET default_transaction_isolation = 'read committed'; SET enable_seqscan = off; SET jit = off; \
+    SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') IN ('off', 'local'); \
+    SELECT current_setting('transaction_read_only') = 'on'";
+
+pub struct Postgres {
+    options: PgConnectOptions,
+    /// Empty during a transaction, and after one that did not commit: closing the connection is its rollback.
+    writer: Mutex<Option<PgConnection>>,
+    pool: PgPool,
+}
+
+pub struct Transaction<'a> {
+    connection: Box<PgConnection>,
+    home: MutexGuard<'a, Option<PgConnection>>,
+    wait: Duration,
+    news: String,
+}
+
+impl Postgres {
+    pub async fn open(url: &str, scripts: &[Script]) -> Result<Self> {
+        let options = url.parse::<PgConnectOptions>()?.statement_cache_capacity(CACHED_STATEMENTS);
+        let options = options.application_name("keyturn").disable_statement_logging();
+        let mut writer = connect(&options).await?;
+        // The migrator holds a lock of its own, so nodes may start together.
+        migrator(scripts, |script| script.postgres).run_direct(None, &mut writer, false).await?;
+        let pool = PgPoolOptions::new()
+            .max_connections(READERS + 1)
+            .acquire_timeout(CONNECT_WAIT)
+            .test_before_acquire(false)
+            .after_connect(|connection, _| Box::pin(prepare_session(connection)))
+            .before_acquire(|connection, idle| {
+                Box::pin(async move { Ok(idle.idle_for < IDLE_WITHOUT_PING || connection.ping().await.is_ok()) })
+            })
+            .connect_lazy_with(options.clone());
+        let database = Self { options, writer: Mutex::new(Some(writer)), pool };
+        // The first reading includes the time to connect, and so proves little.
+        database.read_clock().await?;
+        database.read_clock().await.map(|()| database)
+    }
+
+    pub async fn read_clock(&self) -> Result<()> {
+        let select = Statement::new("SELECT CAST(extract(epoch FROM clock_timestamp()) * 1000 AS BIGINT)");
+        let asked = Instant::now();
+        let follow = |row: Row| {
+            clock::follow(row.time(0)?.unwrap_or_default(), asked.elapsed());
+            Ok(ControlFlow::Continue(()))
+        };
+        self.scan(select, follow).await
+    }
+
+    pub async fn scan(&self, statement: Statement, mut take: impl FnMut(Row) -> Result<ControlFlow<()>>) -> Result<()> {
+        let mut connection = self.pool.acquire().await?;
+        let scanned = within(ANSWER_WAIT, async {
+            let mut rows = query(statement).fetch(&mut *connection);
+            while let Some(row) = rows.try_next().await?
+                && take(Row::Postgres(row))?.is_continue()
+            {}
+            Ok::<_, StoreError>(())
+        });
+        scanned.await.inspect_err(|_| drop(connection.detach()))
+    }
+
+    pub async fn write(&self, statement: Statement) -> Result<u64> {
+        let mut connection = self.pool.acquire().await?;
+        let written = within(ANSWER_WAIT, query(statement).execute(&mut *connection)).await;
+        Ok(written.inspect_err(|_| drop(connection.detach()))?.rows_affected())
+    }
+
+    pub async fn begin(&self, locks: Locks<'_>) -> Result<Transaction<'_>> {
+        let (begin, wait) = match locks {
+            Locks::Everything => (format!("BEGIN; SELECT pg_advisory_xact_lock({GATE_LOCK})"), BULK_WAIT),
+            Locks::Names(names) => {
+                let number = |name| Digest::of(name).0.first_chunk().copied().map_or(0, i64::from_be_bytes);
+                let numbers: Vec<_> = names.into_iter().map(number).collect::<BTreeSet<_>>().into_iter().collect();
+                let begin = format!(
+                    "BEGIN; SELECT pg_advisory_xact_lock_shared({GATE_LOCK}); \
+                     SELECT count(pg_advisory_xact_lock(number)) FROM unnest(ARRAY{numbers:?}::bigint[]) AS number"
+                );
+                (begin, ANSWER_WAIT)
+            }
+        };
+        let mut home = self.writer.lock().await;
+        // The kept connection may have died with a restart of the server, so a new one is tried after it.
+        let mut kept = home.take();
+        if let Some(connection) = &mut kept
+            && run(connection, begin.clone(), ANSWER_WAIT).await.is_err()
+        {
+            kept = None;
+        }
+        let connection = match kept {
+            Some(connection) => connection,
+            None => {
+                let mut connection = connect(&self.options).await?;
+                run(&mut connection, begin, ANSWER_WAIT).await.map(|()| connection)?
+            }
+        };
+        Ok(Transaction { connection: Box::new(connection), home, wait, news: String::new() })
+    }
+
+    /// Passes on what transactions announce, until the connection is lost.
+    pub async fn listen(&self, mut changed: impl FnMut(&str, i64)) -> Result<()> {
+        let mut listener = PgListener::connect_with(&self.pool).await?;
+        listener.listen(CHANNEL).await?;
+        while let Some(news) = listener.try_recv().await? {
+            for (id, version) in news.payload().split(' ').filter_map(|item| item.split_once('.')) {
+                changed(id, version.parse().unwrap_or_default());
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Transaction<'_> {
+    pub async fn read(&mut self, statement: Statement) -> Result<Vec<Row>> {
+        let rows = within(self.wait, query(statement).fetch_all(&mut *self.connection)).await?;
+        Ok(rows.into_iter().map(Row::Postgres).collect())
+    }
+
+    pub async fn write(&mut self, statement: Statement) -> Result<u64> {
+        Ok(within(self.wait, query(statement).execute(&mut *self.connection)).await?.rows_affected())
+    }
+
+    /// An id is hex digits, and so needs no quoting. What is left out is found by the sweep.
+    pub fn announce(&mut self, id: &str, version: i64) {
+        if self.news.len() < MAX_NEWS_BYTES && id.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+            let _ = write!(self.news, "{id}.{version} ");
+        }
+    }
+
+    pub async fn commit(mut self) -> Result<()> {
+        let notify = if self.news.is_empty() { String::new() } else { format!("NOTIFY {CHANNEL}, '{}';", self.news) };
+        run(&mut self.connection, format!("{notify} COMMIT"), self.wait).await?;
+        *self.home = Some(*self.connection);
+        Ok(())
+    }
+}
+
+async fn connect(options: &PgConnectOptions) -> Result<PgConnection> {
+    let mut connection = within(CONNECT_WAIT, options.connect()).await?;
+    within(CONNECT_WAIT, prepare_session(&mut connection)).await.map(|()| connection)
+}
+
+async fn prepare_session(connection: &mut PgConnection) -> sqlx::Result<()> {
+    let rows = sqlx::raw_sql(SESSION).fetch_all(connection).await?;
+    match rows.last().map(|row| row.try_get(0)).transpose()? {
+        Some(false) => Ok(()),
+        _ => Err(sqlx::Error::Configuration("the server is read-only, and may be a standby; name the primary".into())),
+    }
+}
+
+/// Several statements in one round trip.
+async fn run(connection: &mut PgConnection, script: String, wait: Duration) -> Result<()> {
+    within(wait, sqlx::raw_sql(AssertSqlSafe(script)).execute(connection)).await.map(drop)
+}
+
+async fn within<T, E: Into<StoreError>>(
+    wait: Duration,
+    work: impl Future<Output = std::result::Result<T, E>>,
+) -> Result<T> {
+    let silent = |_| StoreError::Database(format!("the server did not answer within {} s", wait.as_secs()));
+    tokio::time::timeout(wait, work).await.map_err(silent)?.map_err(Into::into)
+}
+
+fn query(statement: Statement) -> sqlx::query::Query<'static, sqlx::Postgres, PgArguments> {
+    let mut text = String::with_capacity(statement.text.len() * 2);
+    for (index, piece) in statement.text.split('?').enumerate() {
+        let _ = if index == 0 { write!(text, "{piece}") } else { write!(text, "${index}{piece}") };
+    }
+    statement.parameters.into_iter().fold(sqlx::query(AssertSqlSafe(text)), |query, parameter| match parameter {
+        Parameter::Integer(value) => query.bind(value),
+        Parameter::Text(value) => query.bind(value),
+        Parameter::Blob(value) => query.bind(value.map(Vec::from)),
+    })
+}

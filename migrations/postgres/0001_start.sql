@@ -1,0 +1,58 @@
+-- The tables of ../sqlite/0001_start.sql, which explains them. Text sorts by its bytes, as it does there.
+CREATE TABLE gate (
+    name  TEXT COLLATE "C" PRIMARY KEY,
+    value TEXT COLLATE "C" NOT NULL
+);
+
+CREATE TABLE actions (
+    seq        BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    id         TEXT COLLATE "C" NOT NULL UNIQUE,
+    tenant     TEXT COLLATE "C" NOT NULL,
+    agent      TEXT COLLATE "C" NOT NULL,
+    task       TEXT COLLATE "C" NOT NULL,
+    tool       TEXT COLLATE "C" NOT NULL,
+    created_at BIGINT NOT NULL,
+    version    BIGINT NOT NULL,
+    state      TEXT COLLATE "C" NOT NULL,
+    code       TEXT COLLATE "C" NOT NULL,
+    is_open    BIGINT NOT NULL,
+    due_at     BIGINT,
+    claimed_until BIGINT NOT NULL DEFAULT 0,
+    alarm      BIGINT NOT NULL,
+    audience   TEXT COLLATE "C",
+    data       BYTEA NOT NULL,
+    document   BYTEA NOT NULL,
+    result     BYTEA,
+    record     BYTEA NOT NULL
+);
+
+CREATE INDEX actions_due ON actions (due_at) WHERE due_at IS NOT NULL;
+CREATE INDEX actions_open ON actions (state, seq) WHERE is_open = 1;
+CREATE INDEX actions_alarmed ON actions (tenant, seq) WHERE alarm = 1;
+CREATE INDEX actions_asked ON actions (tenant, seq) WHERE audience IS NOT NULL;
+CREATE INDEX actions_by_agent ON actions (agent, seq);
+CREATE INDEX actions_by_task ON actions (task, seq);
+
+CREATE TABLE books (
+    key   TEXT COLLATE "C" PRIMARY KEY,
+    value TEXT COLLATE "C" NOT NULL
+);
+
+CREATE TABLE passes (
+    sha256     TEXT COLLATE "C" PRIMARY KEY,
+    kind       TEXT COLLATE "C" NOT NULL,
+    holder     TEXT COLLATE "C" NOT NULL,
+    spent      TEXT COLLATE "C" UNIQUE,
+    expires_at BIGINT,
+    proof      TEXT COLLATE "C" NOT NULL
+);
+
+CREATE INDEX passes_expiring ON passes (expires_at) WHERE expires_at IS NOT NULL;
+
+CREATE TABLE enrolments (
+    key    TEXT COLLATE "C" PRIMARY KEY,
+    person TEXT COLLATE "C" NOT NULL,
+    proof  TEXT COLLATE "C" NOT NULL
+);
+
+CREATE INDEX enrolments_by_person ON enrolments (person);
