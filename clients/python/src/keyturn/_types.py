@@ -1,0 +1,68 @@
+"""What the gate answers with."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, Self
+
+
+@dataclass(frozen=True)
+class Tool:
+    """A tool that the agent may propose, with the JSON Schema of its arguments."""
+
+    name: str
+    description: str
+    schema: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Result:
+    """The tool's answer. `verified` is true only where readback confirmed the effect."""
+
+    status: int
+    body: Any
+    verified: bool
+    truncated: bool
+
+    @classmethod
+    def from_json(cls, raw: dict[str, Any]) -> Self:
+        return cls(raw["status"], raw["body"], raw["verified"], raw.get("truncated", False))
+
+
+@dataclass(frozen=True)
+class Action:
+    """An action as it stood when the gate answered. `message` is written for a model; `raw` has every field."""
+
+    id: str
+    state: str
+    class_: Literal["ok", "needs_approval", "waiting", "replan", "forbidden"]
+    code: str
+    message: str
+    final: bool
+    url: str
+    result: Result | None
+    successor: str | None
+    raw: dict[str, Any] = field(repr=False)
+
+    @classmethod
+    def from_json(cls, raw: dict[str, Any]) -> Self:
+        return cls(
+            id=raw["id"],
+            state=raw["state"],
+            class_=raw["class"],
+            code=raw["code"],
+            message=raw["message"],
+            final=raw["final"],
+            url=raw["url"],
+            result=None if raw["result"] is None else Result.from_json(raw["result"]),
+            successor=raw["successor"],
+            raw=raw,
+        )
+
+    @property
+    def settled(self) -> bool:
+        """Whether the outcome is known. A superseded action is final, but its successor has the outcome."""
+        return self.final and self.successor is None
+
+    @property
+    def claimable(self) -> bool:
+        """Whether it is cleared, and waits for the agent to run the tool itself."""
+        return self.state == "awaiting_claim"
