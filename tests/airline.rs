@@ -12,6 +12,7 @@ listen = "127.0.0.1:0"
 agents.support = { grant = ["*"], token_sha256 = "TOKEN(support)" }
 people.ana = { groups = ["desk"], token_sha256 = "TOKEN(ana)", keys = ["KEY(ana)"] }
 people.ben = { groups = ["desk"], token_sha256 = "TOKEN(ben)", keys = ["KEY(ben)"] }
+people.audrey = { roles = ["auditor"], token_sha256 = "TOKEN(audrey)" }
 approvals.one = { group = "desk", quorum = 1 }
 approvals.two = { group = "desk", quorum = 2 }
 "#;
@@ -114,4 +115,11 @@ async fn a_real_agents_calls_get_the_right_outcomes_across_a_kill() {
     let again = submit_all(&gate, &calls, 200).await;
     assert_eq!(again.iter().filter(|action| action["state"] == "succeeded").count(), 1156);
     assert_eq!(count_calls(&gate, "after the agent retried every call"), 1156);
+
+    for refused in actions.iter().filter(|action| action["class"] != "ok") {
+        agent.events(refused).await;
+    }
+    let bundle = gate.audit(&["--quiet"]).await;
+    println!("the bundle: {bundle}");
+    assert_eq!((&bundle["admitted"], &bundle["refused"]), (&json!(1156), &json!(8)));
 }

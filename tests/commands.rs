@@ -17,7 +17,7 @@ async fn the_demo_runs_with_nothing_set_up_and_leaves_nothing_behind() {
         "blocked (policy.denied)",
         "returned (arguments.invalid)",
         "awaiting_approval",
-        "readback, present",
+        "Readback: the effect is present",
         "Record verified",
     ] {
         assert!(printed.contains(expected), "{expected}: {printed}");

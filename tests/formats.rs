@@ -37,7 +37,10 @@ fn the_document_and_the_vote_match_the_vectors() {
     let key = PrivateKey::from_seed(hex::FromHex::from_hex(vectors["test_key"]["seed_hex"].as_str().unwrap()).unwrap());
     let signed = serde_json::from_value::<Statement>(vote["statement"].clone()).unwrap().sign(&key);
     assert_eq!(signed.statement.canonical(), vote["canonical"]);
-    assert_eq!((&json!(signed.key), &json!(signed.signature)), (&vectors["test_key"]["public"], &vote["signature"]));
+    assert_eq!(
+        (&json!(signed)["key"], &json!(signed)["signature"]),
+        (&vectors["test_key"]["public"], &vote["signature"])
+    );
 }
 
 #[test]

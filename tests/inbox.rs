@@ -6,13 +6,13 @@ use reqwest::Method;
 
 use crate::support::*;
 
-struct Browser {
+pub struct Browser {
     client: Client,
     cookie: String,
 }
 
 impl Browser {
-    fn new(gate: &Gate) -> Self {
+    pub fn new(gate: &Gate) -> Self {
         Self { client: gate.by("anyone"), cookie: String::new() }
     }
 
@@ -40,13 +40,24 @@ impl Browser {
         self.csrf_token().await != "none"
     }
 
+    async fn signed_in(gate: &Gate, person: &str) -> Self {
+        let mut browser = Self::new(gate);
+        let possession = browser.possession(&key_of(person)).await;
+        browser.script("/inbox/sign-in", &possession).await.with(200);
+        browser
+    }
+
     async fn possession(&mut self, key: &PrivateKey) -> Value {
+        self.signed("keyturn.sign-in.v1", key).await
+    }
+
+    async fn signed(&mut self, purpose: &str, key: &PrivateKey) -> Value {
         let challenge = self.script("/inbox/challenge", &json!({})).await.with(200)["challenge"].clone();
-        let statement = json!({"type": "keyturn.sign-in.v1", "deployment": "test", "challenge": challenge});
+        let statement = json!({"type": purpose, "deployment": "test", "challenge": challenge});
         json!({"key": key.public(), "challenge": challenge, "signature": key.sign(canonical::to_string(&statement).as_bytes())})
     }
 
-    async fn enrol(&mut self, invite: &str, key: &PrivateKey) -> Reply {
+    pub async fn enrol(&mut self, invite: &str, key: &PrivateKey) -> Reply {
         let possession = self.possession(key).await;
         self.script("/inbox/enrol", &json!({"invite": invite, "possession": possession})).await
     }
@@ -174,4 +185,89 @@ async fn a_public_path_works_whether_or_not_the_proxy_strips_it() {
     assert!(cookie.contains("Path=/tools/gate/inbox") && cookie.contains("Secure"), "{cookie}");
     let action = gate.agent().refund("A", 5).await;
     assert_eq!(action["url"], format!("https://example.com/tools/gate/inbox/actions/{}", id(&action)));
+}
+
+#[tokio::test]
+async fn a_further_device_takes_a_signature_and_its_invite_lapses_with_the_key_that_signed() {
+    let gate = Gate::start().await;
+    let mut browser = Browser::signed_in(&gate, "ana").await;
+    let for_signing_in = browser.possession(&key_of("ana")).await;
+    browser.script("/inbox/keys/invite", &for_signing_in).await.assert_problem(401, "auth.required");
+
+    let mut invites = Vec::new();
+    for _ in 0..2 {
+        let signed = browser.signed("keyturn.add-device.v1", &key_of("ana-phone")).await;
+        let url = browser.script("/inbox/keys/invite", &signed).await.with(200)["url"].clone();
+        browser.script("/inbox/keys/invite", &signed).await.assert_problem(401, "auth.required");
+        invites.push(url.as_str().unwrap().split_once('#').unwrap().1.to_owned());
+    }
+    Browser::new(&gate).enrol(&invites[0], &key_of("tablet")).await.with(200);
+
+    let revoke = |name| format!("/inbox/keys/{}/revoke", key_of(name).public());
+    browser.script(&revoke("ben"), &json!({})).await.assert_problem(403, "vote.key");
+    let action = gate.agent().refund("A", 250).await;
+    gate.by("ana").cast(&action, &statement(&action, "ana", "approve", ""), &key_of("ana-phone")).await.with(200);
+    browser.script(&revoke("ana-phone"), &json!({})).await.with(200);
+    Browser::new(&gate).enrol(&invites[1], &key_of("laptop")).await.assert_problem(410, "invite.invalid");
+    gate.agent().once(&action, "approval", action["approval"].clone()).await;
+}
+
+#[tokio::test]
+async fn an_auditor_only_reads_the_console_and_an_approver_not_even_that() {
+    let gate = Gate::start_with(|it| it.set("people.audrey", "keys = [\"KEY(audrey)\"]")).await;
+    let action = gate.agent().refund("A", 250).await;
+    let (mut auditor, approver) = (Browser::signed_in(&gate, "audrey").await, Browser::signed_in(&gate, "ana").await);
+    for page in ["overview", "runs", "attention", "brakes"].map(|page| format!("/inbox/{page}")) {
+        let shown = auditor.get(&page).await;
+        assert_eq!((shown.status, approver.get(&page).await.status), (200, 403), "{page}");
+        assert!(!shown.text().contains("data-post") && !shown.text().contains("set-brake"));
+    }
+    let why = json!({"reason": "no"});
+    for command in ["cancel", "resume"] {
+        auditor
+            .script(&format!("/inbox/actions/{}/{command}", id(&action)), &why)
+            .await
+            .assert_problem(403, "auth.forbidden");
+    }
+    auditor
+        .script("/inbox/brakes", &json!({"outcome": "BLOCK", "reason": "no"}))
+        .await
+        .assert_problem(403, "auth.forbidden");
+    assert!(!Browser::signed_in(&gate, "zed").await.get("/inbox/runs").await.text().contains(id(&action)));
+}
+
+#[tokio::test]
+async fn the_tabs_sort_by_whom_an_action_waits_for_soonest_expiry_first() {
+    let gate =
+        Gate::start_with(|it| it.set("tools.refund", "summary = \"Pay back {args.amount} for {args.order}\"")).await;
+    let propose = async |order: &str, expires_in: u32| {
+        let arguments = json!({"order": order, "amount": 250});
+        gate.agent().propose(&json!({"tool": "refund", "arguments": arguments, "expires_in": expires_in})).await
+    };
+    let [_, _, voted, ended] = [
+        propose("Late_1", 9000).await,
+        propose("Soon%", 600).await,
+        propose("Voted", 700).await,
+        propose("Ended", 800).await,
+    ];
+    gate.by("ana").approve(&voted).await;
+    gate.by("ben").vote(&ended, "revise", "").await.with(200);
+    gate.agent().refund("Allowed", 5).await;
+    for (person, query, expected) in [
+        ("ana", "", &["Soon%", "Late_1"][..]),
+        ("ana", "tab=others", &["Voted"]),
+        ("ana", "tab=done", &["Ended"]),
+        ("ana", "q=LATE_", &["Late_1"]),
+        ("ana", "q=%25", &["Soon%"]),
+        ("ana", "agent=other", &[]),
+        ("ben", "tool=refund", &["Soon%", "Voted", "Late_1"]),
+        ("dana", "", &[]),
+        ("dana", "tab=others", &["Soon%", "Voted", "Late_1"]),
+        ("nobody", "tab=others", &[]),
+    ] {
+        let page = Browser::signed_in(&gate, person).await.get(&format!("/inbox?{query}")).await.text();
+        let shown: Vec<_> =
+            page.split("Pay back 250 for ").skip(1).map(|rest| rest.split_once('<').unwrap().0).collect();
+        assert_eq!(shown, expected, "{person} {query}");
+    }
 }

@@ -74,7 +74,8 @@ async fn votes_and_the_decision_are_recorded_whole_and_arguments_only_as_hashes(
     assert_eq!(json!(Digest::of_json(decision)), action["decision"]["digest"]);
     let vote = gate.agent().recorded(&action, "vote.cast").await[1]["vote"].clone();
     assert_eq!(vote["statement"], statement(&action, "ben", "approve", ""));
-    assert!(serde_json::from_value::<keyturn_core::vote::Vote>(vote).unwrap().is_signed());
+    let vote: keyturn_core::vote::Vote = serde_json::from_value(vote).unwrap();
+    assert!(vote.proof.verifies(&vote.statement.canonical(), None));
     let record = String::from_utf8_lossy(&save(&gate, &action).await).into_owned();
     assert!(!record.contains("private-order") && !record.contains(Project::SECRET));
 }

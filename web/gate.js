@@ -1,6 +1,6 @@
 // Talking to the gate, and telling the reader when that fails.
 
-export const { base = "", deployment = "", csrf = "none" } = document.body.dataset;
+export const { base = "", origin = "", deployment = "", csrf = "none" } = document.body.dataset;
 
 /**
  * @param {string} path below the inbox's own
@@ -32,21 +32,54 @@ export function element(id) {
 
 /**
  * Runs a step with its buttons disabled, and shows what went wrong.
- * @param {() => Promise<void>} step
- * @param {Iterable<HTMLElement>} [buttons]
+ * @param {() => Promise<unknown>} step
+ * @param {Iterable<Element>} [buttons]
+ * @param {HTMLElement} [problem]
  * @returns {Promise<boolean>} whether it worked
  */
-export async function attempt(step, buttons = []) {
-  const problem = element("problem");
+export async function attempt(step, buttons = [], problem = element("problem")) {
   problem.hidden = true;
   for (const button of buttons) button.toggleAttribute("disabled", true);
   try {
     await step();
     return true;
   } catch (error) {
-    problem.textContent = error instanceof Error ? error.message : String(error);
-    problem.hidden = false;
-    for (const button of buttons) button.toggleAttribute("disabled", false);
+    tell(problem, error instanceof Error ? error.message : String(error));
     return false;
+  } finally {
+    for (const button of buttons) button.toggleAttribute("disabled", false);
   }
+}
+
+/**
+ * @param {HTMLElement} notice
+ * @param {string} text none hides it
+ */
+export function tell(notice, text) {
+  notice.textContent = text;
+  notice.hidden = !text;
+}
+
+/**
+ * Handles clicks on whatever fits a selector, now or after the page has been updated.
+ * @param {string} selector
+ * @param {(target: HTMLElement) => unknown} handle
+ */
+export function onClick(selector, handle) {
+  document.addEventListener("click", ({ target }) => {
+    const found = target instanceof Element && target.closest(selector);
+    if (found instanceof HTMLElement) handle(found);
+  });
+}
+
+/**
+ * Adds a way to sign in or to enrol. The first is the one that is recommended.
+ * @param {string} label
+ * @param {() => Promise<unknown>} step
+ */
+export function offer(label, step) {
+  const ways = element("ways");
+  const button = Object.assign(document.createElement("button"), { textContent: label, className: ways.firstChild ? "" : "primary" });
+  button.addEventListener("click", () => attempt(step, ways.children));
+  ways.append(button);
 }

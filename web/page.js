@@ -1,25 +1,14 @@
-// What every page does: times in the reader's words and zone, and signing out.
+// What every signed-in page does.
 
-import { request } from "./gate.js";
+import "./commands.js";
+import { onClick, request } from "./gate.js";
+import { follow, showTimes } from "./live.js";
+import "./shortcuts.js";
 
-/** @type {[Intl.RelativeTimeFormatUnit, number][]} */
-const UNITS = [["day", 86_400], ["hour", 3600], ["minute", 60]];
-const relative = new Intl.RelativeTimeFormat("en");
+showTimes(document);
+void follow();
 
-function showTimes() {
-  for (const time of document.querySelectorAll("time")) {
-    const moment = new Date(time.dateTime);
-    const seconds = (moment.getTime() - Date.now()) / 1000;
-    const unit = UNITS.find(([, length]) => Math.abs(seconds) >= length);
-    const soon = seconds > 0 ? "in under a minute" : "just now";
-    time.textContent = unit ? relative.format(Math.round(seconds / unit[1]), unit[0]) : soon;
-    time.title = moment.toLocaleString();
-  }
+for (const link of document.querySelectorAll(/** @type {"a"} */ ("header nav a"))) {
+  if (link.pathname === location.pathname) link.ariaCurrent = "page";
 }
-
-showTimes();
-setInterval(showTimes, 30_000);
-
-document.getElementById("sign-out")?.addEventListener("click", () => {
-  void request("/sign-out", {}).finally(() => location.reload());
-});
+onClick("#sign-out", () => request("/sign-out", {}).finally(() => location.reload()));

@@ -1,29 +1,47 @@
-import { attempt, element, request } from "./gate.js";
-import { identities, provePossession } from "./keys.js";
+import * as browserKey from "./browser-key.js";
+import { attempt, element, offer, request } from "./gate.js";
+import { challenge } from "./keys.js";
+import * as passkey from "./passkey.js";
 
 await attempt(async () => {
-  const all = await identities();
-  element("no-key").hidden = all.length > 0;
-  for (const person of new Set(all.map((identity) => identity.person))) {
-    const button = document.createElement("button");
-    button.className = "primary";
-    button.textContent = `Sign in as ${person}`;
-    const theirs = all.filter((identity) => identity.person === person);
-    button.addEventListener("click", () => attempt(() => signIn(theirs), [button]));
-    element("people").append(button);
+  const passkeys = passkey.isPossible ? passkey.noted() : [];
+  for (const [person, theirs] of byPerson(passkeys)) {
+    offer(`Sign in as ${person} with a passkey`, () => signIn((statement) => passkey.sign([statement], theirs.map(({ id }) => id))));
   }
+  const identities = await browserKey.identities().catch(() => []);
+  for (const [person, theirs] of byPerson(identities)) {
+    offer(`Sign in as ${person}`, () => tryEach(theirs));
+  }
+  if (passkey.isPossible) {
+    offer(passkeys.length ? "Use another passkey" : "Sign in with a passkey", () => signIn((statement) => passkey.sign([statement], [])));
+  }
+  element("no-key").hidden = passkeys.length + identities.length > 0;
 });
 
 /**
- * Tries the newest key first. An older one may be the one that is still enrolled.
- * @param {import("./keys.js").Identity[]} candidates
+ * @template {{ person: string }} T
+ * @param {T[]} keys
  */
-async function signIn(candidates) {
+function byPerson(keys) {
+  return new Map(keys.map(({ person }) => [person, keys.filter((key) => key.person === person)]));
+}
+
+/** @param {(statement: Record<string, string>) => Promise<object>} sign */
+async function signIn(sign) {
+  const statement = await challenge("sign-in");
+  await request("/sign-in", { challenge: statement.challenge, ...(await sign(statement)) });
+  location.reload();
+}
+
+/**
+ * Tries the newest key first. An older one may be the one that is still enrolled.
+ * @param {browserKey.Identity[]} candidates
+ */
+async function tryEach(candidates) {
   let failure;
   for (const identity of candidates.toReversed()) {
     try {
-      await request("/sign-in", await provePossession(identity));
-      return location.reload();
+      return await signIn((statement) => browserKey.sign(identity, statement));
     } catch (error) {
       failure ??= error;
     }

@@ -20,6 +20,10 @@ CREATE TABLE actions (
     claimed_until BIGINT NOT NULL DEFAULT 0,
     alarm      BIGINT NOT NULL,
     audience   TEXT COLLATE "C",
+    queue      TEXT COLLATE "C",
+    deadline   BIGINT NOT NULL,
+    words      TEXT COLLATE "C" NOT NULL,
+    erasure    TEXT COLLATE "C",
     data       BYTEA NOT NULL,
     document   BYTEA NOT NULL,
     result     BYTEA,
@@ -28,8 +32,12 @@ CREATE TABLE actions (
 
 CREATE INDEX actions_due ON actions (due_at) WHERE due_at IS NOT NULL;
 CREATE INDEX actions_open ON actions (state, seq) WHERE is_open = 1;
+CREATE INDEX actions_stopped ON actions (state, seq)
+    WHERE state IN ('failed', 'returned', 'expired', 'blocked', 'rejected', 'cancelled', 'superseded');
 CREATE INDEX actions_alarmed ON actions (tenant, seq) WHERE alarm = 1;
 CREATE INDEX actions_asked ON actions (tenant, seq) WHERE audience IS NOT NULL;
+CREATE INDEX actions_waiting ON actions (tenant, queue, deadline, seq) WHERE queue IS NOT NULL;
+CREATE INDEX actions_decided ON actions (tenant, seq) WHERE audience IS NOT NULL AND queue IS NULL;
 CREATE INDEX actions_by_agent ON actions (agent, seq);
 CREATE INDEX actions_by_task ON actions (task, seq);
 
@@ -56,3 +64,54 @@ CREATE TABLE enrolments (
 );
 
 CREATE INDEX enrolments_by_person ON enrolments (person);
+
+CREATE TABLE outbox (
+    seq        BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    lane       TEXT COLLATE "C" NOT NULL,
+    attempts   BIGINT NOT NULL DEFAULT 0,
+    created_at BIGINT NOT NULL,
+    body       TEXT COLLATE "C" NOT NULL
+);
+CREATE INDEX outbox_by_lane ON outbox (lane, attempts, seq);
+
+CREATE TABLE lanes (
+    lane       TEXT COLLATE "C" PRIMARY KEY,
+    not_before BIGINT NOT NULL,
+    rested_at  BIGINT NOT NULL,
+    pause      BIGINT NOT NULL
+);
+
+CREATE TABLE unlisted (
+    seq   BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    entry TEXT COLLATE "C" NOT NULL,
+    proof BYTEA
+);
+
+CREATE TABLE ledger (
+    tenant     TEXT COLLATE "C" NOT NULL,
+    seq        BIGINT NOT NULL,
+    listed_at  BIGINT NOT NULL,
+    action_seq BIGINT,
+    event      BYTEA NOT NULL,
+    nodes      BYTEA NOT NULL,
+    PRIMARY KEY (tenant, seq)
+);
+CREATE INDEX ledger_by_action ON ledger (action_seq) WHERE action_seq IS NOT NULL;
+
+CREATE TABLE ledger_heads (
+    tenant     TEXT COLLATE "C" PRIMARY KEY,
+    checkpoint BYTEA NOT NULL
+);
+
+CREATE TABLE tallies (
+    tenant TEXT COLLATE "C" NOT NULL,
+    hour   BIGINT NOT NULL,
+    name   TEXT COLLATE "C" NOT NULL,
+    total  BIGINT NOT NULL,
+    PRIMARY KEY (tenant, hour, name)
+);
+
+CREATE TABLE policies (
+    sha256 TEXT COLLATE "C" PRIMARY KEY,
+    source BYTEA NOT NULL
+);

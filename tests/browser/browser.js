@@ -2,6 +2,7 @@
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
+import axe from "axe-core";
 import { chromium } from "playwright-core";
 
 export const input = JSON.parse(process.argv[2]);
@@ -12,7 +13,8 @@ export async function withBrowser(test) {
   const faults = [];
   // Each person gets a profile of their own.
   const newPerson = async () => {
-    const page = await (await browser.newContext({ viewport: { width: 1100, height: 720 } })).newPage();
+    const context = await browser.newContext({ viewport: { width: 1100, height: 720 }, timezoneId: "Asia/Kolkata", locale: "en-GB" });
+    const page = await context.newPage();
     page.on("pageerror", (error) => faults.push(error.message));
     page.on("console", (message) => /Content Security Policy|Trusted/.test(message.text()) && faults.push(message.text()));
     return page;
@@ -26,12 +28,55 @@ export async function withBrowser(test) {
 }
 
 export const click = (page, name) => page.getByRole("button", { name, exact: true }).click();
+export const open = (page, name) => page.getByRole("link", { name }).first().click();
+export const see = (page, text) => page.getByText(text).filter({ visible: true }).first().waitFor();
+export const status = (page, text) => page.locator("#status", { hasText: text }).waitFor();
 
+export async function enrol(page, invite, way = "Create my key") {
+  await page.goto(invite);
+  await click(page, way);
+  await page.getByRole("heading", { name: "Inbox" }).waitFor();
+  return page;
+}
+
+/** Gives the page a device with a fingerprint reader. */
+export async function addAuthenticator(page) {
+  const session = await page.context().newCDPSession(page);
+  await session.send("WebAuthn.enable");
+  const options = { protocol: "ctap2", transport: "internal", hasResidentKey: true, hasUserVerification: true, isUserVerified: true };
+  const device = await session.send("WebAuthn.addVirtualAuthenticator", { options });
+  return {
+    touches: async () => (await session.send("WebAuthn.getCredentials", device)).credentials[0].signCount,
+    recognise: (isUserVerified) => session.send("WebAuthn.setUserVerified", { ...device, isUserVerified }),
+  };
+}
+
+export async function propose(tool, args, more = {}) {
+  const response = await fetch(`${input.gate}/v1/actions`, {
+    method: "POST",
+    headers: { Authorization: "Bearer token-support", "Idempotency-Key": crypto.randomUUID() },
+    body: JSON.stringify({ tool, arguments: args, ...more }),
+  });
+  assert.equal(response.status, 201);
+  return response.json();
+}
+
+export const refund = (order, amount, more) => propose("refund", { order, amount }, more);
+
+/** Holds the page to WCAG 2.2 AA, light and dark, on a phone and on a desktop. */
 export async function look(page, name) {
-  for (const [size, width, colorScheme] of [["phone", 360, "dark"], ["desktop", 1100, "light"]]) {
+  await page.evaluate(axe.source);
+  for (const [size, width] of [["phone", 360], ["desktop", 1100]]) {
     await page.setViewportSize({ width, height: 720 });
-    await page.emulateMedia({ colorScheme });
     assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), `${name} overflows on a ${size}`);
-    if (process.env.SCREENSHOTS) await page.screenshot({ path: `${process.env.SCREENSHOTS}/${name}-${size}.png`, fullPage: true });
+    for (const colorScheme of ["dark", "light"]) {
+      await page.emulateMedia({ colorScheme });
+      const path = `${process.env.SCREENSHOTS}/${name}-${size}-${colorScheme}.png`;
+      if (process.env.SCREENSHOTS) await page.screenshot({ path, fullPage: true });
+      const rules = { runOnly: ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa"], resultTypes: ["violations"], preload: false };
+      const { violations } = await page.evaluate((options) => globalThis.axe.run(options), rules);
+      const found = violations.map(({ id, nodes }) => `${id}: ${nodes[0].html} ${nodes[0].failureSummary}`);
+      assert.deepEqual(found, [], `${name}, ${size}, ${colorScheme}`);
+    }
   }
 }

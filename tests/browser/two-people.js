@@ -1,7 +1,5 @@
 import assert from "node:assert/strict";
-import { click, input, look, withBrowser } from "./browser.js";
-
-const status = (page, text) => page.locator("#status", { hasText: text }).waitFor();
+import { click, enrol, input, look, status, withBrowser } from "./browser.js";
 
 await withBrowser(async (newPerson) => {
   const [ana, ben, stranger] = [await newPerson(), await newPerson(), await newPerson()];
@@ -10,11 +8,8 @@ await withBrowser(async (newPerson) => {
   await stranger.goto(input.ana);
   await stranger.getByRole("button", { name: "Create my key" }).waitFor();
   await look(stranger, "enrol");
-  for (const [page, invite] of [[ana, input.ana], [ben, input.ben]]) {
-    await page.goto(invite);
-    await click(page, "Create my key");
-    await page.getByRole("heading", { name: "Waiting for you 3" }).waitFor();
-  }
+  await enrol(ana, input.ana);
+  await enrol(ben, input.ben);
   await stranger.reload();
   await stranger.getByText("This invite has been used").waitFor();
   await look(stranger, "invite-used");
@@ -23,17 +18,17 @@ await withBrowser(async (newPerson) => {
   await look(stranger, "no-key");
 
   const exported = await ana.evaluate(async () => {
-    const [{ privateKey }] = await (await import("/inbox/assets/keys.js")).identities();
+    const [{ privateKey }] = await (await import("/inbox/assets/browser-key.js")).identities();
     return crypto.subtle.exportKey("pkcs8", privateKey).catch((error) => error.name);
   });
   assert.equal(exported, "InvalidAccessError");
 
   await look(ana, "inbox");
-  await ana.getByRole("link", { name: "Refund 250 EUR" }).click();
+  await ana.getByRole("link", { name: "Refund 250 EUR on order A-17" }).click();
   await ana.getByRole("cell", { name: "3544790567247868102", exact: true }).waitFor();
   assert.equal(await ana.locator("#arguments b").count(), 0);
-  assert.equal(await ana.locator('#arguments mark[data-code="U+202E"]').count(), 1);
-  await ana.locator("#findings", { hasText: "text.bidi" }).waitFor();
+  assert.equal(await ana.locator('#arguments td mark[data-code="U+202E"]').count(), 1);
+  await ana.locator(".cautions", { hasText: "text.bidi" }).waitFor();
   await ana.getByText("5000 of 5000 left").waitFor();
   await look(ana, "action");
   await click(ana, "Approve");
@@ -44,10 +39,10 @@ await withBrowser(async (newPerson) => {
   await look(ben, "sign-in");
   await ben.goto(input.paid);
   await click(ben, "Sign in as ben");
-  await ben.getByText("approved by ana").waitFor();
+  await ben.getByText(": approved by ana").waitFor();
 
   // What is signed is the hash of what the page holds, so a page that was changed signs something else.
-  await ben.evaluate(() => document.getElementById("document").append(" "));
+  await ben.evaluate(() => document.querySelector(".document").append(" "));
   await click(ben, "Approve");
   await ben.getByText("is not this action's").waitFor();
   await ben.reload();
@@ -55,6 +50,10 @@ await withBrowser(async (newPerson) => {
   await status(ben, "Done");
   await status(ana, "Done");
   await ana.getByText("The exact document").click();
+  await ana.locator("#timeline", { hasText: "ben approved it" }).waitFor();
+  await ana.locator("#timeline time", { hasText: /GMT\+5:30|IST/ }).first().waitFor();
+  const [download] = await Promise.all([ana.waitForEvent("download"), ana.getByText("Download the signed record").click()]);
+  assert.match(download.suggestedFilename(), /\.cbor$/);
   await look(ana, "done");
 
   await ana.goto(input.returned);
@@ -64,7 +63,7 @@ await withBrowser(async (newPerson) => {
   await ben.goto(input.rejected);
   await click(ben, "Reject");
   await status(ben, "Rejected");
-  await ben.getByRole("link", { name: "Inbox" }).click();
+  await ben.getByRole("link", { name: "← Inbox" }).click();
   await ben.getByText("Nothing needs your approval").waitFor();
   await look(ben, "inbox-empty");
   await ben.goto(`${input.paid}0`);

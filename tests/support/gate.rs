@@ -11,7 +11,7 @@ use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, Command};
 use tokio::sync::watch;
 
-use super::{Client, PATIENCE, Tool, key_of};
+use super::{Client, PATIENCE, Tool, Value, key_of};
 
 pub const CONFIG: &str = "keyturn.toml";
 pub const POLICY: &str = "policy.cedar";
@@ -235,6 +235,29 @@ impl Gate {
         let mut command = keyturn(&self.path(""));
         Output::of(command.args(arguments).env("KEYTURN_URL", &self.url).env("KEYTURN_TOKEN", format!("token-{name}")))
             .await
+    }
+
+    /// Saves what a route answers under a name.
+    pub async fn download(&self, by: &str, path: &str, name: &str) {
+        let reply = self.by(by).get(path).await;
+        assert_eq!(reply.status, 200, "{}", reply.text());
+        std::fs::write(self.path(name), reply.bytes).unwrap();
+    }
+
+    /// Runs `keyturn verify --json` with this gate's keys, and gives its last line.
+    pub async fn verify(&self, kind: &str, arguments: &[&str]) -> Value {
+        self.download("audrey", "/.well-known/jwks.json", "jwks.json").await;
+        let output =
+            self.run(&[&["verify", "--json", "--jwks", "jwks.json", "--kind", kind], arguments].concat()).await;
+        let verdict: Value = serde_json::from_str(output.out.lines().last().expect(&output.err)).unwrap();
+        assert_eq!(output.code, i32::from(verdict["ok"] != true));
+        verdict
+    }
+
+    /// Exports all that there is, and verifies it.
+    pub async fn audit(&self, flags: &[&str]) -> Value {
+        self.run(&["export", "--out", "all.bundle"]).await.ok();
+        self.verify("bundle", &[&["all.bundle"], flags].concat()).await
     }
 
     /// kill -9.

@@ -35,7 +35,7 @@ impl Check {
         if let (Some(call), Some(agent)) = (&self.call, &self.agent) {
             return self.decide(config, call, agent);
         }
-        if let Err(error) = config.read_credentials() {
+        if let Err(error) = config.read_secrets() {
             note!("warning: the gate would not start here: {error}");
         }
         let directory = &config.directory;

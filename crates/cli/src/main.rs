@@ -55,7 +55,7 @@ enum Command {
     /// Create, list and revoke bearer tokens
     #[command(subcommand)]
     Token(admin::Token),
-    /// Generate, list and revoke signing keys
+    /// Generate, list and revoke people's keys, and rotate the gate's
     #[command(subcommand)]
     Key(admin::Key),
     /// List actions, newest first
@@ -74,7 +74,14 @@ enum Command {
     Resolve(remote::Resolve),
     /// Set, list and lift brakes
     Brake(remote::Brake),
-    /// Verify signed records, offline
+    /// Send a test message
+    #[command(subcommand)]
+    Email(admin::Email),
+    /// Erase the arguments and results of finished actions. Their records still verify
+    Erase(admin::Erase),
+    /// Write an auditor's bundle, or a table for a spreadsheet
+    Export(admin::Export),
+    /// Verify records, bundles, checkpoints and proofs, offline
     Verify(verify::Verify),
 }
 
@@ -109,6 +116,9 @@ async fn run(Arguments { config, command }: Arguments) -> anyhow::Result<()> {
         Command::Reject(reject) => reject.run().await,
         Command::Cancel(intervention) => intervention.run("cancel").await,
         Command::Resume(intervention) => intervention.run("resume").await,
+        Command::Email(email) => email.run(&config).await,
+        Command::Erase(erase) => erase.run(&config).await,
+        Command::Export(export) => export.run(&config).await,
         Command::Verify(verify) => verify.run(),
     }
 }

@@ -1,7 +1,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use keyturn_core::approval::ApprovalRule;
-use keyturn_core::directory::ApprovalTerms;
+use keyturn_core::directory::{ApprovalTerms, Escalation};
 use keyturn_core::text::suggest;
 
 use crate::error::ConfigError;
@@ -23,9 +23,11 @@ fn read_one(name: &str, table: &ApprovalTable, file: &File, source: &Source) -> 
     for person in file.people.values().filter(|person| person.groups.contains(group)) {
         *members_by_tenant.entry(&person.tenant).or_default() += 1;
     }
+    let groups: BTreeSet<_> = file.people.values().flat_map(|person| &person.groups).map(String::as_str).collect();
+    let nobody_in =
+        |key, group: &str| at(key).error(format!("nobody is in the group `{group}`"), suggest(group, groups.clone()));
     let Some(most) = members_by_tenant.into_values().max() else {
-        let groups: BTreeSet<_> = file.people.values().flat_map(|person| &person.groups).map(String::as_str).collect();
-        return Err(at("group").error(format!("nobody is in the group `{group}`"), suggest(group, groups)));
+        return Err(nobody_in("group", group));
     };
     if quorum > most {
         let message = format!("a quorum of {quorum} can never be met: no tenant has more than {most} in `{group}`");
@@ -34,7 +36,23 @@ fn read_one(name: &str, table: &ApprovalTable, file: &File, source: &Source) -> 
     if table.expires_after.0.is_zero() {
         return Err(at("expires_after").error("nobody would have time to vote", "write a longer time"));
     }
+    if table.remind_every.is_some_and(|every| every.0.as_secs() == 0) {
+        return Err(at("remind_every").error("reminders would never pause", "write a second or more"));
+    }
+    if let Some(escalate) = &table.escalate {
+        if !groups.contains(escalate.group.as_str()) {
+            return Err(nobody_in("escalate", &escalate.group));
+        }
+        if escalate.after.0 >= table.expires_after.0 {
+            return Err(at("escalate").error("the approval expires before it would escalate", "shorten `after`"));
+        }
+    }
     let rule =
         ApprovalRule { name: name.to_owned(), group: group.clone(), quorum, allow_requester: table.allow_requester };
-    Ok(ApprovalTerms { rule, expires_after: table.expires_after.0 })
+    Ok(ApprovalTerms {
+        rule,
+        expires_after: table.expires_after.0,
+        remind_every: table.remind_every.map(|every| every.0),
+        escalate: table.escalate.as_ref().map(|it| Escalation { after: it.after.0, group: it.group.clone() }),
+    })
 }

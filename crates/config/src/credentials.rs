@@ -1,24 +1,15 @@
-use std::path::PathBuf;
-
-use keyturn_core::text::without_bom;
 use keyturn_tools::Credential;
 
-use crate::error::{ConfigError, Place};
+use crate::error::ConfigError;
 use crate::file::{CredentialTable, File};
+use crate::secret::{Origin, Secret};
 use crate::source::Source;
 
-/// Where a secret is to be found.
 pub struct CredentialSource {
     pub name: String,
-    origin: Origin,
+    secret: Secret,
     header: String,
     prefix: String,
-    place: Place,
-}
-
-enum Origin {
-    Variable(String),
-    File(PathBuf),
 }
 
 impl CredentialTable {
@@ -41,10 +32,9 @@ pub fn read(file: &File, source: &Source) -> Result<Vec<CredentialSource>, Confi
         }
         Ok(CredentialSource {
             name: name.clone(),
-            origin,
+            secret: Secret { origin, place },
             header: table.header.clone(),
             prefix: table.prefix().to_owned(),
-            place,
         })
     };
     file.credentials.iter().map(read_one).collect()
@@ -52,17 +42,7 @@ pub fn read(file: &File, source: &Source) -> Result<Vec<CredentialSource>, Confi
 
 impl CredentialSource {
     pub fn read(&self) -> Result<Credential, ConfigError> {
-        let (what, secret) = match &self.origin {
-            Origin::Variable(name) => (format!("the variable {name}"), std::env::var(name).ok()),
-            Origin::File(path) => (format!("the file {}", path.display()), std::fs::read_to_string(path).ok()),
-        };
-        let fail = |problem: &str| {
-            self.place
-                .clone()
-                .error(format!("{what} {problem}"), format!("put the secret of `{}` there, on one line", self.name))
-        };
-        let secret = secret.as_deref().map(|secret| without_bom(secret).trim()).filter(|secret| !secret.is_empty());
-        let secret = secret.ok_or_else(|| fail("is missing, unreadable or empty"))?;
-        Credential::new(&self.header, &self.prefix, secret).ok_or_else(|| fail("holds what a header cannot carry"))
+        let expected = format!("the secret of `{}`, on one line,", self.name);
+        self.secret.read(&expected, |secret| Credential::new(&self.header, &self.prefix, secret))
     }
 }

@@ -10,13 +10,13 @@ use keyturn_core::directory::Role;
 use keyturn_core::document::EffectClass;
 use keyturn_core::keys::PublicKey;
 use keyturn_core::receipt::SignalKind;
+use keyturn_core::state::State;
 use keyturn_tools::{HttpSpec, ReadbackSpec};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 /// Keys that are reserved for features which this version lacks. They are refused, never ignored.
-pub const NOT_YET_SUPPORTED: &[&str] =
-    &["email", "webhooks", "mcp", "oauth", "command", "run", "remind_every", "escalate", "tool", "arguments"];
+pub const NOT_YET_SUPPORTED: &[&str] = &["mcp", "oauth", "command", "run", "tool", "arguments"];
 
 const MINUTE: u64 = 60;
 const DAY: u64 = 24 * 60 * MINUTE;
@@ -34,6 +34,7 @@ pub struct File {
     pub policy: PathBuf,
     #[serde(default = "seconds::<{ 7 * DAY }>")]
     pub max_wait: Span,
+    pub erase_after: Option<Span>,
     #[serde(default)]
     pub agents: BTreeMap<String, AgentTable>,
     #[serde(default)]
@@ -50,6 +51,9 @@ pub struct File {
     pub budgets: BTreeMap<String, BudgetTable>,
     #[serde(default)]
     pub issuers: BTreeMap<String, IssuerTable>,
+    pub email: Option<EmailTable>,
+    #[serde(default)]
+    pub webhooks: BTreeMap<String, WebhookTable>,
 }
 
 #[derive(Deserialize)]
@@ -97,6 +101,7 @@ pub struct CredentialTable {
 #[serde(deny_unknown_fields, expecting = "a table, as in [tools.NAME]; put a name with a dot in quotes")]
 pub struct ToolTable {
     pub description: Option<String>,
+    pub summary: Option<String>,
     #[serde(default = "default_version")]
     pub version: String,
     #[serde(default)]
@@ -124,6 +129,43 @@ pub struct ApprovalTable {
     pub expires_after: Span,
     #[serde(default)]
     pub allow_requester: bool,
+    pub remind_every: Option<Span>,
+    pub escalate: Option<EscalateTable>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table, as in { after = \"8h\", group = \"managers\" }")]
+pub struct EscalateTable {
+    pub after: Span,
+    pub group: String,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table, as in [email]")]
+pub struct EmailTable {
+    pub smtp: Option<String>,
+    pub smtp_env: Option<String>,
+    pub from: String,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table, as in [webhooks.NAME]")]
+pub struct WebhookTable {
+    pub url: String,
+    pub secret_env: Option<String>,
+    #[serde(default = "default_tenant")]
+    pub tenant: String,
+    pub events: BTreeSet<State>,
+    #[serde(default)]
+    pub format: WebhookFormat,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum WebhookFormat {
+    #[default]
+    Json,
+    Slack,
 }
 
 #[derive(Deserialize, Serialize)]

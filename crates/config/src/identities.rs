@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use keyturn_core::digest::Digest;
 use keyturn_core::directory::{Agent, Caller, Person};
+use keyturn_tools::Mailer;
 
 use crate::error::ConfigError;
 use crate::file::File;
@@ -18,7 +19,7 @@ pub fn people(file: &File, source: &Source) -> Result<BTreeMap<String, Person>, 
         source.check_name(&["people", name], name)?;
         source.check_name(&keys("tenant"), &table.tenant)?;
         table.groups.iter().try_for_each(|group| source.check_name(&keys("groups"), group))?;
-        if table.email.as_ref().is_some_and(|email| !email.contains('@') || email.contains(char::is_whitespace)) {
+        if table.email.as_ref().is_some_and(|email| !Mailer::is_address(email)) {
             return Err(source
                 .at(&keys("email"))
                 .error("it is not an email address", "write it like \"ana@example.com\""));

@@ -1,7 +1,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use keyturn_core::receipt::{Issuer, SCANNER};
-use keyturn_tools::IssuerEndpoint;
+use keyturn_tools::Endpoint;
 
 use crate::error::ConfigError;
 use crate::file::File;
@@ -41,12 +41,12 @@ pub fn read(file: &File, source: &Source) -> Result<BTreeMap<String, Issuer>, Co
     Ok(issuers)
 }
 
-pub fn endpoints(file: &File, source: &Source) -> Result<HashMap<String, IssuerEndpoint>, ConfigError> {
+pub fn endpoints(file: &File, source: &Source) -> Result<HashMap<String, Endpoint>, ConfigError> {
     let connect = |(name, url): (&String, &String)| {
         let refuse = |cause| {
             source.at(&["issuers", name, "url"]).error(cause, "write it like \"https://risk.example.com/receipt\"")
         };
-        Ok((name.clone(), IssuerEndpoint::new(url).map_err(refuse)?))
+        Ok((name.clone(), Endpoint::new(url).map_err(refuse)?))
     };
     file.issuers.iter().filter_map(|(name, table)| Some((name, table.url.as_ref()?))).map(connect).collect()
 }

@@ -7,22 +7,27 @@ mod error;
 mod file;
 mod identities;
 mod issuers;
+mod notices;
 mod routes;
+mod secret;
 mod settings;
 mod source;
 mod tools;
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
+use std::time::Duration;
 
 use keyturn_core::digest::Digest;
 use keyturn_core::directory::{Caller, Directory};
 use keyturn_core::time::Time;
 use keyturn_policy::{Policy, ToolProfile, Vocabulary};
-use keyturn_tools::{Credential, IssuerEndpoint};
+use keyturn_tools::{Credential, Endpoint, Mailer, WebhookSecret};
 
 use crate::credentials::CredentialSource;
 pub use crate::error::ConfigError;
+pub use crate::file::WebhookFormat;
+pub use crate::notices::{Email, Webhook};
 pub use crate::settings::{Database, PublicUrl, Settings};
 use crate::source::{Source, TextFile};
 pub use crate::tools::Tool;
@@ -35,13 +40,25 @@ pub struct Config {
     pub tokens: HashMap<Digest, Caller>,
     pub tools: BTreeMap<String, Tool>,
     pub policy: Policy,
+    /// The policy file, byte for byte.
+    pub policy_source: String,
+    pub email: Option<Email>,
+    pub webhooks: BTreeMap<String, Webhook>,
+    /// How long a finished action keeps its arguments and result.
+    pub erase_after: Option<Duration>,
     /// The issuers whose receipts the gate fetches.
-    pub endpoints: HashMap<String, IssuerEndpoint>,
+    pub endpoints: HashMap<String, Endpoint>,
     /// Changes with the routes and the issuers, and so with the times at which paused actions are due.
     pub pauses_sha256: Digest,
     /// When the last of its files was saved.
     pub saved_at: Time,
     credentials: Vec<CredentialSource>,
+}
+
+pub struct Secrets {
+    pub credentials: HashMap<String, Credential>,
+    pub mailer: Option<Mailer>,
+    pub webhooks: HashMap<String, Option<WebhookSecret>>,
 }
 
 impl Config {
@@ -79,7 +96,12 @@ impl Config {
         let directory = Directory {
             deployment: file.deployment.clone(),
             policy: policy_file.sha256(),
-            rules: Digest::of_json(&serde_json::json!([source.shared_keys(), shapes, policy_file.sha256()])),
+            rules: Digest::of_json(&serde_json::json!([
+                source.shared_keys(),
+                shapes,
+                policy_file.sha256(),
+                file.email.is_some()
+            ])),
             max_wait: file.max_wait.0,
             tools: tools.iter().map(|(name, tool)| (name.clone(), tool.terms.clone())).collect(),
             agents,
@@ -91,6 +113,10 @@ impl Config {
         };
         let pauses_sha256 = Digest::of_json(&serde_json::json!([file.routes, file.issuers]));
         Ok(Self {
+            webhooks: notices::webhooks(&file, &directory, &source)?,
+            email: file.email.as_ref().map(|table| Email::read(table, &source)).transpose()?,
+            erase_after: file.erase_after.map(|span| span.0),
+            policy_source: policy_file.content,
             settings,
             directory,
             tokens: identities::tokens(&file, &source)?,
@@ -104,8 +130,14 @@ impl Config {
     }
 
     /// Reads the secrets from the environment and from their files.
-    pub fn read_credentials(&self) -> Result<HashMap<String, Credential>, ConfigError> {
-        self.credentials.iter().map(|source| Ok((source.name.clone(), source.read()?))).collect()
+    pub fn read_secrets(&self) -> Result<Secrets, ConfigError> {
+        let credentials = self.credentials.iter().map(|source| Ok((source.name.clone(), source.read()?)));
+        let webhooks = self.webhooks.iter().map(|(name, webhook)| Ok((name.clone(), webhook.secret()?)));
+        Ok(Secrets {
+            credentials: credentials.collect::<Result<_, ConfigError>>()?,
+            mailer: self.email.as_ref().map(Email::mailer).transpose()?,
+            webhooks: webhooks.collect::<Result<_, ConfigError>>()?,
+        })
     }
 }
 

@@ -16,7 +16,7 @@ use crate::file::{File, NOT_YET_SUPPORTED};
 
 pub struct TextFile {
     path: PathBuf,
-    content: String,
+    pub content: String,
     saved_at: SystemTime,
 }
 

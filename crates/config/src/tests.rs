@@ -61,7 +61,7 @@ fn files_with_a_bom_and_crlf_read_like_clean_ones() {
     let (_folder, saved) = load_edited(|text| format!("\u{feff}{}", text.replace('\n', "\r\n")));
     let saved = saved.unwrap();
     assert_eq!(saved.tools["refund"].sha256, load_edited(str::to_owned).1.unwrap().tools["refund"].sha256);
-    assert!(saved.read_credentials().is_ok());
+    assert!(saved.read_secrets().is_ok());
 }
 
 #[test]
@@ -81,7 +81,9 @@ fn each_fault_gets_its_file_line_and_advice() {
         ("quorum = 1", "quorum = 2", "keyturn.toml:22", "lower the quorum"),
         ("quorum = 1", "quorum = \"one\"", "keyturn.toml:22", "whole number"),
         ("quorum = 1", "", "keyturn.toml:20", "`quorum = …`"),
-        ("quorum = 1", "quorum = 1\nremind_every = \"1h\"", "keyturn.toml:23", "remove"),
+        ("quorum = 1", "quorum = 1\nremind_every = \"0s\"", "keyturn.toml:23", "second"),
+        ("quorum = 1", "quorum = 1\nescalate = { after = \"1h\", group = \"x\" }", "keyturn.toml:23", "use one of"),
+        ("quorum = 1", "quorum = 1\n[email]\nfrom = \"a@b.c\"\nsmtp = \"mail:25\"", "keyturn.toml:25", "smtps://"),
         ("credential = \"payments\"", "body = { day = 2027-01-02 }", "keyturn.toml:17", "quotes"),
         ("timeout = \"30s\"", "once_per = \"{action.id}\"", "keyturn.toml:16", "arguments"),
         ("quorum = 1", "quorum = 1\n[routes.r]\nwindow = \"0 * * * * *\"", "keyturn.toml:24", "9-16"),

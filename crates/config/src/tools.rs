@@ -17,6 +17,8 @@ use crate::source::Source;
 
 pub struct Tool {
     pub description: Option<String>,
+    /// The action as a sentence, for people.
+    pub summary: Option<Template>,
     pub version: String,
     pub effect: EffectClass,
     /// Covers whatever shapes the request. An action that was proposed under another is returned, not sent.
@@ -90,6 +92,7 @@ impl Reader<'_> {
             cost: self.cost()?,
             cost_unit: table.cost_unit.clone(),
             once_per: self.once_per(&schema)?,
+            summary: self.template("summary", table.summary.as_deref(), &schema)?,
             credential: table.http.credential.clone(),
             terms: self.terms(&http)?,
             schema,
@@ -123,15 +126,23 @@ impl Reader<'_> {
         })
     }
 
+    fn template(
+        &self,
+        key: &str,
+        text: Option<&str>,
+        schema: &ArgumentSchema,
+    ) -> Result<Option<Template>, ConfigError> {
+        let template = text.map(|text| Template::parse(text, Scope { schema: schema.source(), has_result: false }));
+        template.transpose().map_err(|error| self.at(key).error(error.message, error.help))
+    }
+
     fn once_per(&self, schema: &ArgumentSchema) -> Result<Option<Template>, ConfigError> {
-        let Some(text) = &self.table.once_per else { return Ok(None) };
-        let template = Template::parse(text, Scope { schema: schema.source(), has_result: false });
-        let template = template.map_err(|error| self.at("once_per").error(error.message, error.help))?;
-        if template.uses(Placeholders::ActionId) {
+        let template = self.template("once_per", self.table.once_per.as_deref(), schema)?;
+        if template.as_ref().is_some_and(|template| template.uses(Placeholders::ActionId)) {
             let help = "name the effect by its arguments, as in \"refund:{args.order_id}\"";
             return Err(self.at("once_per").error("no two actions share an id, so this would prevent nothing", help));
         }
-        Ok(Some(template))
+        Ok(template)
     }
 
     fn cost(&self) -> Result<CostRule, ConfigError> {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use bigdecimal::BigDecimal;
 use serde::{Deserialize, Serialize};
 
-use crate::approval::{Approval, ApprovalRule};
+use crate::approval::{Approval, ApprovalRule, Need};
 use crate::call::{Finding, Reply};
 use crate::decision::{ArgumentError, Decision, Ruled};
 use crate::digest::Digest;
@@ -85,6 +85,9 @@ pub struct Action {
     pub released: BTreeSet<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub successor: Option<String>,
+    /// The id of its document's `parent`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub predecessor: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reservation: Option<Reservation>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -196,6 +199,7 @@ impl Action {
             awaited_route: None,
             released: BTreeSet::new(),
             successor: None,
+            predecessor: None,
             reservation: None,
             absence: None,
             verified: false,
@@ -209,7 +213,11 @@ impl Action {
     }
 
     pub fn approval_rules(&self) -> impl Iterator<Item = &ApprovalRule> {
-        self.approval.iter().flat_map(|approval| &approval.needs).map(|need| &need.rule)
+        self.needs().map(|need| &need.rule)
+    }
+
+    pub fn needs(&self) -> impl Iterator<Item = &Need> {
+        self.approval.iter().flat_map(|approval| &approval.needs)
     }
 
     /// Its task, and then that task's ancestors.

@@ -10,7 +10,7 @@ use crate::action::Action;
 use crate::brake::Brake;
 use crate::budget::Spending;
 use crate::digest::Digest;
-use crate::keys::PublicKey;
+use crate::keys::KeyId;
 use crate::refusal::{Reason, Refusal};
 use crate::streak::Streak;
 use crate::task::Task;
@@ -92,8 +92,13 @@ pub fn fence_used(action: &Action) -> Entry<u32> {
     entry(format!("fence/{}", action.id))
 }
 
-pub fn revoked_at(key: &PublicKey) -> Entry<Time> {
+pub fn revoked_at(key: KeyId) -> Entry<Time> {
     entry(format!("revoked/{key}"))
+}
+
+/// How far along a tenant's ledger the actions have been erased by age.
+pub fn erased_through(tenant: &str) -> Entry<i64> {
+    entry(format!("erased/{tenant}"))
 }
 
 /// The config and policy that every node must decide by.
@@ -101,7 +106,7 @@ pub fn revoked_at(key: &PublicKey) -> Entry<Time> {
 pub struct Rules {
     pub sha256: Digest,
     pub since: Time,
-    /// What paused actions were paused under: the hash of the routes and issuers, and each approval's group.
+    /// What paused actions were paused under: the hash of the routes and issuers, and each approval's group and timing.
     pub timing: Digest,
     pub groups: BTreeMap<String, String>,
 }

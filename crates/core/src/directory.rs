@@ -7,12 +7,13 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::action::Action;
-use crate::approval::ApprovalRule;
+use crate::approval::{ApprovalRule, Need};
 use crate::budget::Budget;
 use crate::call::ToolTerms;
 use crate::crontab::Crontab;
 use crate::digest::Digest;
 use crate::keys::PublicKey;
+use crate::queue::{Queue, Stance};
 use crate::receipt::Issuer;
 use crate::text::wildcard_matches;
 use crate::time::Time;
@@ -58,6 +59,14 @@ pub struct Person {
 pub struct ApprovalTerms {
     pub rule: ApprovalRule,
     pub expires_after: Duration,
+    pub remind_every: Option<Duration>,
+    pub escalate: Option<Escalation>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Escalation {
+    pub after: Duration,
+    pub group: String,
 }
 
 named_enum! {
@@ -123,6 +132,11 @@ impl Directory {
         self.issuers.iter().filter(|(_, issuer)| issuer.covers(tool)).map(|(name, _)| name.as_str())
     }
 
+    pub fn tenants(&self) -> BTreeSet<&str> {
+        let of_people = self.people.values().map(|person| person.tenant.as_str());
+        self.agents.values().map(|agent| agent.tenant.as_str()).chain(of_people).collect()
+    }
+
     pub fn tenant_of(&self, caller: &Caller) -> Option<&str> {
         match caller {
             Caller::Agent(name) | Caller::Task { agent: name, .. } => {
@@ -151,16 +165,28 @@ impl Directory {
             if self.people.get(name).is_some_and(|person| person.roles.contains(&Role::Operator)))
     }
 
-    /// Whether this person's approval counts toward this rule.
-    pub fn may_approve(&self, name: &str, rule: &ApprovalRule, action: &Action) -> bool {
+    /// Whether this person's approval counts toward this need.
+    pub fn may_approve(&self, name: &str, need: &Need, action: &Action) -> bool {
         // Whoever owned the agent when it asked stays the requester, even if the config has changed since.
         let is_requester = self.is_owner(name, action) || action.owner.as_deref() == Some(name);
-        self.colleague(name, action).is_some_and(|person| person.groups.contains(&rule.group))
-            && (rule.allow_requester || !is_requester)
+        self.colleague(name, action).is_some_and(|person| self.counts(person, need, is_requester))
+    }
+
+    /// A second group counts only for as long as the config still escalates to it.
+    pub(crate) fn counts(&self, person: &Person, need: &Need, is_requester: bool) -> bool {
+        let escalation = self.approvals.get(&need.rule.name).and_then(|terms| terms.escalate.as_ref());
+        let second = need.escalated_to.as_ref().filter(|group| escalation.is_some_and(|it| it.group == **group));
+        [&need.rule.group].into_iter().chain(second).any(|group| person.groups.contains(group))
+            && (need.rule.allow_requester || !is_requester)
     }
 
     pub fn may_approve_any(&self, name: &str, action: &Action) -> bool {
-        action.approval_rules().any(|rule| self.may_approve(name, rule, action))
+        action.needs().any(|need| self.may_approve(name, need, action))
+    }
+
+    /// Whether this person's approval would bring the action nearer to its quorum.
+    pub fn waits_for(&self, name: &str, action: &Action) -> bool {
+        Queue::of(action).is_some_and(|queue| queue.stance(name, &action.tenant, self) == Stance::Mine)
     }
 
     pub fn may_reject(&self, name: &str, action: &Action) -> bool {
@@ -168,7 +194,9 @@ impl Directory {
     }
 
     pub fn can_make_quorum(&self, rule: &ApprovalRule, action: &Action) -> bool {
-        self.people.keys().filter(|name| self.may_approve(name, rule, action)).count() >= rule.quorum
+        let standing = action.needs().find(|need| need.rule == *rule).cloned();
+        let need = standing.unwrap_or_else(|| Need::new(rule.clone()));
+        self.people.keys().filter(|name| self.may_approve(name, &need, action)).count() >= rule.quorum
     }
 
     pub fn may_see(&self, caller: &Caller, action: &Action) -> bool {

@@ -79,6 +79,11 @@ impl Document {
         Self::new(Fields { key: successor_key(deferred), parent: Some(parent), ..self.fields.clone() })
     }
 
+    /// What is left once all that the agent said of the call is erased. It no longer has the action's digest.
+    pub fn erased(&self) -> Self {
+        Self::new(Fields { arguments: Value::Null, context: Value::Null, target: None, ..self.fields.clone() })
+    }
+
     pub fn bytes(&self) -> &Bytes {
         &self.bytes
     }

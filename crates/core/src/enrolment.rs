@@ -4,9 +4,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::digest::Digest;
-use crate::directory::Directory;
+use crate::directory::{Directory, Person};
 use crate::jws;
-use crate::keys::{Keyring, PrivateKey, PublicKey};
+use crate::keys::{KeyId, Keyring, PrivateKey};
+use crate::passkey::Passkey;
 
 const TYPE: &str = "keyturn-enrolment+jwt";
 
@@ -17,7 +18,15 @@ pub struct Enrolment {
     #[serde(rename = "sub")]
     pub person: String,
     pub tenant: String,
-    pub key: PublicKey,
+    pub key: KeyId,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub passkey: Option<Passkey>,
+    /// What its holder knows it by, such as "Safari on iPhone".
+    #[serde(default)]
+    pub label: String,
+    /// The person's own key that asked for the invite, if one did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sponsor: Option<KeyId>,
     /// The hash of the invite that was spent on it.
     pub invite: Digest,
     pub iat: i64,
@@ -33,19 +42,20 @@ impl Enrolment {
     }
 }
 
+pub struct Holder {
+    pub person: String,
+    pub passkey: Option<Passkey>,
+}
+
 /// The one person whose key this is, by the config or else by its enrolment. Revocation is in the books.
-pub fn holder_of(
-    key: &PublicKey,
-    enrolment: Option<&str>,
-    directory: &Directory,
-    gate_keys: &Keyring,
-) -> Option<String> {
-    if let Some((name, _)) = directory.people.iter().find(|(_, person)| person.keys.contains(key)) {
-        return Some(name.clone());
+pub fn holder_of(key: KeyId, enrolment: Option<&str>, directory: &Directory, gate_keys: &Keyring) -> Option<Holder> {
+    let lists_it = |person: &Person| person.keys.iter().any(|listed| KeyId::from(*listed) == key);
+    if let Some((name, _)) = directory.people.iter().find(|(_, person)| lists_it(person)) {
+        return Some(Holder { person: name.clone(), passkey: None });
     }
     let enrolment = Enrolment::verify(enrolment?, gate_keys)?;
     let person = directory.people.get(&enrolment.person)?;
     let holds =
-        enrolment.key == *key && enrolment.deployment == directory.deployment && enrolment.tenant == person.tenant;
-    holds.then_some(enrolment.person)
+        enrolment.key == key && enrolment.deployment == directory.deployment && enrolment.tenant == person.tenant;
+    holds.then_some(Holder { person: enrolment.person, passkey: enrolment.passkey })
 }

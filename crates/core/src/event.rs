@@ -16,6 +16,8 @@ named_enum! {
         VoteCast = "vote.cast",
         VoteRefused = "vote.refused",
         VoteLapsed = "vote.lapsed",
+        Reminded = "approval.reminded",
+        Escalated = "approval.escalated",
         QuorumMet = "quorum.met",
         Deferred = "action.deferred",
         Held = "action.held",
@@ -34,6 +36,19 @@ named_enum! {
         DispatchRejected = "dispatch.rejected",
         Outcome = "outcome.recorded",
         Containment = "containment.recorded",
+        // The ledger's own.
+        RecordSealed = "record.sealed",
+        RequestRefused = "request.refused",
+        ActionErased = "action.erased",
+        InviteCreated = "invite.created",
+        KeyEnrolled = "key.enrolled",
+        KeyRevoked = "key.revoked",
+        TokenCreated = "token.created",
+        TokenRevoked = "token.revoked",
+        BrakeSet = "brake.set",
+        BrakeLifted = "brake.lifted",
+        RulesChanged = "rules.changed",
+        GateKeyAdded = "gate_key.added",
     }
 }
 

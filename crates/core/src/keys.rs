@@ -9,6 +9,7 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use ed25519_dalek::pkcs8::spki::der::pem::LineEnding;
 use ed25519_dalek::pkcs8::{DecodePrivateKey, EncodePrivateKey, KeypairBytes};
 use ed25519_dalek::{Signer, SigningKey, VerifyingKey};
+use ring::hmac;
 use serde_json::{Value, json};
 
 use crate::digest::Digest;
@@ -58,6 +59,51 @@ impl FromStr for PublicKey {
     }
 }
 
+/// Names a person's key: an Ed25519 key by itself, and a passkey by a hash of its credential's id.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct KeyId(pub [u8; 32]);
+
+serde_as_text!(KeyId);
+
+impl From<PublicKey> for KeyId {
+    fn from(key: PublicKey) -> Self {
+        Self(key.0)
+    }
+}
+
+impl fmt::Display for KeyId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        PublicKey(self.0).fmt(f)
+    }
+}
+
+impl FromStr for KeyId {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        text.parse::<PublicKey>().map(Self::from)
+    }
+}
+
+#[derive(Clone, PartialEq, Eq)]
+pub struct Base64(pub Vec<u8>);
+
+serde_as_text!(Base64);
+
+impl fmt::Display for Base64 {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&base64url(&self.0))
+    }
+}
+
+impl FromStr for Base64 {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        from_base64url(text).map(Self).ok_or("expected unpadded base64url")
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Signature(pub [u8; 64]);
 
@@ -83,12 +129,14 @@ impl FromStr for Signature {
 pub struct PrivateKey {
     key: SigningKey,
     kid: String,
+    tagging: hmac::Key,
 }
 
 impl PrivateKey {
     pub fn from_seed(seed: [u8; 32]) -> Self {
         let key = SigningKey::from_bytes(&seed);
-        Self { kid: PublicKey(key.verifying_key().to_bytes()).kid(), key }
+        let tagging = hmac::Key::new(hmac::HMAC_SHA256, &Digest::of_parts(&[b"keyturn.tag\n", &seed]).0);
+        Self { kid: PublicKey(key.verifying_key().to_bytes()).kid(), key, tagging }
     }
 
     pub fn from_pem(pem: &str) -> Option<Self> {
@@ -103,6 +151,15 @@ impl PrivateKey {
 
     pub fn public(&self) -> PublicKey {
         PublicKey(self.key.verifying_key().to_bytes())
+    }
+
+    /// Far cheaper than a signature, for what only this same key needs to recognise.
+    pub fn tag(&self, message: &[u8]) -> Vec<u8> {
+        hmac::sign(&self.tagging, message).as_ref().to_vec()
+    }
+
+    pub fn has_tagged(&self, message: &[u8], tag: &[u8]) -> bool {
+        hmac::verify(&self.tagging, message, tag).is_ok()
     }
 
     pub fn kid(&self) -> &str {
@@ -124,7 +181,11 @@ pub struct Keyring {
 
 impl Keyring {
     pub fn of(key: PublicKey) -> Self {
-        Self { named: [(key.kid(), key)].into(), unnamed: None }
+        Self::of_all([key])
+    }
+
+    pub fn of_all(keys: impl IntoIterator<Item = PublicKey>) -> Self {
+        Self { named: keys.into_iter().map(|key| (key.kid(), key)).collect(), unnamed: None }
     }
 
     pub fn insert(&mut self, kid: Option<String>, key: PublicKey) {

@@ -23,6 +23,7 @@ named_enum! {
         ActionUnknown = "action.unknown",
         ActionFinal = "action.final",
         ActionSent = "action.sent",
+        ActionOpen = "action.open",
         ActionNotInDoubt = "action.not_in_doubt",
         FenceLive = "fence.live",
         FenceInvalid = "fence.invalid",
@@ -61,6 +62,7 @@ impl Reason {
             Self::MethodNotAllowed => 405,
             Self::ActionFinal
             | Self::ActionSent
+            | Self::ActionOpen
             | Self::ActionNotInDoubt
             | Self::FenceLive
             | Self::VoteMismatch

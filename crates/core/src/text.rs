@@ -65,6 +65,21 @@ pub fn is_hidden(character: char) -> bool {
         )
 }
 
+/// Whether a word mixes Latin letters or digits with their look-alikes, as "paypal" with a Cyrillic "a" does.
+pub fn is_disguised(word: &str) -> bool {
+    let imitates_digits = |c: char| is_look_alike(c) && c.is_numeric();
+    (word.contains(is_look_alike) && word.contains(|c: char| c.is_ascii_alphabetic())) || word.contains(imitates_digits)
+}
+
+/// Greek, Cyrillic, Armenian and Cherokee letters, and the full-width and mathematical forms of Latin ones.
+pub fn is_look_alike(character: char) -> bool {
+    matches!(
+        character,
+         '\u{250}'..='\u{2af}' | '\u{370}'..='\u{58f}' | '\u{13a0}'..='\u{13ff}' | '\u{1d00}'..='\u{1d7f}'
+            | '\u{2100}'..='\u{217f}' | '\u{ff10}'..='\u{ff5a}' | '\u{1d400}'..='\u{1d7ff}'
+    ) && character.is_alphanumeric()
+}
+
 /// Spells out hidden characters, so that a reader sees all that is there and a terminal obeys none of it.
 pub fn reveal(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());

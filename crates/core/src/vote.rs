@@ -3,7 +3,8 @@ use serde_json::json;
 
 use crate::canonical;
 use crate::digest::Digest;
-use crate::keys::{PrivateKey, PublicKey, Signature};
+use crate::keys::PrivateKey;
+use crate::proof::Proof;
 
 pub const MAX_NOTE_CHARS: usize = 2000;
 
@@ -44,7 +45,10 @@ impl Statement {
     }
 
     pub fn sign(self, key: &PrivateKey) -> Vote {
-        Vote { key: key.public(), signature: key.sign(self.canonical().as_bytes()), statement: self }
+        Vote {
+            proof: Proof::Key { key: key.public(), signature: key.sign(self.canonical().as_bytes()) },
+            statement: self,
+        }
     }
 }
 
@@ -52,14 +56,8 @@ impl Statement {
 #[serde(deny_unknown_fields)]
 pub struct Vote {
     pub statement: Statement,
-    pub key: PublicKey,
-    pub signature: Signature,
-}
-
-impl Vote {
-    pub fn is_signed(&self) -> bool {
-        self.key.verifies(self.statement.canonical().as_bytes(), &self.signature)
-    }
+    #[serde(flatten)]
+    pub proof: Proof,
 }
 
 /// A vote with the proof that its key is its person's.

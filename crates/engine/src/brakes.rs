@@ -7,13 +7,16 @@ use futures_util::future::join_all;
 use keyturn_core::books::{self, Books};
 use keyturn_core::brake::{Brake, BrakeOutcome, BrakeTerms};
 use keyturn_core::directory::{Caller, Directory};
+use keyturn_core::event::Kind;
 use keyturn_core::machine::Command;
 use keyturn_core::refusal::{Reason, Refusal};
 use keyturn_core::state::{Code, State};
 use keyturn_core::text::{excerpt, suggest, wildcard_matches};
 use keyturn_store::{Basis, Changes, Filter, Sight, Wake};
+use serde_json::json;
 
 use crate::commands::checked_reason;
+use crate::ledger::Act;
 use crate::proposal::is_name;
 use crate::stored::Stored;
 use crate::{Engine, busy, clock, random, unavailable};
@@ -35,7 +38,7 @@ impl Engine {
         let tenant = operators_tenant(&config.directory, by)?.to_owned();
         check_terms(&terms, &tenant, &config.directory)?;
         let brake = new_brake(terms, by.name());
-        let engine = self.clone();
+        let (engine, by) = (self.clone(), by.clone());
         let task = self.tasks.spawn(async move {
             let added = brake.clone();
             let add = move |brakes: &mut Vec<Brake>| {
@@ -44,9 +47,9 @@ impl Engine {
                     Reason::RequestInvalid
                         .because(format!("{MAX_BRAKES} brakes are on. Lift some, and set one wider brake."))
                 };
-                (brakes.len() <= MAX_BRAKES).then_some(()).ok_or_else(too_many)
+                (brakes.len() <= MAX_BRAKES).then(|| Some(added.clone())).ok_or_else(too_many)
             };
-            engine.edit_brakes(&tenant, None, add).await?;
+            engine.edit_brakes(&tenant, Some(&by), None, add).await?;
             tracing::warn!(brake = brake.id, by = brake.set_by, outcome = %brake.terms.outcome, "a brake was set");
             let mut in_flight = engine.covered(&tenant, &brake, State::Executing, false).await?;
             for id in engine.covered(&tenant, &brake, State::InDoubt, false).await? {
@@ -83,9 +86,9 @@ impl Engine {
             let add = move |brakes: &mut Vec<Brake>| {
                 let is_new = !brakes.iter().any(|known| known.terms == brake.terms);
                 brakes.extend(is_new.then(|| brake.clone()));
-                Ok(())
+                Ok(is_new.then(|| brake.clone()))
             };
-            self.edit_brakes(&tenant, None, add).await?;
+            self.edit_brakes(&tenant, None, None, add).await?;
             tracing::warn!(tenant, "started braked; `keyturn brake list` shows the brake to lift");
         }
         Ok(())
@@ -96,46 +99,58 @@ impl Engine {
         // Any node may stop things, but one with an old list of operators may not let them go.
         self.check_current().await?;
         let id = id.to_owned();
-        let remove = move |brakes: &mut Vec<Brake>| {
-            let lifted = brakes.extract_if(.., |brake| brake.id == id).next();
-            lifted.ok_or_else(|| Reason::BrakeUnknown.because("No such brake is on. GET /v1/brakes lists them."))
-        };
+        let remove = move |brakes: &mut Vec<Brake>| Ok(brakes.extract_if(.., |brake| brake.id == id).next());
         let wake = Wake {
             tenant: Some(tenant.clone()),
             codes: vec![Code::BrakeHolding, Code::EffectUnknown],
+            voter: None,
             at: clock::now(),
         };
         // Rung on both sides of the commit, so that the timers look even if the caller hangs up in between.
         self.alarm.ring_by(wake.at + std::time::Duration::from_secs(1));
-        let lifted = self.edit_brakes(&tenant, Some(wake), remove).await?;
+        let lifted = self.edit_brakes(&tenant, Some(by), Some(wake), remove).await?;
+        let lifted =
+            lifted.ok_or_else(|| Reason::BrakeUnknown.because("No such brake is on. GET /v1/brakes lists them."))?;
         self.alarm.ring_by(clock::now());
         tracing::warn!(brake = lifted.id, by = by.name(), "a brake was lifted");
         Ok(lifted)
     }
 
     pub async fn brakes(&self, by: &Caller) -> Result<Vec<Brake>, Refusal> {
-        let entry = books::brakes(overseers_tenant(&self.config().directory, by)?);
-        let mut brakes = self.authority.entry(&entry).await?.unwrap_or_default();
+        self.brakes_of(overseers_tenant(&self.config().directory, by)?).await
+    }
+
+    pub async fn brakes_of(&self, tenant: &str) -> Result<Vec<Brake>, Refusal> {
+        let mut brakes = self.authority.entry(&books::brakes(tenant)).await?.unwrap_or_default();
         brakes.retain(|brake| brake.is_on(clock::now()));
         Ok(brakes)
     }
 
-    async fn edit_brakes<T: Send + 'static>(
+    /// `edit` gives the brake that it added or took out, if any. Lifting one comes with a `wake`.
+    async fn edit_brakes(
         &self,
         tenant: &str,
+        by: Option<&Caller>,
         wake: Option<Wake>,
-        edit: impl Fn(&mut Vec<Brake>) -> Result<T, Refusal> + Send + 'static,
-    ) -> Result<T, Refusal> {
-        let (basis, tenant) = (Basis::alone(vec![books::brakes(tenant).key]), tenant.to_owned());
+        edit: impl Fn(&mut Vec<Brake>) -> Result<Option<Brake>, Refusal> + Send + 'static,
+    ) -> Result<Option<Brake>, Refusal> {
+        let (entry, key) = (books::brakes(tenant), self.authority.key.clone());
+        let basis = Basis::alone(vec![entry.key.clone()]);
+        let (tenant, by) = (tenant.to_owned(), by.cloned());
         let step = move |mut books: Books| {
-            let edited = books.get(&books::brakes(&tenant)).and_then(|stored| {
+            let edited = books.get(&entry).and_then(|stored| {
                 let mut brakes = stored.unwrap_or_default();
                 brakes.retain(|brake| brake.is_on(clock::now()));
-                edit(&mut brakes).inspect(|_| books.set(books::brakes(&tenant), &brakes))
+                edit(&mut brakes).inspect(|_| books.set(entry.clone(), &brakes))
             });
-            (Changes { actions: Vec::new(), books, wake: wake.clone().filter(|_| edited.is_ok()) }, edited)
+            let Ok(Some(brake)) = &edited else { return (Changes::default(), edited) };
+            let kind = if wake.is_some() { Kind::BrakeLifted } else { Kind::BrakeSet };
+            let trail = Act::new(&tenant, kind, by.as_ref(), json!(brake)).trail(&key);
+            (Changes { actions: Vec::new(), books, wake: wake.clone(), trail }, edited)
         };
-        self.store().commit(basis, step).await.map_err(unavailable)?
+        let edited = self.store().commit(basis, step).await.map_err(unavailable)?;
+        self.mark_change();
+        edited
     }
 
     /// The ids of the actions in one state that the brake covers. With `tell`, each is stepped in place of being listed.
@@ -148,10 +163,10 @@ impl Engine {
     ) -> Result<Vec<String>, Refusal> {
         let mut filter =
             Filter { state: Some(state), agent: brake.terms.agent.clone(), limit: AT_ONCE, ..Filter::default() };
-        let mut listed = Vec::new();
+        let (mut listed, keys) = (Vec::new(), self.authority.keys());
         loop {
             let page = self.store().list(tenant, &Sight::All, &filter).await.map_err(unavailable)?;
-            let actions = page.items.into_iter().filter_map(|row| Stored::decode(row).ok());
+            let actions = page.items.into_iter().filter_map(|row| Stored::decode(row, &keys).ok());
             let ids: Vec<_> =
                 actions.filter(|stored| brake.covers(&stored.action)).map(|stored| stored.action.id.clone()).collect();
             if tell {

@@ -1,6 +1,6 @@
 //! What is spent and left of each budget.
 
-use bigdecimal::BigDecimal;
+use bigdecimal::{BigDecimal, Zero};
 use keyturn_core::action::Action;
 use keyturn_core::books;
 use keyturn_core::budget::{Account, Per, accounts};
@@ -23,6 +23,12 @@ pub struct Balance {
     pub spent: BigDecimal,
     pub left: BigDecimal,
     pub resets_at: Option<Time>,
+}
+
+impl Balance {
+    pub fn share_left(&self) -> BigDecimal {
+        if self.limit.is_zero() { BigDecimal::zero() } else { &self.left / &self.limit }
+    }
 }
 
 impl Engine {

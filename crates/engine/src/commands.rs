@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use crate::case::Examined;
 use crate::commit::{Input, Uncommitted, Work};
-use crate::stored::{Stored, Trusted};
+use crate::stored::Stored;
 use crate::{Engine, busy, unavailable};
 
 /// Each round has a winner, so this many callers can race on one action.
@@ -28,7 +28,8 @@ impl Engine {
     ) -> Result<Arc<Stored>, Refusal> {
         let ballot = match vote {
             Ok(vote) => {
-                let enrolment = self.store().enrolment_proof(&vote.key.to_string()).await.map_err(unavailable)?;
+                let enrolment =
+                    self.store().enrolment_proof(&vote.proof.key_id().to_string()).await.map_err(unavailable)?;
                 Ok(Box::new(Ballot { vote, enrolment }))
             }
             Err(refusal) => Err(refusal),
@@ -74,7 +75,10 @@ impl Engine {
     pub(crate) async fn apply(self: &Arc<Self>, id: &str, command: Command) -> Result<Arc<Stored>, Refusal> {
         for _ in 0..MAX_ROUNDS {
             let stored = self.find(id).await?.ok_or_else(Refusal::unknown_action)?;
-            let trusted = Trusted::verify(stored, self.authority.keys())?;
+            if stored.erased_at.is_some() {
+                return Err(self.refuse_for_erased(&stored.action, &command).await);
+            }
+            let trusted = self.authority.trust(stored).await?;
             let active = self.active();
             let examine = || Examined::again(active.config.clone(), trusted.document.clone());
             let case = Arc::new(crate::sparing_others(trusted.document.bytes().len(), examine));

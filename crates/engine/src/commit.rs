@@ -10,11 +10,11 @@ use keyturn_core::receipt::claimed_signal;
 use keyturn_core::refusal::Refusal;
 use keyturn_core::state::State;
 use keyturn_core::time::Time;
-use keyturn_store::{Basis, Changes, StoreError};
+use keyturn_store::{Basis, Changes, StoreError, Trail};
 
 use crate::case::Examined;
 use crate::stored::{Stored, Trusted};
-use crate::{Active, Engine, busy, clock, random, unavailable};
+use crate::{Active, Engine, busy, clock, ledger, notices, random, unavailable};
 
 /// An action, examined under the config that its next step and that step's effect will use.
 #[derive(Clone)]
@@ -62,17 +62,20 @@ impl Engine {
             Input::Command(command) => entries::for_command(&before.action, command, case, directory),
         };
         let heir = crate::sparing_others(case.document.bytes().len(), || work.prepare(&input));
+        let caller = if let Input::Command(command) = &input { command.caller().cloned() } else { None };
         let (engine, nonce) = (self.clone(), random::bytes());
         let step = move |books| match engine.step(&work, heir.as_ref(), &input, nonce, books) {
             Ok((moved, books, refusal)) => {
                 let rows =
                     moved.iter().map(|moved| &moved.work.trusted.stored).map(|it| (it.action.clone(), it.row.clone()));
-                (Changes { actions: rows.collect(), books, wake: None }, Ok((moved, refusal)))
+                let trail = engine.trail(&work, &moved);
+                let has_notices = !trail.notices.is_empty();
+                (Changes { actions: rows.collect(), books, wake: None, trail }, Ok((moved, refusal, has_notices)))
             }
             Err(refusal) => (Changes::default(), Err(refusal)),
         };
         let basis = Basis::of_action(&before.action.id, before.row.version, entries);
-        let (moved, refusal) = match self.store().commit(basis, step).await {
+        let (moved, refusal, has_notices) = match self.store().commit(basis, step).await {
             Ok(committed) => committed?,
             Err(StoreError::Conflict) => return Err(Uncommitted::Conflict),
             Err(error) => {
@@ -89,12 +92,23 @@ impl Engine {
                 "alarm: the tool shows an effect that the action is said not to have had"
             );
         }
+        if has_notices {
+            self.outbox_alarm.ring_by(clock::now());
+        }
         for Moved { work, effect } in moved {
+            self.mark_change();
+            if work.trusted.stored.action.sealed {
+                self.ledger_alarm.ring_by(clock::now() + ledger::GATHER_FOR);
+            }
+
             self.waiters.publish(&work.trusted.stored);
             work.trusted.stored.action.due_at.inspect(|due_at| self.alarm.ring_by(*due_at));
             if let Some(effect) = effect {
                 self.release(work, effect);
             }
+        }
+        if let (Some(refusal), Some(by), true) = (&refusal, &caller, before.action.sealed) {
+            self.list_refusal(by, &before.action, refusal).await;
         }
         refusal.map_or(Ok(after), |refusal| Err(refusal.into()))
     }
@@ -108,13 +122,13 @@ impl Engine {
         nonce: [u8; 16],
         books: Books,
     ) -> Result<(Vec<Moved>, Books, Option<Refusal>), Refusal> {
-        let now = clock::now();
+        let (now, gate_keys) = (clock::now(), self.authority.keys());
         let world = World {
             now,
             booted_at: self.booted_at,
             nonce,
             directory: &work.case.config.directory,
-            gate_keys: self.authority.keys(),
+            gate_keys: &gate_keys,
             case: &*work.case,
             books,
         };
@@ -139,6 +153,19 @@ impl Engine {
             heirs_step = self.sign(heir, step, now)?;
         }
         Ok((self.sign(work, step, now)?.into_iter().chain(heirs_step).collect(), books, refusal))
+    }
+
+    /// What others are to learn of a step. It is committed with the step, so a crash loses none of it.
+    fn trail(&self, work: &Work, moved: &[Moved]) -> Trail {
+        let mut trail = Trail::default();
+        for Moved { work: Work { trusted: after, active, .. }, .. } in moved {
+            let before = Some(&*work.trusted.stored.action).filter(|_| after.stored.row.version > 1);
+            trail.notices.extend(notices::of_step(before, &after.stored, &active.config));
+            if after.stored.action.sealed && !before.is_some_and(|before| before.sealed) {
+                trail.entries.push(self.authority.seal_entry(after));
+            }
+        }
+        trail
     }
 
     /// `None` if the step changed nothing.

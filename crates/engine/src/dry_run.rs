@@ -93,6 +93,7 @@ impl Rehearsal {
         };
         let submission = Submission {
             expires_in,
+            replaces: None,
             receipts: assumed_signals(&proposed.tool, signals, directory).into_iter().map(sign).collect(),
         };
         let books = Books::new(

@@ -9,7 +9,7 @@ use keyturn_core::call::{Answer, Reading};
 use keyturn_core::fence::Fence;
 use keyturn_core::machine::{ABSENCE_TIMEOUT, Command, Effect, FETCH_TIMEOUT};
 use keyturn_core::refusal::Reason;
-use keyturn_tools::Call;
+use keyturn_tools::{Call, fetch_receipt};
 
 use crate::commit::{Input, Work};
 use crate::{Engine, clock};
@@ -53,7 +53,7 @@ impl Engine {
         let ask = async |issuer: String| {
             let answer = match (config.endpoints.get(&issuer), self.slots.take(format!("issuer/{issuer}"))) {
                 (Some(endpoint), Some(_slot)) => {
-                    endpoint.fetch(&work.case.document, config.directory.policy, FETCH_TIMEOUT).await
+                    fetch_receipt(endpoint, &work.case.document, config.directory.policy, FETCH_TIMEOUT).await
                 }
                 _ => Err("the issuer is too far behind to be asked".to_owned()),
             };
@@ -112,7 +112,7 @@ impl Engine {
 impl Work {
     fn tool(&self) -> Option<(&Tool, Call<'_>)> {
         let tool = self.active.config.tools.get(&self.case.document.tool)?;
-        let credential = tool.credential.as_ref().and_then(|name| self.active.credentials.get(name));
+        let credential = tool.credential.as_ref().and_then(|name| self.active.secrets.credentials.get(name));
         Some((tool, Call { action_id: &self.trusted.stored.action.id, document: &self.case.document, credential }))
     }
 }

@@ -16,8 +16,8 @@ impl Engine {
     pub async fn check_fence(&self, token: &str, tool: &str, method: &str, uri: &str) -> Result<(), Refusal> {
         let refused =
             |why: &str| Reason::FenceInvalid.because(format!("{why} Only the gate's own call passes, and only once."));
-        let fence =
-            Presented::verify(token, self.authority.keys()).ok_or_else(|| refused("The gate signed no such fence."))?;
+        let fence = Presented::verify(token, &self.authority.keys())
+            .ok_or_else(|| refused("The gate signed no such fence."))?;
         let is_its_request = wildcard_matches(tool, &fence.tool) && fence.is_for(method, uri);
         let (id, attempt) =
             fence.attempt().filter(|_| is_its_request).ok_or_else(|| refused("The fence is for another request."))?;

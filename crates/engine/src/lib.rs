@@ -1,5 +1,6 @@
 //! Runs the state machine: commit first, then effects. Every door into the gate calls these functions.
 
+mod alarm;
 mod brakes;
 mod budgets;
 mod case;
@@ -8,9 +9,13 @@ mod commands;
 mod commit;
 mod dry_run;
 mod effects;
+mod erasure;
 mod fences;
 pub mod identity;
+mod inbox;
 pub mod key_file;
+pub mod ledger;
+pub mod notices;
 mod peers;
 mod proposal;
 mod queries;
@@ -25,22 +30,23 @@ mod tasks;
 mod timers;
 mod waiters;
 
-use std::collections::HashMap;
 use std::sync::{Arc, PoisonError, RwLock};
 
-use keyturn_config::{Config, ConfigError};
+use keyturn_config::{Config, ConfigError, Secrets};
 use keyturn_core::refusal::{Reason, Refusal};
 use keyturn_core::time::Time;
 pub use keyturn_store::{Access, Filter, Page, clock};
 use keyturn_store::{Store, StoreError};
-use keyturn_tools::Credential;
+
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use crate::alarm::Alarm;
 pub use crate::brakes::BrakeSet;
 pub use crate::budgets::Balance;
 pub use crate::dry_run::{Rehearsal, Rehearsed};
 use crate::identity::Authority;
+pub use crate::inbox::{Background, Inbox, MAX_COUNT, Tab};
 pub use crate::proposal::{Proposal, parse_request, read_receipts};
 pub use crate::replay::{Replayed, replay};
 pub use crate::stored::Stored;
@@ -57,7 +63,7 @@ pub enum StartError {
 /// A config with its secrets, ready to call tools.
 struct Active {
     config: Arc<Config>,
-    credentials: HashMap<String, Credential>,
+    secrets: Secrets,
 }
 
 pub struct Engine {
@@ -69,7 +75,11 @@ pub struct Engine {
     rates: rate::Limiter,
     slots: slots::Slots,
     waiters: waiters::Waiters,
-    alarm: timers::Alarm,
+    alarm: Alarm,
+    ledger_alarm: Alarm,
+    outbox_alarm: Alarm,
+    /// When anything that a page shows last changed.
+    changed_at: tokio::sync::watch::Sender<Time>,
     /// Commits and effects, which outlive the requests that start them.
     tasks: TaskTracker,
     stopping: CancellationToken,
@@ -88,7 +98,10 @@ impl Engine {
             rates: rate::Limiter::default(),
             slots: slots::Slots::default(),
             waiters: waiters::Waiters::default(),
-            alarm: timers::Alarm::default(),
+            alarm: Alarm::default(),
+            ledger_alarm: Alarm::default(),
+            outbox_alarm: Alarm::default(),
+            changed_at: tokio::sync::watch::Sender::new(clock::now()),
             tasks: TaskTracker::new(),
             stopping: CancellationToken::new(),
         }))
@@ -104,8 +117,11 @@ impl Engine {
             self.tasks.spawn(self.clone().follow_peers());
         } else {
             self.store().expire_leases(clock::now()).await.map_err(|error| refused(&error))?;
+            self.store().release_all_lanes().await.map_err(|error| refused(&error))?;
         }
         self.tasks.spawn(self.clone().run_timers());
+        self.tasks.spawn(self.clone().keep_ledgers());
+        self.tasks.spawn(self.clone().erase_by_age());
         Ok(())
     }
 
@@ -116,6 +132,7 @@ impl Engine {
             return Err(StartError::Refused(format!("{keys} cannot change while the gate runs; restart it instead")));
         }
         let active = Active::new(config)?;
+        self.authority.learn_keys().await.map_err(|refusal| StartError::Refused(refusal.detail))?;
         let _reloading = self.reloading.write().await;
         if !self.put_in_force(&active.config).await.map_err(|refusal| StartError::Refused(refusal.detail))? {
             return Err(StartError::Refused(rules::SUPERSEDED.to_owned()));
@@ -167,7 +184,7 @@ impl Engine {
 
 impl Active {
     fn new(config: Config) -> Result<Arc<Self>, ConfigError> {
-        Ok(Arc::new(Self { credentials: config.read_credentials()?, config: Arc::new(config) }))
+        Ok(Arc::new(Self { secrets: config.read_secrets()?, config: Arc::new(config) }))
     }
 }
 

@@ -9,7 +9,7 @@ use tokio::sync::mpsc;
 use crate::{Engine, clock, unavailable};
 
 /// Shorter than any lease, so that every node knows of a lease before it ends.
-const SWEEP_EVERY: Duration = Duration::from_secs(3);
+pub(crate) const SWEEP_EVERY: Duration = Duration::from_secs(3);
 const LISTEN_AGAIN_AFTER: Duration = Duration::from_millis(500);
 const NOTICES: usize = 8192;
 const IDS_AT_ONCE: usize = 512;
@@ -20,6 +20,7 @@ impl Engine {
         let listen = async {
             loop {
                 let changed = |id: &str, version| {
+                    self.mark_change();
                     if self.waiters.lacks(id, version) {
                         let _ = notify.try_send((id.to_owned(), version));
                     }
@@ -37,7 +38,9 @@ impl Engine {
         let sweep = async {
             loop {
                 tokio::time::sleep(SWEEP_EVERY).await;
-                self.alarm.ring_by(clock::now());
+                for alarm in [&self.alarm, &self.ledger_alarm, &self.outbox_alarm] {
+                    alarm.ring_by(clock::now());
+                }
                 let _ = self.sweep().await;
             }
         };
@@ -46,6 +49,7 @@ impl Engine {
 
     async fn sweep(&self) -> Result<(), Refusal> {
         self.store().read_clock().await.map_err(unavailable)?;
+        self.authority.learn_keys().await?;
         for ids in self.waiters.ids().chunks(IDS_AT_ONCE) {
             for (id, version) in self.store().versions(ids).await.map_err(unavailable)? {
                 self.catch_up(&id, version).await;

@@ -21,7 +21,7 @@ pub struct Proposal {
     pub arguments: Value,
     pub task: Option<String>,
     pub context: Value,
-    pub replaces: Option<String>,
+
     pub submission: Submission,
 }
 
@@ -58,8 +58,8 @@ impl Proposal {
             arguments: unwrap_text(arguments),
             task: name(&fields, "task")?,
             context,
-            replaces: name(&fields, "replaces")?,
             submission: Submission {
+                replaces: name(&fields, "replaces")?,
                 expires_in: expires_in
                     .transpose()?
                     .map(|seconds| Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX)),

@@ -6,10 +6,10 @@ use std::time::Duration;
 use keyturn_core::action::Action;
 use keyturn_core::directory::{Caller, Directory};
 use keyturn_core::refusal::Refusal;
-use keyturn_record::Envelope;
-use keyturn_store::{Filter, Page, Sight};
+use keyturn_record::Verified;
+use keyturn_store::{ActionRow, Filter, Page, Sight};
 
-use crate::stored::{Stored, Trusted, damaged};
+use crate::stored::{Stored, damaged};
 use crate::waiters::Subscription;
 use crate::{Engine, busy, unavailable};
 
@@ -63,10 +63,11 @@ impl Engine {
         is_shown(&stored.action).then_some(stored).ok_or_else(|| busy("The action's absence check is still under way."))
     }
 
-    /// The record's events, once its signature has been checked.
-    pub fn events(&self, stored: &Arc<Stored>) -> Result<Vec<Envelope>, Refusal> {
-        Trusted::verify(stored.clone(), self.authority.keys())?;
-        keyturn_record::read_events(stored.record()).map_err(|failure| damaged(&stored.action.id, &failure.to_string()))
+    /// The record, checked as an auditor would check it, and against the stored state.
+    pub async fn verified(&self, stored: &Arc<Stored>) -> Result<Verified, Refusal> {
+        self.authority.trust(stored.clone()).await?;
+        keyturn_record::verify(stored.record(), &self.authority.keys())
+            .map_err(|failure| damaged(&stored.action.id, &failure.to_string()))
     }
 
     pub async fn list(&self, caller: &Caller, filter: &Filter) -> Result<Page<Stored>, Refusal> {
@@ -74,21 +75,21 @@ impl Engine {
         let directory = &config.directory;
         let tenant = directory.tenant_of(caller).ok_or_else(Refusal::unknown_action)?;
         let page = self.store().list(tenant, &sight(directory, caller), filter).await.map_err(unavailable)?;
-        // The query only narrows. The directory has the last word, and a damaged row is logged and left out.
-        let items = page.items.into_iter().filter_map(|row| Stored::decode(row).ok());
-        Ok(Page { items: items.filter(|stored| directory.may_see(caller, &stored.action)).collect(), next: page.next })
+        Ok(self.as_seen_by(caller, page))
+    }
+
+    /// A query only narrows. The directory has the last word, and a damaged row is logged and left out.
+    pub(crate) fn as_seen_by(&self, caller: &Caller, page: Page<ActionRow>) -> Page<Stored> {
+        let (config, keys) = (self.config(), self.authority.keys());
+        let items = page.items.into_iter().filter_map(|row| Stored::decode(row, &keys).ok());
+        Page {
+            items: items.filter(|stored| config.directory.may_see(caller, &stored.action)).collect(),
+            next: page.next,
+        }
     }
 
     pub(crate) async fn find(&self, id: &str) -> Result<Option<Arc<Stored>>, Refusal> {
-        if !id.bytes().all(|byte| byte.is_ascii_hexdigit()) {
-            return Ok(None);
-        }
-        let Some(row) = self.store().action(id).await.map_err(unavailable)? else { return Ok(None) };
-        let stored = Stored::decode(row)?;
-        if stored.action.id != id {
-            return Err(damaged(id, "its row holds another action"));
-        }
-        Ok(Some(Arc::new(stored)))
+        self.authority.find(id).await
     }
 
     pub(crate) async fn wait_until(

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use keyturn_config::Config;
 use keyturn_core::action::Action;
 use keyturn_core::decision::{Case, Demand, Ruled, Situation};
+use keyturn_core::keys::Keyring;
 use keyturn_core::state::Code;
 use keyturn_store::{Access, Store};
 
@@ -22,7 +23,7 @@ pub enum Replayed<'a> {
         after: Ruled,
         rules: Vec<String>,
     },
-    /// Another check blocked it at once, its agent is gone, or it cannot be read.
+    /// Another check blocked it at once, its agent is gone, or it is erased or cannot be read.
     Skipped,
 }
 
@@ -41,7 +42,7 @@ pub async fn replay(config: Config, mut report: impl FnMut(Replayed<'_>, i64)) -
     loop {
         let page = store.history(cursor).await.map_err(|error| unusable(&error))?;
         for row in page.items {
-            let stored = Stored::decode(row).ok();
+            let stored = Stored::decode(row, &Keyring::default()).ok();
             report(stored.as_ref().and_then(|stored| replay_one(&config, stored)).unwrap_or(Replayed::Skipped), total);
         }
         let Some(next) = page.next else { return Ok(()) };

@@ -2,11 +2,14 @@
 
 use keyturn_config::Config;
 use keyturn_core::books::{self, Books, Rules};
+use keyturn_core::event::Kind;
 use keyturn_core::machine::require_rules_in_force;
 use keyturn_core::refusal::Refusal;
 use keyturn_core::state::Code;
-use keyturn_store::{Basis, Changes, Wake};
+use keyturn_store::{Basis, Changes, Trail, Wake};
+use serde_json::json;
 
+use crate::ledger::Act;
 use crate::{Active, Engine, clock, unavailable};
 
 pub(crate) const SUPERSEDED: &str = "another config has taken the place of this one; bring this node's files up to \
@@ -15,9 +18,26 @@ pub(crate) const SUPERSEDED: &str = "another config has taken the place of this 
 impl Engine {
     /// False for files that a newer config has replaced: a node that wakes up with them must not roll the others back.
     pub(crate) async fn put_in_force(&self, config: &Config) -> Result<bool, Refusal> {
-        let groups = config.directory.approvals.iter().map(|(name, terms)| (name.clone(), terms.rule.group.clone()));
+        let groups = config.directory.approvals.iter().map(|(name, terms)| {
+            (
+                name.clone(),
+                format!(
+                    "{} {:?} {:?}",
+                    terms.rule.group,
+                    terms.remind_every,
+                    terms.escalate.as_ref().map(|it| (it.after, &it.group))
+                ),
+            )
+        });
         let sha256 = config.directory.rules;
         let rules = Rules { sha256, since: clock::now(), timing: config.pauses_sha256, groups: groups.collect() };
+        let (policy, source) = (config.directory.policy, config.policy_source.clone());
+        self.store().keep_policy(&policy.to_string(), source.into()).await.map_err(unavailable)?;
+        let mut announcement = Trail::default();
+        for tenant in config.directory.tenants() {
+            let act = Act::new(tenant, Kind::RulesChanged, None, json!({"rules": sha256, "policy": policy}));
+            announcement.extend(act.trail(&self.authority.key));
+        }
         let (saved_at, is_shared) = (config.saved_at, self.store().is_shared());
         let replace = move |books: &mut Books| {
             let Some(before) = books.get(&books::rules())? else {
@@ -34,11 +54,14 @@ impl Engine {
             books.set(books::rules(), &rules);
             Ok(Some(affected_pauses(&before, &rules)))
         };
-        let step = move |mut books| {
+        let step = move |mut books: Books| {
+            let was_in_force = books.get(&books::rules()).is_ok_and(|it| it.is_some_and(|it| it.sha256 == sha256));
             let replaced: Result<_, Refusal> = replace(&mut books);
+            let is_news = !was_in_force && matches!(replaced, Ok(Some(_)));
             let codes = replaced.clone().ok().flatten().filter(|codes| !codes.is_empty());
-            let wake = codes.map(|codes| Wake { tenant: None, codes, at: clock::now() });
-            (Changes { books, wake, ..Changes::default() }, replaced.map(|codes| codes.is_some()))
+            let wake = codes.map(|codes| Wake { tenant: None, codes, voter: None, at: clock::now() });
+            let trail = if is_news { announcement.clone() } else { Trail::default() };
+            (Changes { books, wake, trail, ..Changes::default() }, replaced.map(|codes| codes.is_some()))
         };
         let basis = Basis::alone(vec![books::rules().key, books::superseded_at(sha256).key]);
         self.store().commit(basis, step).await.map_err(unavailable)?
@@ -63,7 +86,7 @@ fn affected_pauses(before: &Rules, after: &Rules) -> Vec<Code> {
     if before.timing != after.timing {
         codes.extend([Code::PolicyDeferred, Code::RouteClosed, Code::SignalMissing]);
     }
-    // Nobody of a rule's new group could see the actions that wait on its old one.
+    // Nobody of a rule's new group could see the actions that wait on its old one, and reminders may be due sooner.
     if before.groups.iter().any(|(name, group)| after.groups.get(name).is_some_and(|current| current != group)) {
         codes.push(Code::ApprovalRequired);
     }

@@ -2,20 +2,26 @@
 
 use std::sync::Arc;
 
+use crate::identity::Authority;
+use crate::inbox::words;
+use crate::unavailable;
 use bytes::Bytes;
 use keyturn_core::action::{Action, FORMAT};
 use keyturn_core::digest::Digest;
 use keyturn_core::document::Document;
+use keyturn_core::erasure::Erasure;
 use keyturn_core::event::Event;
+use keyturn_core::jws;
 use keyturn_core::keys::{Keyring, PrivateKey};
 use keyturn_core::refusal::{Reason, Refusal};
 use keyturn_core::task::Task;
 use keyturn_core::time::Time;
-use keyturn_record::Stream;
+use keyturn_record::{Checkpoint, Failure, Stream};
 use keyturn_store::ActionRow;
 
 pub struct Stored {
     pub action: Arc<Action>,
+    pub erased_at: Option<Time>,
     pub(crate) row: ActionRow,
 }
 
@@ -28,24 +34,31 @@ pub(crate) struct Trusted {
 }
 
 impl Stored {
-    pub(crate) fn decode(row: ActionRow) -> Result<Self, Refusal> {
+    pub(crate) fn decode(row: ActionRow, gate_keys: &Keyring) -> Result<Self, Refusal> {
         let action = serde_json::from_slice::<Action>(&row.data).ok().filter(|action| action.format == FORMAT);
         let mut action = action.ok_or_else(|| damaged("an action", "its state cannot be read"))?;
+        action.due_at = row.due_at;
+        action.alarm = row.alarm;
+        if let Some(token) = &row.erasure {
+            let erasure = Erasure::verify(token, &action.id, gate_keys).filter(|erasure| {
+                (erasure.state_sha256, erasure.document_sha256) == (Digest::of(&row.data), Digest::of(&row.document))
+            });
+            let erasure = erasure.ok_or_else(|| damaged(&action.id, "the gate did not erase it so"))?;
+            return Ok(Self { action: Arc::new(action), erased_at: Some(erasure.at), row });
+        }
         if Digest::of(&row.document) != action.digest {
             return Err(damaged(&action.id, "its document does not match its digest"));
         }
-        action.due_at = row.due_at;
-        action.alarm = row.alarm;
         if let Some(result) = &mut action.result {
             result.body = row.result.clone().unwrap_or_default();
             if Digest::of(&result.body) != result.sha256 {
                 return Err(damaged(&action.id, "its result does not match its hash"));
             }
         }
-        Ok(Self { action: Arc::new(action), row })
+        Ok(Self { action: Arc::new(action), erased_at: None, row })
     }
 
-    /// The canonical bytes that the digest covers.
+    /// The canonical bytes that the digest covers, unless they have been erased.
     pub fn document_bytes(&self) -> &Bytes {
         &self.row.document
     }
@@ -53,6 +66,11 @@ impl Stored {
     pub fn document(&self) -> Result<Document, Refusal> {
         Document::from_bytes(self.row.document.clone())
             .ok_or_else(|| damaged(&self.action.id, "its document cannot be read"))
+    }
+
+    /// What is left of an erased action's state is covered by its erasure.
+    fn open_record(&self, gate_keys: &Keyring) -> Result<Stream, Failure> {
+        Stream::open(&self.row.record, self.erased_at.is_none().then_some(&self.row.data[..]), gate_keys)
     }
 
     pub fn record(&self) -> &Bytes {
@@ -63,18 +81,20 @@ impl Stored {
 impl Trusted {
     /// An action before its first commit.
     pub fn proposed(document: Arc<Document>, lineage: Vec<Task>) -> Self {
-        let row = ActionRow { document: document.bytes().clone(), ..ActionRow::default() };
+        let row = ActionRow {
+            document: document.bytes().clone(),
+            words: Some(words(&document).into()),
+            ..ActionRow::default()
+        };
         Self {
-            stored: Arc::new(Stored { action: Arc::new(Action::proposed(&document, lineage)), row }),
+            stored: Arc::new(Stored { action: Arc::new(Action::proposed(&document, lineage)), erased_at: None, row }),
             document,
             stream: Stream::default(),
         }
     }
 
-    pub fn verify(stored: Arc<Stored>, gate_keys: &Keyring) -> Result<Self, Refusal> {
-        let stream = Stream::open(&stored.row.record, &stored.row.data, gate_keys);
-        let stream = stream.map_err(|failure| damaged(&stored.action.id, &failure.to_string()))?;
-        Ok(Self { document: Arc::new(stored.document()?), stored, stream })
+    pub fn head(&self) -> Checkpoint {
+        self.stream.head(&self.stored.action.id)
     }
 
     /// The next version, with the events signed into its record. `None` if the step changed nothing.
@@ -92,6 +112,7 @@ impl Trusted {
             alarm: action.alarm,
             ..self.stored.row.clone()
         };
+        row.words.take_if(|_| row.version > 1);
         let mut stream = self.stream.clone();
         let action = if !events.is_empty() {
             row.data = serde_json::to_vec(&action).map_err(|error| damaged(&action.id, &error.to_string()))?.into();
@@ -104,10 +125,37 @@ impl Trusted {
             return Ok(None);
         };
         Ok(Some(Self {
-            stored: Arc::new(Stored { action: Arc::new(action), row }),
+            stored: Arc::new(Stored { action: Arc::new(action), erased_at: None, row }),
             document: self.document.clone(),
             stream,
         }))
+    }
+}
+
+impl Authority {
+    pub(crate) async fn find(&self, id: &str) -> Result<Option<Arc<Stored>>, Refusal> {
+        if !id.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+            return Ok(None);
+        }
+        let Some(row) = self.store.action(id).await.map_err(unavailable)? else { return Ok(None) };
+        if row.erasure.as_ref().is_some_and(|token| jws::is_by_stranger(token, &self.keys())) {
+            self.learn_keys().await?;
+        }
+        let stored = Stored::decode(row, &self.keys())?;
+        if stored.action.id != id {
+            return Err(damaged(id, "its row holds another action"));
+        }
+        Ok(Some(Arc::new(stored)))
+    }
+
+    /// Another node may have signed it with a key that this one has yet to learn of.
+    pub(crate) async fn trust(&self, stored: Arc<Stored>) -> Result<Trusted, Refusal> {
+        let stream = match stored.open_record(&self.keys()) {
+            Err(failure) if failure.code == "sign.unknown_key" => stored.open_record(&*self.learn_keys().await?),
+            opened => opened,
+        };
+        let stream = stream.map_err(|failure| damaged(&stored.action.id, &failure.to_string()))?;
+        Ok(Trusted { document: Arc::new(stored.document()?), stored, stream })
     }
 }
 

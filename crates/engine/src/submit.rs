@@ -34,13 +34,13 @@ impl Engine {
         self: &Arc<Self>,
         by: &Caller,
         key: Option<&str>,
-        mut proposal: Proposal,
+        proposal: Proposal,
         wait: Duration,
     ) -> Result<Submitted, Refusal> {
         if self.stopping.is_cancelled() || self.store().is_saturated() {
             return Err(busy("The gate takes no new actions just now."));
         }
-        let submission = std::mem::take(&mut proposal.submission);
+        let submission = proposal.submission.clone();
         let work = self.draft(by, key, proposal).await?;
         let proposed = work.trusted.stored.action.clone();
 
@@ -75,7 +75,7 @@ impl Engine {
         let active = self.active();
         let is_read = active.config.tools.get(&proposal.tool).is_some_and(|tool| tool.effect == EffectClass::Read);
         let key = idempotency_key(key, is_read)?;
-        let parent = match &proposal.replaces {
+        let parent = match &proposal.submission.replaces {
             Some(id) => Some(self.parent(by, id).await?),
             None => None,
         };
@@ -145,7 +145,9 @@ impl Engine {
                 "This Idempotency-Key belongs to action {}, which has another tool, task or arguments. Use a new key for a new call.",
                 earlier.action.id
             ))),
-            (None, Uncommitted::Refused(refusal)) => Err(refusal),
+            (None, Uncommitted::Refused(refusal)) => {
+if matches!(refusal.reason, Reason::RateLimited | Reason::TooManyPending) { self.list_refusal(by, proposed, &refusal).await; }
+Err(refusal) }
             (None, Uncommitted::Conflict) => Err(busy("The action is just being stored.")),
         }
     }

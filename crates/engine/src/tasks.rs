@@ -68,7 +68,7 @@ impl Engine {
         if self.store().commit(basis, add).await.map_err(unavailable)? {
             return Ok(token);
         }
-        self.authority.revoke_pass(Digest::of(token)).await?;
+        self.authority.revoke_token(Digest::of(token)).await?;
         Err(Reason::TaskExists.because("The agent already has a child task with this id. Choose another."))
     }
 

@@ -1,55 +1,27 @@
 //! Sleeps until the next action is due. Expiries, retries and lost leases are all just due times in the store.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicI64, Ordering};
+
 use std::time::Duration;
 
 use futures_util::future::join_all;
 use keyturn_core::machine::Command;
 use keyturn_core::refusal::Reason;
 use keyturn_core::time::Time;
-use tokio::sync::Notify;
 
+use crate::alarm::LONGEST_SLEEP;
 use crate::{Engine, clock, unavailable};
 
 /// At most this many timer steps are ahead of a new submission in the writer's queue.
 const AT_ONCE: i64 = 32;
-/// Due times are on the wall clock, which may be set while the timer sleeps.
-const LONGEST_SLEEP: Duration = Duration::from_secs(60);
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(1);
 const PAUSE_WHEN_OUTRUN: Duration = Duration::from_millis(50);
 const SET_ASIDE_FOR: Duration = Duration::from_secs(3600);
 
-#[derive(Default)]
-pub struct Alarm {
-    /// The earliest due time that the timer knows of or has been told of.
-    set_for: AtomicI64,
-    moved: Notify,
-}
-
-impl Alarm {
-    pub fn ring_by(&self, due_at: Time) {
-        if due_at.0 < self.set_for.fetch_min(due_at.0, Ordering::SeqCst) {
-            self.moved.notify_one();
-        }
-    }
-
-    async fn rung(&self, latest: Time) {
-        self.set_for.fetch_min(latest.0, Ordering::SeqCst);
-        loop {
-            let left = Time(self.set_for.load(Ordering::SeqCst)).since(clock::now()).min(LONGEST_SLEEP);
-            if left.is_zero() || tokio::time::timeout(left, self.moved.notified()).await.is_err() {
-                return;
-            }
-        }
-    }
-}
-
 impl Engine {
     pub(crate) async fn run_timers(self: Arc<Self>) {
         while !self.stopping.is_cancelled() {
-            // Cleared before the store is read, so that a commit which the read misses still rings.
-            self.alarm.set_for.store(i64::MAX, Ordering::SeqCst);
+            self.alarm.clear();
             let Some(next) = self.step_what_is_due().await else {
                 tokio::time::sleep(PAUSE_AFTER_FAILURE).await;
                 continue;

@@ -5,6 +5,7 @@ pub mod canonical;
 pub mod crontab;
 pub mod receipt;
 pub mod template;
+pub mod verifier;
 
 /// Strings together pieces of a format at random. Enough of the results must be accepted, and enough refused.
 #[cfg(test)]

@@ -4,11 +4,14 @@ use std::collections::HashSet;
 
 use ciborium::Value;
 use ciborium_ll::{Decoder, Header, simple};
+use keyturn_core::digest::Digest;
 use serde_json::Value as Json;
 
 use crate::failure::{Failure, require};
 
 const MAX_DEPTH: usize = 64;
+/// An item takes one byte to write and dozens to hold, so their number is bounded apart from the size.
+const MAX_ITEMS: usize = 200_000;
 
 /// Writes the value as it is ordered: `map` and `from_json` sort.
 pub fn encode(value: &Value) -> Vec<u8> {
@@ -27,6 +30,18 @@ pub fn map<'a>(entries: impl IntoIterator<Item = (&'a str, Value)>) -> Value {
 
 pub fn field<'a>(map: &'a Value, name: &str) -> Option<&'a Value> {
     map.as_map()?.iter().find(|(key, _)| key.as_text() == Some(name)).map(|(_, value)| value)
+}
+
+pub fn bytes<'a>(map: &'a Value, name: &str) -> Option<&'a [u8]> {
+    field(map, name)?.as_bytes().map(Vec::as_slice)
+}
+
+pub fn hashes(map: &Value, name: &str) -> Option<Vec<Digest>> {
+    field(map, name)?.as_array()?.iter().map(|hash| hash.as_bytes()?.as_slice().try_into().ok().map(Digest)).collect()
+}
+
+pub fn from_hashes(hashes: &[Digest]) -> Value {
+    Value::Array(hashes.iter().map(|hash| hash.0.as_slice().into()).collect())
 }
 
 pub fn integer<T: TryFrom<ciborium::value::Integer>>(value: &Value) -> Option<T> {
@@ -67,21 +82,30 @@ fn is_sorted(value: &Value) -> bool {
     match value {
         Value::Array(items) => items.iter().all(is_sorted),
         Value::Map(entries) => {
-            entries.iter().map(|(key, _)| encode(key)).is_sorted() && entries.iter().all(|(_, item)| is_sorted(item))
+            entries.is_sorted_by(|(left, _), (right, _)| is_in_order(left, right))
+                && entries.iter().all(|(_, item)| is_sorted(item))
         }
         Value::Tag(_, inner) => is_sorted(inner),
         _ => true,
     }
 }
 
+fn is_in_order(left: &Value, right: &Value) -> bool {
+    match (left, right) {
+        (Value::Text(left), Value::Text(right)) => (left.len(), left) < (right.len(), right),
+        _ => encode(left) < encode(right),
+    }
+}
+
 pub fn decode(mut bytes: &[u8]) -> Result<Value, Failure> {
-    let value = read(&mut bytes, MAX_DEPTH)?;
+    let value = read(&mut bytes, MAX_DEPTH, &mut { MAX_ITEMS })?;
     require(bytes.is_empty(), "enc.trailing_bytes", "bytes follow the end of the item")?;
     Ok(value)
 }
 
 /// Nothing is allocated on the word of a length: collections grow only as their items are really there.
-fn read(input: &mut &[u8], depth: usize) -> Result<Value, Failure> {
+fn read(input: &mut &[u8], depth: usize, items_left: &mut usize) -> Result<Value, Failure> {
+    *items_left = items_left.checked_sub(1).ok_or_else(|| Failure::new("enc.decode", "it has too many items"))?;
     let malformed = || Failure::new("enc.decode", "it is cut short, or is not CBOR");
     let depth = depth.checked_sub(1).ok_or_else(|| Failure::new("enc.decode", "it nests too deeply"))?;
     Ok(match Decoder::from(&mut *input).pull().map_err(|_| malformed())? {
@@ -92,20 +116,22 @@ fn read(input: &mut &[u8], depth: usize) -> Result<Value, Failure> {
         Header::Simple(simple::TRUE) => true.into(),
         Header::Simple(simple::NULL) => Value::Null,
         Header::Simple(_) | Header::Break => return Err(malformed()),
-        Header::Tag(tag) => Value::Tag(tag, Box::new(read(input, depth)?)),
+        Header::Tag(tag) => Value::Tag(tag, Box::new(read(input, depth, items_left)?)),
         Header::Bytes(Some(length)) => input.split_off(..length).ok_or_else(malformed)?.into(),
         Header::Text(Some(length)) => str::from_utf8(input.split_off(..length).ok_or_else(malformed)?)
             .map_err(|_| Failure::new("enc.invalid_utf8", "a text is not UTF-8"))?
             .into(),
-        Header::Array(Some(length)) => Value::Array((0..length).map(|_| read(input, depth)).collect::<Result<_, _>>()?),
+        Header::Array(Some(length)) => {
+            Value::Array((0..length).map(|_| read(input, depth, items_left)).collect::<Result<_, _>>()?)
+        }
         Header::Map(Some(length)) => {
             let (mut entries, mut keys) = (Vec::new(), HashSet::new());
             for _ in 0..length {
                 let start = *input;
-                let key = read(input, depth)?;
+                let key = read(input, depth, items_left)?;
                 let is_new = keys.insert(&start[..start.len() - input.len()]);
                 require(is_new, "enc.duplicate_map_key", "a map has the same key twice")?;
-                entries.push((key, read(input, depth)?));
+                entries.push((key, read(input, depth, items_left)?));
             }
             Value::Map(entries)
         }

@@ -15,7 +15,7 @@ const KEY_ID: i64 = 4;
 const ED25519: i64 = -19;
 const CHECKPOINT_TYPE: &str = "application/vnd.provetrail.checkpoint+cbor";
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize)]
 pub struct Checkpoint {
     pub root: Digest,
     pub size: u64,

@@ -91,6 +91,7 @@ fn has_text_keys(value: &Value) -> bool {
 
 /// Decodes events that must be one stream, in order.
 pub fn decode_stream(events: &[impl AsRef<[u8]>]) -> Result<Vec<Envelope>, Failure> {
+    require(!events.is_empty(), "chain.empty", "there are no events")?;
     let mut envelopes: Vec<Envelope> = Vec::new();
     for (index, bytes) in events.iter().enumerate() {
         let in_order = |envelope: Envelope| {

@@ -4,6 +4,7 @@ use ciborium::Value;
 use keyturn_core::digest::Digest;
 use keyturn_core::keys::Keyring;
 
+use crate::audit::{self, Account};
 use crate::checkpoint::Checkpoint;
 use crate::envelope::{Envelope, decode_stream};
 use crate::failure::{Failure, require};
@@ -15,6 +16,10 @@ pub struct Verified {
     pub root: Digest,
     pub kid: String,
     pub events: Vec<Envelope>,
+    /// Whether it has any `dispatch.*` event. One without says nothing of what was admitted.
+    pub is_governed: bool,
+    /// `None` for a record that is not Keyturn's.
+    pub account: Option<Account>,
 }
 
 pub fn encode<'a>(events: impl Iterator<Item = &'a [u8]>, checkpoint: &[u8]) -> Vec<u8> {
@@ -24,12 +29,14 @@ pub fn encode<'a>(events: impl Iterator<Item = &'a [u8]>, checkpoint: &[u8]) -> 
     ]))
 }
 
-/// Checks form, signature, root, order and governance.
+/// Checks form, signature, root, order and governance, and then what Keyturn's own events say.
 pub fn verify(record: &[u8], keys: &Keyring) -> Result<Verified, Failure> {
-    let (events, checkpoint, kid) = authenticate(record, keys)?;
-    let events = decode_stream(&events)?;
+    let (bytes, checkpoint, kid) = authenticate(record, keys)?;
+    let events = decode_stream(&bytes)?;
     governance::check(&events)?;
-    Ok(Verified { origin: checkpoint.origin, root: checkpoint.root, kid, events })
+    let account = audit::check(&checkpoint.origin, &events, &bytes, keys)?;
+    let is_governed = events.iter().any(|event| event.kind.starts_with("dispatch."));
+    Ok(Verified { origin: checkpoint.origin, root: checkpoint.root, kid, events, is_governed, account })
 }
 
 /// A record's events, with no check of its signature.
@@ -46,9 +53,9 @@ pub fn authenticate(record: &[u8], keys: &Keyring) -> Result<(Vec<Vec<u8>>, Chec
         let detail = format!("the record has {} events, but {} were signed", events.len(), checkpoint.size);
         return Err(Failure::new("record.size_mismatch", detail));
     }
-    let leaves: Vec<_> = events.iter().map(|event| merkle::leaf(event)).collect();
+    let leaves = events.iter().map(|event| merkle::leaf(event));
     require(
-        merkle::root(&leaves) == checkpoint.root,
+        merkle::root(leaves) == checkpoint.root,
         "record.root_mismatch",
         "the events are not those that were signed",
     )?;

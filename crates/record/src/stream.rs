@@ -21,22 +21,23 @@ const STATE_HASH: &str = "state_sha256";
 #[derive(Clone, Debug, Default)]
 pub struct Stream {
     entries: Vec<Arc<Entry>>,
+    frontier: merkle::Frontier,
 }
 
 #[derive(Debug)]
 struct Entry {
     kind: Option<Kind>,
     bytes: Vec<u8>,
-    leaf: Digest,
 }
 
 impl Stream {
-    /// Opens a stored record, provided that it is genuine and that `state` is what was stored with it.
-    pub fn open(record: &[u8], state: &[u8], keys: &Keyring) -> Result<Self, Failure> {
+    /// Opens a stored record, provided that it is genuine and that `state`, if given, is what was stored with it.
+    pub fn open(record: &[u8], state: Option<&[u8]>, keys: &Keyring) -> Result<Self, Failure> {
         let (events, ..) = sealed_run::authenticate(record, keys)?;
         let envelopes = envelope::decode_stream(&events)?;
         let last = envelopes.iter().rfind(|envelope| envelope.kind != Kind::Containment.as_str());
-        let is_its_state = last.is_some_and(|last| last.payload[STATE_HASH] == Digest::of(state).to_string());
+        let is_its_state = state
+            .is_none_or(|state| last.is_some_and(|last| last.payload[STATE_HASH] == Digest::of(state).to_string()));
         require(is_its_state, "keyturn.state_mismatch", "the stored state is not the one that was signed")?;
         let mut stream = Self::default();
         for (envelope, bytes) in envelopes.iter().zip(events) {
@@ -65,10 +66,12 @@ impl Stream {
             let last = containment::event(action, |kind| of_kind(kind).map(|entry| Digest::of(&entry.bytes)).collect());
             self.append(action, &last, now);
         }
-        let leaves: Vec<_> = self.entries.iter().map(|entry| entry.leaf).collect();
-        let checkpoint =
-            Checkpoint { root: merkle::root(&leaves), size: leaves.len() as u64, origin: action.id.clone() };
+        let checkpoint = self.head(&action.id);
         sealed_run::encode(self.entries.iter().map(|entry| entry.bytes.as_slice()), &checkpoint.sign(key))
+    }
+
+    pub fn head(&self, origin: &str) -> Checkpoint {
+        Checkpoint { root: self.frontier.root(), size: self.frontier.size(), origin: origin.to_owned() }
     }
 
     fn append(&mut self, action: &Action, event: &Event, now: Time) {
@@ -77,6 +80,7 @@ impl Stream {
     }
 
     fn push(&mut self, kind: Option<Kind>, bytes: Vec<u8>) {
-        self.entries.push(Arc::new(Entry { kind, leaf: merkle::leaf(&bytes), bytes }));
+        self.frontier.push(0, merkle::leaf(&bytes));
+        self.entries.push(Arc::new(Entry { kind, bytes }));
     }
 }

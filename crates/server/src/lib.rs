@@ -3,7 +3,9 @@
 mod api;
 mod body;
 mod inbox;
+mod notices;
 mod problem;
+mod wording;
 
 use std::sync::Arc;
 
@@ -15,6 +17,7 @@ use keyturn_engine::Engine;
 use tokio::net::TcpListener;
 
 pub use crate::inbox::{action_url, invite_url};
+pub use crate::notices::{invite_mail, test_mail};
 use crate::problem::Problem;
 
 struct Gate {
@@ -27,6 +30,7 @@ type App = Arc<Gate>;
 /// Serves until the engine stops, and then until the open requests are answered.
 pub async fn serve(engine: Arc<Engine>, listener: TcpListener) -> std::io::Result<()> {
     let url = engine.config().settings.public_url(listener.local_addr()?.port());
+    tokio::spawn(engine.clone().deliver_notices(Arc::new(notices::Correspondent(url.clone()))));
     let router = router(Arc::new(Gate { engine: engine.clone(), url }));
     let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
     axum::serve(listener, router.into_make_service())

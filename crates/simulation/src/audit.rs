@@ -187,7 +187,7 @@ impl History {
             let mut edited = record.state.clone();
             edited[self.random.usize(..record.state.len())] ^= 1;
             require(
-                Stream::open(&record.signed, &edited, &keys).is_err(),
+                Stream::open(&record.signed, Some(&edited), &keys).is_err(),
                 "promise 6: an edited row would be believed",
             )?;
             self.meet("record verified");

@@ -85,7 +85,8 @@ impl Database {
             action = Action::clone(&before.action);
         } else if self.signs {
             let keys = keyturn_core::keys::Keyring::of(key("gate").public());
-            let opened = (before.version > 0).then(|| Stream::open(&record.signed, &record.state, &keys).unwrap());
+            let opened =
+                (before.version > 0).then(|| Stream::open(&record.signed, Some(&record.state), &keys).unwrap());
             record.state = serde_json::to_vec(&action).unwrap();
             record.signed = opened.unwrap_or_default().extend(&action, &record.state, events.clone(), now, key("gate"));
             action = serde_json::from_slice(&record.state).unwrap();

@@ -9,7 +9,9 @@ use keyturn_core::brake::{Brake, BrakeOutcome, BrakeTerms};
 use keyturn_core::digest::Digest;
 use keyturn_core::directory::Caller;
 use keyturn_core::machine::{Command, Resolution};
+use keyturn_core::proof::Proof;
 use keyturn_core::state::State;
+use keyturn_core::vote::Vote;
 use keyturn_core::vote::{Ballot, Statement, StatementType, Verdict};
 
 use crate::database::Row;
@@ -35,7 +37,7 @@ impl History {
             }
             (12, _) if self.random.bool() => {
                 self.meet("key revoked");
-                self.database.edit_books(|books| books.set(books::revoked_at(&key("ana").public()), &self.time));
+                self.database.edit_books(|books| books.set(books::revoked_at(key("ana").public().into()), &self.time));
                 self.auditor.revoked.insert("ana");
             }
             (13..15, Some(action)) => self.send(&action, Command::Cancel { by: operator(), reason: String::new() }),
@@ -79,7 +81,10 @@ impl History {
         let vote = match self.random.u8(..40) {
             0 => statement.sign(key("gate")),
             1 => Statement { action: Digest::of("another"), ..statement }.sign(key(person)),
-            2 => keyturn_core::vote::Vote { key: key(person).public(), ..statement.sign(key("gate")) },
+            2 => {
+                let signature = key("gate").sign(statement.canonical().as_bytes());
+                Vote { statement, proof: Proof::Key { key: key(person).public(), signature } }
+            }
             kind => {
                 by = if kind == 3 { Caller::Agent("agent".to_owned()) } else { by };
                 if statement.verdict == Verdict::Approve && kind != 3 {

@@ -122,7 +122,16 @@ impl Rules {
             max_wait: Duration::from_secs(600),
             agents: [("agent".into(), agent)].into(),
             people: PEOPLE.map(|name| (name.to_owned(), person(name))).into(),
-            approvals: [("finance".into(), ApprovalTerms { rule, expires_after: Duration::from_secs(300) })].into(),
+            approvals: [(
+                "finance".into(),
+                ApprovalTerms {
+                    rule,
+                    expires_after: Duration::from_secs(300),
+                    remind_every: Some(Duration::from_secs(100)),
+                    escalate: None,
+                },
+            )]
+            .into(),
             tools: TOOLS.map(|(name, is_keyed, readback)| (name.to_owned(), terms(is_keyed, readback))).into(),
             routes: [("desk".into(), None)].into(),
             budgets: [("all".into(), budget)].into(),

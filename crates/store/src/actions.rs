@@ -1,7 +1,10 @@
 //! The actions table.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 use keyturn_core::action::Action;
+use keyturn_core::queue::Queue;
 use keyturn_core::state::{Code, State};
 use keyturn_core::time::Time;
 
@@ -9,7 +12,9 @@ use crate::driver::Row;
 use crate::statement::Statement;
 use crate::{Result, Store};
 
-pub const COLUMNS: &str = "version, due_at, data, document, result, alarm";
+pub const COLUMNS: &str = "version, due_at, data, document, result, alarm, erasure";
+/// The place of whatever is selected after `COLUMNS`.
+pub const NEXT_COLUMN: usize = 7;
 
 /// What is stored of an action, apart from the copies that serve to find it.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -23,6 +28,9 @@ pub struct ActionRow {
     pub result: Option<Bytes>,
     /// Empty in a list.
     pub record: Bytes,
+    pub erasure: Option<String>,
+    /// For searching. It is written once, and never read back.
+    pub words: Option<Arc<str>>,
 }
 
 impl ActionRow {
@@ -35,7 +43,8 @@ impl ActionRow {
             document: row.blob(3)?.unwrap_or_default(),
             result: row.blob(4)?,
             alarm: row.integer(5)? == 1,
-            record: Bytes::new(),
+            erasure: row.optional_text(6)?,
+            ..Self::default()
         })
     }
 
@@ -47,11 +56,11 @@ impl ActionRow {
 pub fn upsert<'a>(actions: impl IntoIterator<Item = (&'a Action, &'a ActionRow)>) -> Statement {
     Statement::new(
         "INSERT INTO actions (id, tenant, agent, task, tool, created_at, version, state, code, is_open, due_at, alarm, audience, \
-         data, document, result, record) VALUES ",
+         queue, deadline, words, data, document, result, record) VALUES ",
     )
     .each(actions, |statement, (action, row)| {
         statement
-            .sql("(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")
+            .sql("(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")
             .bind(action.id.as_str())
             .bind(action.tenant.as_str())
             .bind(action.agent.as_str())
@@ -62,7 +71,7 @@ pub fn upsert<'a>(actions: impl IntoIterator<Item = (&'a Action, &'a ActionRow)>
             .bind(action.state.as_str()).bind(action.code.as_str())
             .bind(!action.sealed)
             .bind(row.due_at).bind(row.alarm)
-            .bind(audience(action))
+            .bind(audience(action)).bind(Queue::of(action).map(|queue| serde_json::json!(queue).to_string())).bind(action.deadline()).bind(row.words.as_deref().unwrap_or_default())
             .bind(row.data.clone())
             // The document never changes, so only the first write carries it.
             .bind(if row.version == 1 { row.document.clone() } else { Bytes::new() })
@@ -72,7 +81,8 @@ pub fn upsert<'a>(actions: impl IntoIterator<Item = (&'a Action, &'a ActionRow)>
     .sql(
         " ON CONFLICT (id) DO UPDATE SET version = excluded.version, state = excluded.state, is_open = excluded.is_open, \
          due_at = excluded.due_at, audience = excluded.audience, data = excluded.data, result = excluded.result, \
-         code = excluded.code, alarm = excluded.alarm, record = excluded.record, claimed_until = 0 \
+         code = excluded.code, alarm = excluded.alarm, record = excluded.record, claimed_until = 0, \
+         queue = excluded.queue, deadline = excluded.deadline \
          WHERE actions.version = excluded.version - 1",
     )
 }
@@ -82,6 +92,8 @@ pub fn upsert<'a>(actions: impl IntoIterator<Item = (&'a Action, &'a ActionRow)>
 pub struct Wake {
     pub tenant: Option<String>,
     pub codes: Vec<Code>,
+    /// Only those that this person has voted on.
+    pub voter: Option<String>,
     pub at: Time,
 }
 
@@ -97,12 +109,13 @@ impl Wake {
         .sql(" AND code IN ")
         .list(self.codes.iter().map(|code| code.as_str()))
         .and("tenant || '' = ?", self.tenant.as_deref())
+        .and("replace(audience, ?, '') <> audience", self.voter.as_ref().map(|name| format!("|person:{name}|")))
     }
 }
 
 fn audience(action: &Action) -> Option<String> {
     let tasks = action.lineage.iter().map(|task| format!("task:{}|", task.id));
-    let groups = action.approval_rules().map(|rule| format!("group:{}|", rule.group));
+    let groups = action.needs().flat_map(|need| need.groups()).map(|group| format!("group:{group}|"));
     let voters = action.voters.iter().map(|person| format!("person:{person}|"));
     let members: String = groups.chain(voters).chain(tasks).collect();
     (!members.is_empty()).then(|| format!("|{members}"))
@@ -111,7 +124,8 @@ fn audience(action: &Action) -> Option<String> {
 impl Store {
     pub async fn action(&self, id: &str) -> Result<Option<ActionRow>> {
         let select = Statement::new("SELECT ").sql(COLUMNS).sql(", record FROM actions WHERE id = ?").bind(id);
-        let read = |row: &Row| Ok(ActionRow { record: row.blob(6)?.unwrap_or_default(), ..ActionRow::read(row)? });
+        let read =
+            |row: &Row| Ok(ActionRow { record: row.blob(NEXT_COLUMN)?.unwrap_or_default(), ..ActionRow::read(row)? });
         self.database.read(select).await?.first().map(read).transpose()
     }
 

@@ -4,7 +4,7 @@ use keyturn_core::time::Time;
 
 use crate::driver::{Locks, Row};
 use crate::statement::Statement;
-use crate::{Result, Store};
+use crate::{Result, Store, Trail};
 
 const PASSES: &str = "passes";
 
@@ -41,7 +41,7 @@ fn delete_pass(sha256: &str) -> Statement {
 
 impl Store {
     /// False if what it spends has been spent before.
-    pub async fn add_pass(&self, pass: PassRow, now: Time) -> Result<bool> {
+    pub async fn add_pass(&self, pass: PassRow, now: Time, trail: &Trail) -> Result<bool> {
         let mut connection = self.database.writer().await;
         let mut transaction = connection.begin(Locks::Names(vec![PASSES])).await?;
         transaction.write(Statement::new("DELETE FROM passes WHERE expires_at < ?").bind(now)).await?;
@@ -51,6 +51,9 @@ impl Store {
         );
         let insert = insert.bind(pass.sha256).bind(pass.kind).bind(pass.holder).bind(pass.spent);
         let added = transaction.write(insert.bind(pass.expires_at).bind(pass.proof)).await? == 1;
+        if added {
+            trail.write(&mut transaction).await?;
+        }
         transaction.commit().await.map(|()| added)
     }
 
@@ -65,11 +68,12 @@ impl Store {
     }
 
     /// The row stays until it expires, so that what it spent stays spent.
-    pub async fn void_pass(&self, sha256: &str) -> Result<()> {
-        self.database
-            .write(Statement::new("UPDATE passes SET proof = '' WHERE sha256 = ?").bind(sha256))
-            .await
-            .map(drop)
+    pub async fn void_pass(&self, sha256: &str, trail: &Trail) -> Result<()> {
+        let mut connection = self.database.writer().await;
+        let mut transaction = connection.begin(Locks::Names(vec![PASSES])).await?;
+        transaction.write(Statement::new("UPDATE passes SET proof = '' WHERE sha256 = ?").bind(sha256)).await?;
+        trail.write(&mut transaction).await?;
+        transaction.commit().await
     }
 
     /// Spends the invite and enrols the key, or does neither.
@@ -77,6 +81,7 @@ impl Store {
         &self,
         invite_sha256: &str,
         enrolment: EnrolmentRow,
+        trail: &Trail,
     ) -> Result<std::result::Result<(), EnrolError>> {
         let mut connection = self.database.writer().await;
         let mut transaction = connection.begin(Locks::Names(vec![PASSES])).await?;
@@ -88,6 +93,7 @@ impl Store {
         if transaction.write(insert.bind(enrolment.key).bind(enrolment.person).bind(enrolment.proof)).await? == 0 {
             return Ok(Err(EnrolError::KeyTaken));
         }
+        trail.write(&mut transaction).await?;
         transaction.commit().await.map(Ok)
     }
 

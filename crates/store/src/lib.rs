@@ -4,10 +4,15 @@ mod actions;
 mod books;
 pub mod clock;
 mod driver;
+mod erasure;
 mod identities;
+mod ledger;
 mod listing;
 mod nodes;
+mod outbox;
 mod statement;
+mod trail;
+mod waiting;
 mod writer;
 
 use std::path::Path;
@@ -16,7 +21,10 @@ use std::sync::Arc;
 pub use actions::{ActionRow, Wake};
 pub use driver::{Access, Location};
 pub use identities::{EnrolError, EnrolmentRow, PassRow};
+pub use ledger::{Appendix, LedgerRow, Listing};
 pub use listing::{Filter, Page, Sight};
+pub use outbox::Parcel;
+pub use trail::{Notice, Trail, Unlisted};
 pub use writer::{Basis, Changes};
 
 use crate::driver::Database;
@@ -70,9 +78,20 @@ impl Store {
         if let Some(settled) = self.gate_fact(name).await? {
             return Ok(settled);
         }
-        let insert = Statement::new("INSERT INTO gate (name, value) VALUES (?, ?) ON CONFLICT DO NOTHING");
-        self.database.write(insert.bind(name).bind(value)).await?;
+        self.add_gate_fact(name, value, &Trail::default()).await?;
         Ok(self.gate_fact(name).await?.unwrap_or_default())
+    }
+
+    /// False if it is already set.
+    pub async fn add_gate_fact(&self, name: &str, value: &str, trail: &Trail) -> Result<bool> {
+        let mut connection = self.database.writer().await;
+        let mut transaction = connection.begin(driver::Locks::Names(Vec::new())).await?;
+        let insert = Statement::new("INSERT INTO gate (name, value) VALUES (?, ?) ON CONFLICT DO NOTHING");
+        let added = transaction.write(insert.bind(name).bind(value)).await? == 1;
+        if added {
+            trail.write(&mut transaction).await?;
+        }
+        transaction.commit().await.map(|()| added)
     }
 }
 

@@ -5,13 +5,17 @@ use std::ops::ControlFlow;
 use keyturn_core::state::State;
 use keyturn_core::time::Time;
 
-use crate::actions::{ActionRow, COLUMNS};
+use crate::actions::{ActionRow, COLUMNS, NEXT_COLUMN};
 use crate::statement::Statement;
 use crate::{Result, Store};
 
 /// A page of large actions ends early.
 const MAX_PAGE_BYTES: usize = 16 << 20;
 const HISTORY_PAGE: usize = 500;
+/// Word for word the condition of the index `actions_stopped`.
+const STOPPED: &str =
+    " AND state IN ('failed', 'returned', 'expired', 'blocked', 'rejected', 'cancelled', 'superseded')";
+const MAX_SEARCH_WORDS: usize = 8;
 
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
@@ -21,10 +25,16 @@ pub struct Filter {
     pub task: Option<String>,
     /// Only those with an alarm.
     pub alarm: bool,
+    /// Only those that asked for approval, and no longer wait for it.
+    pub decided: bool,
+    /// Words that must all occur in its arguments or names, or else its id.
+    pub search: Option<String>,
     pub since: Option<Time>,
     /// Exclusive.
     pub until: Option<Time>,
     pub cursor: Option<i64>,
+    /// Only those stored before the action with this id.
+    pub before: Option<String>,
     pub limit: usize,
 }
 
@@ -63,7 +73,7 @@ impl Store {
             .map_or(Ok(0), |row| row.integer(0))
     }
 
-    async fn page(&self, select: Statement, limit: usize) -> Result<Page<ActionRow>> {
+    pub(crate) async fn page(&self, select: Statement, limit: usize) -> Result<Page<ActionRow>> {
         let mut page = Page { items: Vec::new(), next: None };
         let (mut bytes, mut last_seq) = (0, None);
         let take = |row| {
@@ -73,7 +83,7 @@ impl Store {
             }
             let item = ActionRow::read(&row)?;
             bytes += item.size();
-            last_seq = Some(row.integer(6)?);
+            last_seq = Some(row.integer(NEXT_COLUMN)?);
             page.items.push(item);
             Ok(ControlFlow::Continue(()))
         };
@@ -82,22 +92,45 @@ impl Store {
     }
 }
 
+impl Filter {
+    pub(crate) fn by_content(&self, select: Statement) -> Statement {
+        let select = select.and("tool = ?", self.tool.as_deref());
+        let Some(search) = self.search.as_deref().map(|search| search.trim().to_lowercase()) else { return select };
+        let select = select.sql(" AND (id || '' = ? OR (1 = 1").bind(search.as_str());
+        let words = search.split_whitespace().take(MAX_SEARCH_WORDS);
+        words.fold(select, |select, word| select.and("replace(words, ?, '') <> words", Some(word))).sql("))")
+    }
+}
+
 fn select(tenant: &str, sight: &Sight<'_>, filter: &Filter) -> Statement {
     let is_open = filter.state.is_some_and(|state| !state.is_final());
-    // The concatenation keeps the planner off the agent's index where a narrower one fits.
-    let by_agent = if is_open || filter.task.is_some() { "agent || '' = ?" } else { "agent = ?" };
+    let is_stopped = filter.state.is_some_and(|state| state.is_final() && state != State::Succeeded);
+    // Every agent has a task of this name, so the agent's index is the narrower.
+    let has_agent = filter.agent.is_some() || matches!(sight, Sight::Agent(_));
+    let is_common_task = has_agent && filter.task.as_deref() == Some("default");
+    // The concatenation keeps the planner off an index where a narrower one fits.
+    let by_task = if is_common_task { "task || '' = ?" } else { "task = ?" };
+    let is_narrowed = is_open || is_stopped || (filter.task.is_some() && !is_common_task);
+    let by_agent = if is_narrowed { "agent || '' = ?" } else { "agent = ?" };
     let select = Statement::new("SELECT ")
         .sql(COLUMNS)
         .sql(", seq FROM actions WHERE tenant = ?")
         .bind(tenant)
         .and(if is_open { "is_open = 1 AND state = ?" } else { "state = ?" }, filter.state.map(State::as_str))
-        .and("tool = ?", filter.tool.as_deref())
         .and(by_agent, filter.agent.as_deref())
-        .and("task = ?", filter.task.as_deref())
+        .and(by_task, filter.task.as_deref())
+        .sql(if is_stopped { STOPPED } else { "" })
+        .and("seq < (SELECT seq FROM actions WHERE id = ?)", filter.before.as_deref())
         .and("created_at >= ?", filter.since)
         .and("created_at < ?", filter.until)
         .sql(if filter.alarm { " AND alarm = 1" } else { "" })
+        .sql(if filter.decided {
+            " AND audience IS NOT NULL AND queue IS NULL AND replace(audience, '|group:', '') <> audience"
+        } else {
+            ""
+        })
         .and("seq < ?", filter.cursor);
+    let select = filter.by_content(select);
     let select = match sight {
         Sight::All => select,
         Sight::Agent(name) => select.and(by_agent, Some(*name)),
@@ -106,7 +139,8 @@ fn select(tenant: &str, sight: &Sight<'_>, filter: &Filter) -> Statement {
             .and("replace(audience, ?, '') <> audience", Some(format!("|task:{task}|"))),
         Sight::Person { name, groups, owned_agents } => {
             let members = groups.iter().map(|group| format!("|group:{group}|")).chain([format!("|person:{name}|")]);
-            let asked = if owned_agents.is_empty() && !is_open { " AND audience IS NOT NULL" } else { "" };
+            let asked =
+                if owned_agents.is_empty() && !is_open && !filter.decided { " AND audience IS NOT NULL" } else { "" };
             let select = select.sql(asked).sql(" AND (agent || '' IN ").list(owned_agents.iter().copied());
             // Unlike LIKE, this is an exact test for a substring on every database.
             members

@@ -47,7 +47,7 @@ impl Statement {
     }
 
     /// A list whose last value is repeated up to a power of two, so that a few prepared statements serve every length.
-    pub fn padded_list<'a>(self, values: impl IntoIterator<Item = &'a str>) -> Self {
+    pub fn padded_list(self, values: impl IntoIterator<Item = impl Into<Parameter> + Copy>) -> Self {
         let mut values: Vec<_> = values.into_iter().collect();
         if let Some(&last) = values.last() {
             values.resize(values.len().next_power_of_two(), last);
@@ -56,7 +56,7 @@ impl Statement {
     }
 
     /// Adds `(?, ?, …)`. An empty list matches nothing.
-    pub fn list<'a>(self, values: impl IntoIterator<Item = &'a str>) -> Self {
+    pub fn list(self, values: impl IntoIterator<Item = impl Into<Parameter>>) -> Self {
         let before = self.parameters.len();
         let this = self.sql("(").each(values, |this, value| this.sql("?").bind(value));
         if this.parameters.len() == before { this.sql("NULL)") } else { this.sql(")") }

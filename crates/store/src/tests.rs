@@ -59,7 +59,7 @@ async fn store_counted(store: &Store, action: Action, version: i64) -> Result<u6
             document: action.id.clone().into(),
             ..ActionRow::default()
         };
-        (Changes { actions: vec![(action.clone(), row)], books, wake: None }, count)
+        (Changes { actions: vec![(action.clone(), row)], books, ..Changes::default() }, count)
     };
     store.commit(basis, step).await
 }

@@ -13,7 +13,7 @@ use tokio::sync::{mpsc, oneshot};
 use crate::actions::{self, ActionRow, Wake};
 use crate::driver::{Database, Locks, Transaction};
 use crate::statement::Statement;
-use crate::{Result, Store, StoreError, books};
+use crate::{Result, Store, StoreError, Trail, books};
 
 const QUEUE: usize = 1024;
 const MAX_BATCH: usize = 64;
@@ -48,6 +48,7 @@ pub struct Changes {
     pub actions: Vec<(Arc<Action>, ActionRow)>,
     pub books: Books,
     pub wake: Option<Wake>,
+    pub trail: Trail,
 }
 
 trait Job: Send {
@@ -166,6 +167,7 @@ async fn stage(transaction: &mut Transaction<'_>, jobs: &mut [Box<dyn Job>]) -> 
         }
     }
     let (mut rows, mut changed, mut wakes) = (Vec::new(), BTreeMap::new(), Vec::new());
+    let mut trail = Trail::default();
     for job in jobs {
         let Basis { action, entries: keys, .. } = job.basis();
         let is_current = action.as_ref().is_none_or(|(id, version)| versions.get(id).unwrap_or(&0) == version);
@@ -174,6 +176,7 @@ async fn stage(transaction: &mut Transaction<'_>, jobs: &mut [Box<dyn Job>]) -> 
         let changes = job.step(books);
         changed.extend(changes.books.into_changes());
         wakes.extend(changes.wake);
+        trail.extend(changes.trail);
         for (action, row) in changes.actions {
             versions.insert(action.id.clone(), row.version);
             rows.push((action, row));
@@ -192,6 +195,7 @@ async fn stage(transaction: &mut Transaction<'_>, jobs: &mut [Box<dyn Job>]) -> 
     for wake in wakes {
         transaction.write(wake.statement()).await?;
     }
+    trail.write(transaction).await?;
     books::write(transaction, &changed).await
 }
 

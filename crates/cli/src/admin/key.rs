@@ -1,7 +1,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
-use keyturn_core::keys::PublicKey;
+use keyturn_core::keys::KeyId;
 use keyturn_core::time::Time;
 use keyturn_engine::identity::KeyStanding;
 use keyturn_engine::key_file;
@@ -34,6 +34,12 @@ pub enum Key {
         #[arg(allow_hyphen_values = true)]
         key: String,
     },
+    /// Make the gate a new signing key. All that the old ones signed still verifies
+    Rotate {
+        /// The new key's file, which must not exist yet
+        #[arg(long, value_name = "FILE")]
+        out: PathBuf,
+    },
 }
 
 impl Key {
@@ -42,6 +48,7 @@ impl Key {
             Self::Generate { out, json } => generate(&out, json),
             Self::List { person, json } => list(path, &person, json).await,
             Self::Revoke { key } => revoke(path, &key).await,
+            Self::Rotate { out } => rotate(path, &out).await,
         }
     }
 }
@@ -67,12 +74,12 @@ async fn list(path: &Path, person: &str, json: bool) -> anyhow::Result<()> {
     let keys = authority.keys_of(&config.directory, person).await?.into_iter();
     if json {
         let describe =
-            |it: KeyStanding| json!({"key": it.key, "enrolled_at": it.enrolled_at, "revoked_at": it.revoked_at});
+            |it: KeyStanding| json!({"key": it.key, "enrolled_at": it.enrolled_at(), "revoked_at": it.revoked_at});
         output::json(json!({"items": keys.map(describe).collect::<Vec<_>>()}));
     } else {
         let or = |time: Option<Time>, otherwise: &str| time.map_or(otherwise.to_owned(), |time| time.to_string());
         let describe =
-            |it: KeyStanding| [it.key.to_string(), or(it.enrolled_at, "in the config"), or(it.revoked_at, "")];
+            |it: KeyStanding| [it.key.to_string(), or(it.enrolled_at(), "in the config"), or(it.revoked_at, "")];
         output::table(["KEY", "ENROLLED", "REVOKED"], keys.map(describe));
     }
     Ok(())
@@ -81,10 +88,10 @@ async fn list(path: &Path, person: &str, json: bool) -> anyhow::Result<()> {
 async fn revoke(path: &Path, key_or_person: &str) -> anyhow::Result<()> {
     let (config, authority) = super::open(path).await?;
     let directory = &config.directory;
-    let keys = match key_or_person.parse::<PublicKey>() {
+    let keys = match key_or_person.parse::<KeyId>() {
         Ok(key) if !directory.people.contains_key(key_or_person) => {
             ensure!(
-                authority.holder(directory, &key).await?.is_some(),
+                authority.holder(directory, key).await?.is_some(),
                 "nobody has this key; `keyturn key list PERSON` shows them"
             );
             vec![key]
@@ -96,8 +103,18 @@ async fn revoke(path: &Path, key_or_person: &str) -> anyhow::Result<()> {
     };
     ensure!(!keys.is_empty(), "{key_or_person} has no key to revoke");
     for key in keys {
-        authority.revoke_key(key).await?;
+        authority.revoke_key(directory, key, None).await?;
         say!("Revoked {key}.");
     }
+    Ok(())
+}
+
+async fn rotate(path: &Path, out: &Path) -> anyhow::Result<()> {
+    let (config, authority) = super::open_existing(path).await?;
+    let key = key_file::create(out)
+        .with_context(|| format!("{} cannot be created; choose another with --out", out.display()))?;
+    authority.hand_over(&config.directory, &key).await?;
+    say!("{}", key.kid());
+    note!("The gate now trusts this key. Set `signing_key` to {}, and restart one node at a time.", out.display());
     Ok(())
 }

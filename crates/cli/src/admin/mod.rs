@@ -1,8 +1,12 @@
 //! Commands that need the gate's own signing key. They work on its store, whether or not it is running.
 
 mod backup;
+mod email;
+mod erase;
+mod export;
 mod invite;
 mod key;
+mod spreadsheet;
 mod token;
 
 use std::path::Path;
@@ -14,6 +18,9 @@ use keyturn_engine::Access;
 use keyturn_engine::identity::Authority;
 
 pub use self::backup::Backup;
+pub use self::email::Email;
+pub use self::erase::Erase;
+pub use self::export::Export;
 pub use self::invite::Invite;
 pub use self::key::Key;
 pub use self::token::Token;
@@ -22,6 +29,13 @@ async fn open(path: &Path) -> anyhow::Result<(Config, Authority)> {
     let config = Config::load(path)?;
     let authority = Authority::open(&config.settings, Access::Administer).await?;
     Ok((config, authority))
+}
+
+/// For a command that would make no sense on a new database.
+async fn open_existing(path: &Path) -> anyhow::Result<(Config, Authority)> {
+    let database = Config::load(path)?.settings.database;
+    ensure!(!database.is_missing(), "there is no database at {database}; check --config");
+    open(path).await
 }
 
 fn require_person(config: &Config, name: &str) -> anyhow::Result<()> {

@@ -111,7 +111,7 @@ async fn revoke(holder: &Holder, config: &Config, authority: &Authority) -> anyh
     };
     let passes: Vec<_> = named.iter().chain(others.iter().filter(descends)).collect();
     for pass in &passes {
-        authority.revoke_pass(pass.sha256).await?;
+        authority.revoke_token(pass.sha256).await?;
         say!("Revoked the token {} of {}.", id(pass.sha256), pass.holder);
     }
     if let Some((_, caller)) = config.tokens.iter().find(|(sha256, caller)| holder.includes_token(**sha256, caller)) {

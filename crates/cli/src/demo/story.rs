@@ -90,19 +90,7 @@ async fn show_record(stage: &Stage, id: &str) -> anyhow::Result<()> {
         Keyring::from_jwks(&stage.agent.get("/.well-known/jwks.json").await?.json()?).context("the gate has no key")?;
     let verified = keyturn_record::verify(&record.0, &keys)?;
     say!("\nThe large refund's record:");
-    for event in &verified.events {
-        let payload = &event.payload;
-        let details = [
-            &payload["decision"]["outcome"],
-            &payload["vote"]["statement"]["verdict"],
-            &payload["kind"],
-            &payload["finding"],
-            &payload["answer"],
-            &payload["result"],
-        ];
-        let details = details.into_iter().filter_map(Value::as_str).chain(event.principal.as_deref());
-        say!("{}", format!("   {:21} {}", event.kind, details.collect::<Vec<_>>().join(", ")).trim_end());
-    }
+    verified.events.iter().filter_map(|event| event.in_words()).for_each(|words| say!("   {words}"));
     say!("Record verified with the gate's public key alone: {}", crate::verify::summary(&verified));
     Ok(())
 }

@@ -76,11 +76,20 @@ impl Machine<'_> {
         let terms = approvals.iter().filter_map(|rule| self.world.directory.approvals.get(&rule.name));
         let expires_at =
             terms.map(|terms| self.world.now + terms.expires_after).fold(self.action.deadline(), Time::min);
-        let needs = approvals.iter().map(|rule| Need { rule: rule.clone(), approved_by: Vec::new() }).collect();
+        let needs = approvals.iter().map(|rule| Need::new(rule.clone())).collect();
         let decision =
             self.make_decision(Outcome::RequireApproval, Demand::rules(demands), approvals, Some(expires_at));
         let messages = demands.iter().filter_map(|demand| demand.message.clone()).collect();
-        self.action.approval = Some(Approval { decision, expires_at, messages, needs, ballots: Vec::new() });
+        self.action.approval = Some(Approval {
+            decision,
+            expires_at,
+            messages,
+            needs,
+            ballots: Vec::new(),
+            asked_at: self.world.now,
+            met_at: None,
+            reminded: None,
+        });
     }
 
     fn make_decision(

@@ -38,7 +38,7 @@ impl Machine<'_> {
     }
 
     pub(super) fn seal(&mut self, result: &str, check: Option<u32>) -> Progress {
-        let mut outcome = json!({"result": result});
+        let mut outcome = json!({"result": result, "issuers": self.action.issuers});
         if let Some(check) = check {
             outcome["check"] = check.into();
         }

@@ -22,7 +22,7 @@ pub fn for_command(action: &Action, command: &Command, case: &dyn Case, director
         _ => for_deciding(action, case, directory),
     };
     match command {
-        Command::Vote { ballot: Ok(ballot), .. } => keys.push(books::revoked_at(&ballot.vote.key).key),
+        Command::Vote { ballot: Ok(ballot), .. } => keys.push(books::revoked_at(ballot.vote.proof.key_id()).key),
         Command::Receipts { receipts: Ok(tokens), .. } => keys.extend(nonces(tokens)),
         Command::Fetched { answers } => {
             keys.extend(nonces(answers.iter().filter_map(|(_, answer)| answer.as_ref().ok())))
@@ -41,7 +41,7 @@ fn for_deciding(action: &Action, case: &dyn Case, directory: &Directory) -> Vec<
         books::brakes(&action.tenant).key,
     ];
     let ballots = action.approval.iter().flat_map(|approval| &approval.ballots);
-    keys.extend(ballots.map(|ballot| books::revoked_at(&ballot.vote.key).key));
+    keys.extend(ballots.map(|ballot| books::revoked_at(ballot.vote.proof.key_id()).key));
     keys.extend(
         case.facts().ok().and_then(|facts| facts.once_per).map(|effect| books::claim(&action.tenant, effect).key),
     );

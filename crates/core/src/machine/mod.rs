@@ -7,6 +7,7 @@ mod answered;
 mod arm;
 mod brakes;
 mod cancel;
+mod chase;
 mod checks;
 mod decide;
 mod defer;
@@ -23,7 +24,7 @@ mod submit;
 mod tick;
 mod vote;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 pub use absence::ABSENCE_TIMEOUT;
 pub use resolve::Resolution;
@@ -101,6 +102,20 @@ pub enum Command {
         attempt: u32,
         reading: Reading,
     },
+}
+
+impl Command {
+    /// `None` for what the gate does by itself.
+    pub fn caller(&self) -> Option<&Caller> {
+        match self {
+            Self::Vote { by, .. }
+            | Self::Cancel { by, .. }
+            | Self::Resume { by, .. }
+            | Self::Resolve { by, .. }
+            | Self::Receipts { by, .. } => Some(by),
+            Self::Fetched { .. } | Self::Braked | Self::Tick | Self::Answered { .. } | Self::ReadBack { .. } => None,
+        }
+    }
 }
 
 #[derive(Debug, PartialEq)]
@@ -195,6 +210,10 @@ impl<'a> Machine<'a> {
     }
 
     fn pause_until(&mut self, state: State, code: Code, message: String, time: Option<Time>) {
+        // A step with no event stores no state. A repeated vote, for one, brings none of its own.
+        if self.events.is_empty() && self.action.state != state {
+            self.record(Kind::Held, json!({"code": code}));
+        }
         // Time spent waiting on people or brakes is not the tool's, which gets its full `retry_for` afterwards.
         if let Some(run) =
             self.action.run.as_mut().filter(|_| !matches!(code, Code::ToolRetrying | Code::SignalMissing))

@@ -8,18 +8,20 @@ use crate::enrolment::holder_of;
 use crate::event::Kind;
 use crate::refusal::{Reason, Refusal};
 use crate::state::{Code, State};
-use crate::vote::Ballot;
+use crate::vote::{Ballot, Vote};
 
 impl Machine<'_> {
     /// Why a ballot does not prove its person's word, if it does not.
     pub(super) fn flaw_in(&self, ballot: &Ballot) -> Result<Option<Refusal>, Refusal> {
-        let key = &ballot.vote.key;
+        let Vote { statement, proof } = &ballot.vote;
+        let key = proof.key_id();
         let holder = holder_of(key, ballot.enrolment.as_deref(), self.world.directory, self.world.gate_keys);
-        Ok(if holder.as_deref() != Some(ballot.person()) {
+        let holder = holder.filter(|holder| holder.person == statement.person);
+        Ok(if holder.is_none() {
             Some(Reason::VoteKey.because("The key is not enrolled for this person. Sign with one that is."))
         } else if self.world.books.get(&books::revoked_at(key))?.is_some() {
             Some(Reason::VoteKey.because("The key has been revoked. Ask for a new invite."))
-        } else if !ballot.vote.is_signed() {
+        } else if !proof.verifies(&statement.canonical(), holder.and_then(|holder| holder.passkey).as_ref()) {
             Some(Reason::VoteSignature.because("The signature does not verify. Sign the statement's canonical JSON."))
         } else {
             None
@@ -33,7 +35,10 @@ impl Machine<'_> {
             let is_eligible = self.world.directory.may_approve_any(ballot.person(), &self.action);
             let flaw = self.flaw_in(&ballot)?.map(|flaw| flaw.reason);
             if let Some(code) = flaw.or((!is_eligible).then_some(Reason::VoteIneligible)) {
-                self.record(Kind::VoteLapsed, json!({"person": ballot.person(), "key": ballot.vote.key, "code": code}));
+                self.record(
+                    Kind::VoteLapsed,
+                    json!({"person": ballot.person(), "key": ballot.vote.proof.key_id(), "code": code}),
+                );
             } else if let Some(approval) = &mut self.action.approval {
                 approval.ballots.push(ballot);
             }
@@ -46,18 +51,21 @@ impl Machine<'_> {
     pub(super) fn recount(&mut self) {
         let Some(mut approval) = self.action.approval.take() else { return };
         for need in &mut approval.needs {
-            let counts = |person: &&str| self.world.directory.may_approve(person, &need.rule, &self.action);
+            let counts = |person: &&str| self.world.directory.may_approve(person, need, &self.action);
             need.approved_by = approval.ballots.iter().map(Ballot::person).filter(counts).map(str::to_owned).collect();
         }
+        approval.met_at = approval.is_met().then(|| approval.met_at.unwrap_or(self.world.now));
         self.action.approval = Some(approval);
     }
 
     pub(super) fn await_votes(&mut self) {
         let Some(approval) = &self.action.approval else { return };
-        let open = approval.needs.iter().filter(|need| need.missing() > 0);
-        let wanted: Vec<_> = open.map(|need| format!("{} from {}", need.missing(), need.rule.group)).collect();
+        let open = approval.open_needs();
+        let wanted: Vec<_> = open
+            .map(|need| format!("{} from {}", need.missing(), need.groups().collect::<Vec<_>>().join(" or ")))
+            .collect();
         let mut sentences = approval.messages.clone();
         sentences.push(format!("It is paused until people approve it; still needed: {}.", wanted.join(" and ")));
-        self.pause_until(State::AwaitingApproval, Code::ApprovalRequired, sentences.join(" "), None);
+        self.pause_until(State::AwaitingApproval, Code::ApprovalRequired, sentences.join(" "), self.next_chase());
     }
 }

@@ -21,6 +21,8 @@ const PENDING_RETRY_AFTER: Duration = Duration::from_secs(60);
 pub struct Submission {
     pub expires_in: Option<Duration>,
     pub receipts: Vec<String>,
+    /// The id of the returned action that it corrects.
+    pub replaces: Option<String>,
 }
 
 /// Decides an action that `Action::proposed` made. An error leaves nothing to commit.
@@ -33,8 +35,12 @@ pub fn submit(
     super::require_rules_in_force(&world.books, world.directory)?;
     let agent = world.directory.agent_of(proposed);
     let wait = submission.expires_in.unwrap_or(Duration::MAX).min(world.directory.max_wait);
-    let action =
-        Action { owner: agent.and_then(|agent| agent.owner.clone()), expires_at: world.now + wait, ..proposed.clone() };
+    let action = Action {
+        owner: agent.and_then(|agent| agent.owner.clone()),
+        expires_at: world.now + wait,
+        predecessor: submission.replaces.clone(),
+        ..proposed.clone()
+    };
     let mut machine = Machine::open(action, Some(Caller::Agent(proposed.agent.clone())), parent, world);
     machine.action.brakes_at_submission = machine.brakes()?.into_iter().map(|brake| brake.id).collect();
     let checked = machine.check(Some(&submission.receipts));
@@ -59,6 +65,7 @@ pub fn take_over(
 ) -> Result<Step, Refusal> {
     let action = Action {
         owner: predecessor.owner.clone(),
+        predecessor: Some(predecessor.id.clone()),
         expires_at: predecessor.expires_at,
         routes: predecessor.routes.iter().chain(&predecessor.awaited_route).cloned().collect(),
         released: predecessor.released.clone(),

@@ -9,6 +9,13 @@ impl Machine<'_> {
         if self.action.due_at.is_none_or(|due_at| due_at > self.world.now) {
             return Ok(());
         }
+        if self.action.state == State::AwaitingApproval && !self.is_overdue() && !self.has_a_group_changed() {
+            self.drop_lapsed_votes()?;
+            if self.action.approval.as_ref().is_some_and(|approval| !approval.is_met()) {
+                self.chase();
+                return Ok(());
+            }
+        }
         self.advance()
     }
 

@@ -1,9 +1,13 @@
 //! Who is who: tokens, invites, keys and sessions. All of it rests on the gate's signing key, never on a row alone.
 
+mod enrolment;
+mod gate_keys;
 mod keys;
 mod pass;
 mod sessions;
 mod tokens;
+
+use std::sync::{Arc, RwLock};
 
 use keyturn_config::{Database, Settings};
 use keyturn_core::books::Entry;
@@ -11,7 +15,8 @@ use keyturn_core::keys::{Keyring, PrivateKey};
 use keyturn_core::refusal::Refusal;
 use keyturn_store::{Access, Location, Store, StoreError};
 
-pub use self::keys::{INVITE_LIFE, KeyStanding};
+pub use self::enrolment::{INVITE_LIFE, NewKey};
+pub use self::keys::KeyStanding;
 pub use self::pass::Pass;
 pub use self::sessions::{Possession, SESSION_LIFE};
 use crate::{StartError, key_file};
@@ -20,7 +25,10 @@ use crate::{StartError, key_file};
 pub struct Authority {
     pub(crate) store: Store,
     pub(crate) key: PrivateKey,
-    keys: Keyring,
+    pub(crate) deployment: String,
+    /// Other processes may append too. This only saves work.
+    pub(crate) appending: tokio::sync::Mutex<()>,
+    keys: RwLock<Arc<Keyring>>,
 }
 
 impl Authority {
@@ -39,8 +47,9 @@ impl Authority {
             StartError::Refused(format!("the signing key {} cannot be used: {cause}; {advice}", key_path.display()))
         };
         let key = key.map_err(|error| refuse_key(&error))?;
-        let public = key.public().to_string();
-        if store.settle_gate_fact("signing_key", &public).await.map_err(unusable)? != public {
+        store.settle_gate_fact("signing_key", &key.public().to_string()).await.map_err(unusable)?;
+        let chain = gate_keys::chain(&store).await.map_err(unusable)?;
+        if !chain.contains(&key.public()) {
             return Err(refuse_key(&"it is not this database's"));
         }
         // Ids derive from the name, so under another one every old idempotency key would run again.
@@ -51,7 +60,13 @@ impl Authority {
                 "the database {database} belongs to the deployment {deployment}; {advice}"
             )));
         }
-        Ok(Self { store, keys: Keyring::of(key.public()), key })
+        Ok(Self {
+            store,
+            deployment,
+            appending: tokio::sync::Mutex::default(),
+            keys: RwLock::new(Arc::new(Keyring::of_all(chain))),
+            key,
+        })
     }
 
     pub async fn back_up(&self, to: &std::path::Path) -> Result<(), StoreError> {
@@ -61,11 +76,6 @@ impl Authority {
     /// One entry of the books, as it stands outside any commit.
     pub(crate) async fn entry<T: serde::de::DeserializeOwned>(&self, entry: &Entry<T>) -> Result<Option<T>, Refusal> {
         self.store.books(std::slice::from_ref(&entry.key)).await.map_err(crate::unavailable)?.get(entry)
-    }
-
-    /// The public keys that records, fences and enrolments are checked against.
-    pub fn keys(&self) -> &Keyring {
-        &self.keys
     }
 }
 

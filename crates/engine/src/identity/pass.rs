@@ -4,15 +4,17 @@ use std::time::Duration;
 
 use keyturn_core::digest::Digest;
 use keyturn_core::directory::{Caller, Directory};
-use keyturn_core::keys::PublicKey;
+use keyturn_core::event::Kind;
+use keyturn_core::keys::KeyId;
 use keyturn_core::refusal::{Reason, Refusal};
 use keyturn_core::time::Time;
 use keyturn_core::{jws, named_enum};
-use keyturn_store::PassRow;
+use keyturn_store::{PassRow, Trail};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::Authority;
+use crate::ledger::Act;
 use crate::{clock, random, unavailable};
 
 const TYPE: &str = "keyturn-pass+jwt";
@@ -31,9 +33,9 @@ pub struct Pass {
     kind: PassKind,
     pub sha256: Digest,
     pub holder: Caller,
-    tenant: String,
-    /// The key that a session was opened with.
-    pub(super) key: Option<PublicKey>,
+    pub(super) tenant: String,
+    /// The key that opened a session, or asked for an invite.
+    pub(super) key: Option<KeyId>,
     pub issued_at: Time,
     expires_at: Option<Time>,
 }
@@ -43,7 +45,7 @@ pub(super) struct Grant {
     pub holder: Caller,
     pub life: Option<Duration>,
     /// The key, and the challenge that it answered, which cannot be used again.
-    pub signed: Option<(PublicKey, Digest)>,
+    pub signed: Option<(KeyId, Digest)>,
 }
 
 impl Authority {
@@ -74,7 +76,12 @@ impl Authority {
             expires_at: pass.expires_at,
             proof: jws::sign(&self.key, TYPE, &json!(pass)),
         };
-        if !self.store.add_pass(row, now).await.map_err(unavailable)? {
+        let trail = match pass.kind {
+            PassKind::Token => self.announce(&pass, Kind::TokenCreated),
+            PassKind::Invite => self.announce(&pass, Kind::InviteCreated),
+            PassKind::Session => Trail::default(),
+        };
+        if !self.store.add_pass(row, now, &trail).await.map_err(unavailable)? {
             return Err(Reason::Unauthenticated.because("This challenge has been used. Sign in again."));
         }
         Ok(secret)
@@ -89,6 +96,9 @@ impl Authority {
     ) -> Result<Option<Pass>, Refusal> {
         let sha256 = Digest::of(secret);
         let proof = self.store.pass_proof(&sha256.to_string()).await.map_err(unavailable)?;
+        if proof.as_ref().is_some_and(|proof| jws::is_by_stranger(proof, &self.keys())) {
+            self.learn_keys().await?;
+        }
         Ok(proof.and_then(|proof| self.read_pass(&proof)).filter(|pass| {
             (pass.kind, pass.sha256, &pass.deployment) == (kind, sha256, &directory.deployment)
                 && pass.expires_at.is_none_or(|expires_at| clock::now() < expires_at)
@@ -97,10 +107,11 @@ impl Authority {
     }
 
     pub(super) fn read_pass(&self, proof: &str) -> Option<Pass> {
-        jws::verify(proof, TYPE, &self.keys)
+        jws::verify(proof, TYPE, &self.keys())
     }
 
-    pub async fn revoke_pass(&self, sha256: Digest) -> Result<(), Refusal> {
-        self.store.void_pass(&sha256.to_string()).await.map_err(unavailable)
+    pub(super) fn announce(&self, pass: &Pass, kind: Kind) -> Trail {
+        let payload = json!({"id": format!("{:.12}", pass.sha256), "holder": pass.holder.to_string(), "key": pass.key, "expires_at": pass.expires_at});
+        Act::new(&pass.tenant, kind, None, payload).trail(&self.key)
     }
 }

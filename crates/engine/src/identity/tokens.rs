@@ -3,6 +3,7 @@
 use keyturn_config::Config;
 use keyturn_core::digest::Digest;
 use keyturn_core::directory::{Caller, Directory};
+use keyturn_core::event::Kind;
 use keyturn_core::refusal::{Reason, Refusal};
 
 use super::Authority;
@@ -18,6 +19,12 @@ impl Authority {
     pub async fn tokens(&self) -> Result<Vec<Pass>, Refusal> {
         let proofs = self.store.pass_proofs(PassKind::Token.as_str()).await.map_err(unavailable)?;
         Ok(proofs.iter().filter_map(|proof| self.read_pass(proof)).collect())
+    }
+
+    pub async fn revoke_token(&self, sha256: Digest) -> Result<(), Refusal> {
+        let proof = self.store.pass_proof(&sha256.to_string()).await.map_err(unavailable)?;
+        let trail = proof.and_then(|proof| self.read_pass(&proof)).map(|pass| self.announce(&pass, Kind::TokenRevoked));
+        self.store.void_pass(&sha256.to_string(), &trail.unwrap_or_default()).await.map_err(unavailable)
     }
 
     pub async fn authenticate(&self, config: &Config, token: &str) -> Result<Caller, Refusal> {

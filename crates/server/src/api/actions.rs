@@ -164,6 +164,7 @@ pub async fn list(State(app): State<App>, Bearer(caller): Bearer, query: Paramet
         until: time("until")?,
         cursor: query.get("cursor", "the `next` of an earlier page", |text| text.parse().ok())?,
         limit: limit.unwrap_or(DEFAULT_LIMIT).min(MAX_LIMIT),
+        ..Filter::default()
     };
     let page = app.engine.list(&caller, &filter).await?;
     let items = page.items.iter().map(|stored| ActionView::new(stored, &app)).collect::<Result<_, _>>()?;

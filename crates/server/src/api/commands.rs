@@ -20,9 +20,22 @@ use crate::{App, body};
 struct VoteSchema {
     statement: Statement,
     /// The raw Ed25519 public key, in unpadded base64url.
-    key: String,
-    /// Over the statement in canonical form, in unpadded base64url.
+    key: Option<String>,
+    /// With `key`: over the statement in canonical form, in unpadded base64url.
+    signature: Option<String>,
+    /// In place of `key` and `signature`.
+    passkey: Option<Assertion>,
+}
+
+/// A WebAuthn assertion, in unpadded base64url.
+#[derive(Serialize, ToSchema)]
+struct Assertion {
+    id: String,
+    authenticator_data: String,
+    client_data_json: String,
     signature: String,
+    /// The hashes of the statements that were signed together. The challenge is the hash of this list.
+    signed: Vec<String>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -45,10 +58,10 @@ struct Statement {
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-struct Justification {
+pub struct Justification {
     /// It goes into the signed record.
     #[schema(min_length = 1, max_length = 2000)]
-    reason: String,
+    pub reason: String,
 }
 
 pub async fn read_vote(body: Body) -> Result<Vote, Refusal> {
@@ -138,13 +151,13 @@ pub async fn resume(
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-struct Claim {
+pub struct Claim {
     #[schema(value_type = String, pattern = "^(happened|absent)$")]
-    effect: Resolution,
+    pub effect: Resolution,
     #[schema(min_length = 1, max_length = 2000)]
-    reason: String,
+    pub reason: String,
     /// With `happened`: what the agent gets as the result's body.
-    result: Option<serde_json::Value>,
+    pub result: Option<serde_json::Value>,
 }
 
 /// Settle an action in doubt
@@ -162,5 +175,23 @@ pub async fn resolve(
 ) -> Result<Response, Problem> {
     let Claim { effect, reason, result } = body::typed(body).await?;
     let stored = app.engine.resolve(&caller, &id, effect, reason, result).await?;
+    Ok(Json(ActionView::new(&stored, &app)?).into_response())
+}
+
+/// Erase a finished action's arguments and result
+///
+/// For an operator. Its record still verifies, and its idempotency key and `once_per` still hold.
+#[utoipa::path(
+    post, path = "/v1/actions/{id}/erase", params(("id" = String, Path)), request_body = Justification,
+    responses((status = 200, body = ActionView, description = "What is left of the action")),
+)]
+pub async fn erase(
+    State(app): State<App>,
+    Bearer(caller): Bearer,
+    PathId(id): PathId,
+    body: Body,
+) -> Result<Response, Problem> {
+    let Justification { reason } = body::typed(body).await?;
+    let stored = app.engine.erase(&caller, &id, reason).await?;
     Ok(Json(ActionView::new(&stored, &app)?).into_response())
 }

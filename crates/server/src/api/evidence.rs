@@ -39,13 +39,15 @@ pub async fn record(State(app): State<App>, Bearer(caller): Bearer, PathId(id): 
 )]
 pub async fn events(State(app): State<App>, Bearer(caller): Bearer, PathId(id): PathId) -> Result<Response, Problem> {
     let stored = app.engine.evidence(&caller, &id).await?;
-    Ok(Json(EventList { items: json!(app.engine.events(&stored)?) }).into_response())
+    Ok(Json(EventList { items: json!(app.engine.verified(&stored).await?.events) }).into_response())
 }
 
 /// The public keys that sign records and fences
 #[utoipa::path(get, path = "/.well-known/jwks.json", security(()), responses((status = 200, body = Object, description = "A JWK Set")))]
 pub async fn jwks(State(app): State<App>) -> Json<Value> {
-    Json(app.engine.authority().keys().to_jwks())
+    let authority = app.engine.authority();
+    // Tools check fences with it, so it is served even while the store cannot be reached.
+    Json(authority.learn_keys().await.unwrap_or_else(|_| authority.keys()).to_jwks())
 }
 
 /// Check a fence, as a proxy's forward authentication

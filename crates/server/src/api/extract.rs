@@ -50,6 +50,7 @@ impl FromRequestParts<App> for PathId {
 }
 
 /// The query string. An empty value is no value.
+#[derive(Clone)]
 pub struct Parameters(BTreeMap<String, String>);
 
 impl FromRequestParts<App> for Parameters {
@@ -73,6 +74,17 @@ impl Parameters {
         self.get(name, "text with no control character", |text| {
             (!text.contains(char::is_control)).then(|| text.to_owned())
         })
+    }
+
+    /// As it was sent, for a form to show again.
+    pub fn raw(&self, name: &str) -> &str {
+        self.0.get(name).map_or("", String::as_str)
+    }
+
+    /// The same query from its first page, with one parameter changed.
+    pub fn with(&self, name: &str, value: &str) -> String {
+        let kept = self.0.iter().filter(|(known, _)| *known != name && *known != "cursor");
+        url::form_urlencoded::Serializer::new(String::new()).extend_pairs(kept).append_pair(name, value).finish()
     }
 
     pub fn wait(&self, default_seconds: u64) -> Result<Duration, Refusal> {

@@ -6,6 +6,7 @@ mod containment;
 mod discovery;
 mod evidence;
 mod extract;
+mod ledger;
 mod view;
 
 use axum::Router;
@@ -18,7 +19,7 @@ use utoipa::openapi::{ContentBuilder, Ref, ResponseBuilder};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-pub use self::commands::read_vote;
+pub use self::commands::{Claim, Justification, read_vote};
 pub use self::extract::{Parameters, PathId};
 use crate::App;
 use crate::problem::ProblemDocument;
@@ -45,6 +46,12 @@ pub fn routes() -> Router<App> {
         .routes(routes!(commands::cancel))
         .routes(routes!(commands::resume))
         .routes(routes!(commands::resolve))
+        .routes(routes!(commands::erase))
+        .routes(routes!(ledger::events))
+        .routes(routes!(ledger::checkpoint))
+        .routes(routes!(ledger::inclusion))
+        .routes(routes!(ledger::consistency))
+        .routes(routes!(ledger::record_inclusion))
         .routes(routes!(evidence::check_fence))
         .routes(routes!(evidence::record))
         .routes(routes!(evidence::events))

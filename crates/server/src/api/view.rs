@@ -57,6 +57,10 @@ pub struct ActionView<'a> {
     /// Present where the tool shows an effect that the action is said not to have had.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     alarm: bool,
+    /// Present once its arguments, context, target and result have been erased. They are null from then on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>, format = DateTime)]
+    erased_at: Option<Time>,
     /// Its page in the inbox.
     url: String,
     #[schema(value_type = String, format = DateTime)]
@@ -122,7 +126,7 @@ struct ResultView<'a> {
     status: u16,
     /// JSON where it parses, and else a string.
     #[schema(value_type = Value)]
-    body: BodyView<'a>,
+    body: Option<BodyView<'a>>,
     /// True only where readback confirmed the effect.
     verified: bool,
     /// Present where the body was cut.
@@ -167,11 +171,12 @@ impl<'a> ActionView<'a> {
                 });
                 ApprovalView { expires_at: approval.expires_at, needs: needs.collect() }
             }),
-            result: action.result.as_ref().map(|reply| ResultView::new(reply, action.verified)),
+            result: action.result.as_ref().map(|reply| ResultView::new(reply, stored)),
             successor: action.successor.as_deref(),
             signals: (action.state == State::AwaitingSignals)
                 .then(|| SignalsView::new(action, &app.engine.config().directory)),
             alarm: action.alarm,
+            erased_at: stored.erased_at,
             url: action_url(&app.url, &action.id),
             created_at: action.created_at,
             updated_at: action.updated_at,
@@ -201,12 +206,13 @@ pub fn document(bytes: &[u8]) -> Result<Value, Refusal> {
 }
 
 impl<'a> ResultView<'a> {
-    fn new(reply: &'a Reply, verified: bool) -> Self {
+    fn new(reply: &'a Reply, stored: &Stored) -> Self {
         // A raw value lets through what many readers choke on, such as half of a surrogate pair.
         let is_json = !reply.truncated && serde_json::from_slice::<Value>(&reply.body).is_ok();
         let json = serde_json::from_slice(&reply.body).ok().filter(|_| is_json);
         let body = json.map_or_else(|| BodyView::Text(String::from_utf8_lossy(&reply.body)), BodyView::Json);
-        Self { status: reply.status, body, verified, truncated: reply.truncated }
+        let body = stored.erased_at.is_none().then_some(body);
+        Self { status: reply.status, body, verified: stored.action.verified, truncated: reply.truncated }
     }
 }
 

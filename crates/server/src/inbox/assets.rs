@@ -12,8 +12,24 @@ macro_rules! embed {
     ($($name:literal),+ $(,)?) => { &[$(($name, include_str!(concat!("../../../../web/", $name)))),+] };
 }
 
-const FILES: &[(&str, &str)] =
-    embed!["style.css", "icon.svg", "action.js", "enrol.js", "gate.js", "keys.js", "page.js", "sign-in.js"];
+const FILES: &[(&str, &str)] = embed![
+    "style.css",
+    "icon.svg",
+    "ballot.js",
+    "commands.js",
+    "enrol.js",
+    "gate.js",
+    "browser-key.js",
+    "inbox.js",
+    "keys.js",
+    "live.js",
+    "my-keys.js",
+    "page.js",
+    "passkey.js",
+    "shortcuts.js",
+    "sign-in.js",
+    "bytes.js"
+];
 
 static VERSION: LazyLock<String> = LazyLock::new(|| {
     format!("\"{}\"", Digest::of_parts(&FILES.iter().map(|(_, content)| content.as_bytes()).collect::<Vec<_>>()))

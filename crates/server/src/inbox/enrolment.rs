@@ -4,9 +4,9 @@ use askama::Template;
 use axum::Json;
 use axum::body::Body;
 use axum::extract::State;
-use axum::http::StatusCode;
+
 use axum::response::Response;
-use keyturn_engine::identity::Possession;
+use keyturn_engine::identity::NewKey;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -18,7 +18,7 @@ use crate::{App, body};
 #[derive(Template)]
 #[template(path = "pages/enrol.html")]
 struct EnrolPage<'a> {
-    chrome: Chrome<'a>,
+    chrome: &'a Chrome,
 }
 
 #[derive(Deserialize)]
@@ -29,11 +29,14 @@ struct Invite {
 #[derive(Deserialize)]
 struct Enrol {
     invite: String,
-    possession: Possession,
+    #[serde(default)]
+    label: String,
+    #[serde(flatten)]
+    key: NewKey,
 }
 
 pub async fn show(State(app): State<App>) -> Response {
-    render(StatusCode::OK, &EnrolPage { chrome: Chrome::new(&app, None) })
+    render(&EnrolPage { chrome: &Chrome::signed_out(&app) })
 }
 
 pub async fn open_invite(State(app): State<App>, _: OwnScript, body: Body) -> Result<Json<Value>, Problem> {
@@ -43,7 +46,6 @@ pub async fn open_invite(State(app): State<App>, _: OwnScript, body: Body) -> Re
 }
 
 pub async fn enrol(State(app): State<App>, _: OwnScript, body: Body) -> Result<Response, Problem> {
-    let Enrol { invite, possession } = body::typed(body).await?;
-    app.engine.authority().enrol(&app.engine.config().directory, &invite, &possession).await?;
-    session::open(&app, &possession).await
+    let Enrol { invite, label, key } = body::typed(body).await?;
+    Ok(session::open(&app, &app.engine.enrol(&invite, &key, &label, &app.url.origin).await?))
 }

@@ -2,71 +2,56 @@
 
 use askama::Template;
 use axum::extract::State;
-use axum::http::StatusCode;
 use axum::response::Response;
-use keyturn_config::Config;
-use keyturn_core::refusal::Refusal;
-use keyturn_core::text::excerpt;
-use keyturn_core::{canonical, state};
-use keyturn_engine::{Filter, Stored};
+use keyturn_core::passkey::MAX_SIGNED_TOGETHER;
+use keyturn_engine::Tab;
 
-use super::page::{Chrome, Verbatim, render, render_error};
-use super::session::Session;
-use super::wording::{Headline, waits_for};
-use crate::App;
+use super::page::{Chrome, Visit, render};
+use super::row::{self, Choices, Rows};
+use super::verbatim::Verbatim;
 use crate::api::Parameters;
+use crate::{App, wording};
 
-const WAITING_PER_PAGE: usize = 100;
-const RECENT: usize = 15;
+const TABS: [(&str, Tab); 3] = [("mine", Tab::Mine), ("others", Tab::Others), ("done", Tab::Done)];
 
 #[derive(Template)]
 #[template(path = "pages/inbox.html")]
 struct InboxPage<'a> {
-    chrome: Chrome<'a>,
-    for_me: Vec<Entry>,
-    for_others: Vec<Entry>,
-    recent: Vec<Entry>,
-    older: Option<i64>,
+    chrome: &'a Chrome,
+    query: &'a Parameters,
+    choices: Choices,
+    tab: Tab,
+    rows: Rows,
+    mine: i64,
+    others: i64,
 }
 
-struct Entry {
-    stored: Stored,
-    headline: Headline,
-    gist: Verbatim,
-}
+impl InboxPage<'_> {
+    fn count(&self, count: &i64) -> String {
+        format!("{}{}", wording::grouped(count), if *count == keyturn_engine::MAX_COUNT { "+" } else { "" })
+    }
 
-pub async fn show(State(app): State<App>, session: Session, query: Parameters) -> Response {
-    match build(&app, &session, &query).await {
-        Ok(page) => render(StatusCode::OK, &page),
-        Err(refusal) => render_error(Chrome::new(&app, Some(&session)), &refusal),
+    fn is_filtered(&self) -> bool {
+        ["q", "tool", "agent"].iter().any(|name| !self.query.raw(name).is_empty())
     }
 }
 
-async fn build<'a>(app: &App, session: &'a Session, query: &Parameters) -> Result<InboxPage<'a>, Refusal> {
-    let config = app.engine.config();
-    let cursor = query.get("older", "from a link on this page", |text| text.parse().ok())?;
-    let waiting =
-        Filter { state: Some(state::State::AwaitingApproval), cursor, limit: WAITING_PER_PAGE, ..Filter::default() };
-    let waiting = app.engine.list(&session.person, &waiting).await?;
-    let recent = app.engine.list(&session.person, &Filter { limit: RECENT, ..Filter::default() }).await?.items;
-
-    let mut entries = to_entries(waiting.items, &config)?;
-    entries.sort_by_key(|entry| entry.stored.action.deadline());
-    let (for_me, for_others) =
-        entries.into_iter().partition(|entry| waits_for(session.person.name(), &entry.stored.action, &config));
-    let recent =
-        to_entries(recent.into_iter().filter(|stored| stored.action.state != state::State::AwaitingApproval), &config)?;
-    Ok(InboxPage { chrome: Chrome::new(app, Some(session)), for_me, for_others, recent, older: waiting.next })
-}
-
-fn to_entries(actions: impl IntoIterator<Item = Stored>, config: &Config) -> Result<Vec<Entry>, Refusal> {
-    let to_entry = |stored: Stored| {
-        let document = stored.document()?;
-        let pairs = document.arguments.as_object().into_iter().flatten().take(8);
-        let pairs: Vec<_> =
-            pairs.map(|(key, value)| format!("{key}: {}", excerpt(&canonical::text_of(value), 40))).collect();
-        let gist = Verbatim::new(&excerpt(&pairs.join(" · "), 140));
-        Ok(Entry { headline: Headline::new(&stored.action, &document, config), gist, stored })
+pub async fn show(State(app): State<App>, Visit { person, chrome }: Visit, query: Parameters) -> Response {
+    let page = async {
+        let named = |text: &str| TABS.iter().find(|(name, _)| *name == text).map(|(_, tab)| *tab);
+        let tab = query.get("tab", "mine, others or done", named)?.unwrap_or(Tab::Mine);
+        let inbox = app.engine.inbox(&person, tab, &row::filter(&query, MAX_SIGNED_TOGETHER)?).await?;
+        let config = app.engine.config();
+        let (choices, rows) = (Choices::new(&config, &person), Rows::new(&inbox.page, &config));
+        Ok(render(&InboxPage {
+            chrome: &chrome,
+            query: &query,
+            choices,
+            tab,
+            rows,
+            mine: inbox.mine,
+            others: inbox.others,
+        }))
     };
-    actions.into_iter().map(to_entry).collect()
+    chrome.or_error(page.await)
 }

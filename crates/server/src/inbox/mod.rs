@@ -3,11 +3,16 @@
 mod action_page;
 mod arguments;
 mod assets;
+mod console;
+mod dossier;
 mod enrolment;
+mod keys_page;
 mod list_page;
 mod page;
+mod review_page;
+mod row;
 mod session;
-mod wording;
+mod verbatim;
 
 use axum::Router;
 use axum::extract::State;
@@ -50,7 +55,11 @@ pub fn routes() -> Router<App> {
         .route("/inbox", get(list_page::show))
         .route("/inbox/", get(home))
         .route("/inbox/actions/{id}", get(action_page::show))
-        .route("/inbox/actions/{id}/change", get(action_page::await_change))
+        .route("/inbox/change", get(page::await_change))
+        .route("/inbox/review", get(review_page::show))
+        .route("/inbox/keys", get(keys_page::show))
+        .route("/inbox/keys/invite", post(keys_page::invite))
+        .route("/inbox/keys/{id}/revoke", post(keys_page::revoke))
         .route("/inbox/actions/{id}/record", get(action_page::record))
         .route("/inbox/actions/{id}/votes", post(action_page::vote))
         .route("/inbox/enrol", get(enrolment::show).post(enrolment::enrol))
@@ -59,6 +68,7 @@ pub fn routes() -> Router<App> {
         .route("/inbox/sign-in", post(session::sign_in))
         .route("/inbox/sign-out", post(session::sign_out))
         .route("/inbox/assets/{name}", get(assets::serve))
+        .merge(console::routes())
         .layer(map_response(harden))
 }
 

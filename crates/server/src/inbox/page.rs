@@ -1,71 +1,131 @@
 //! What every page shares.
 
+use std::time::Duration;
+
 use askama::Template;
+use axum::Json;
+use axum::extract::{FromRequestParts, State};
 use axum::http::StatusCode;
+use axum::http::request::Parts;
 use axum::response::{Html, IntoResponse, Response};
+use keyturn_core::brake::{Brake, BrakeOutcome};
+use keyturn_core::directory::Caller;
+use keyturn_core::keys::Base64;
 use keyturn_core::refusal::{Reason, Refusal};
-use keyturn_core::text::is_hidden;
+use keyturn_core::time::Time;
+use keyturn_engine::clock;
+use serde_json::{Value, json};
 
-use super::session::Session;
+use super::session::{self, ScriptSession, Session};
+use super::verbatim::Verbatim;
 use crate::App;
-use crate::problem::status_of;
+use crate::api::Parameters;
+use crate::problem::{Problem, status_of};
 
-pub struct Chrome<'a> {
+/// Below the minute at which proxies commonly give up.
+const CHANGE_WAIT: Duration = Duration::from_secs(45);
+
+pub struct Chrome {
     /// The inbox's own path, under which all its links lie.
     pub base: String,
+    pub origin: String,
     pub deployment: String,
-    pub session: Option<&'a Session>,
+    /// Taken before anything is read, so that the page can ask for what has changed since.
+    pub at: Time,
+    pub session: Option<Session>,
+    pub passkey: Option<Base64>,
+    pub oversees: bool,
+    pub operates: bool,
+    pub brakes: Vec<Brake>,
 }
 
-impl<'a> Chrome<'a> {
-    pub fn new(app: &App, session: Option<&'a Session>) -> Self {
+impl Chrome {
+    pub fn signed_out(app: &App) -> Self {
         Self {
             base: format!("{}/inbox", app.url.path),
+            origin: app.url.origin.clone(),
             deployment: app.engine.config().directory.deployment.clone(),
-            session,
+            at: clock::now(),
+            session: None,
+            passkey: None,
+            oversees: false,
+            operates: false,
+            brakes: Vec::new(),
         }
     }
+
+    async fn signed_in(app: &App, session: Session) -> Result<Self, Refusal> {
+        let (plain, config) = (Self::signed_out(app), app.engine.config());
+        let directory = &config.directory;
+        let holder = app.engine.authority().holder(directory, session.key).await?;
+        Ok(Self {
+            passkey: holder.and_then(|holder| holder.passkey).map(|passkey| passkey.id),
+            oversees: directory.people.get(session.person.name()).is_some_and(|person| !person.roles.is_empty()),
+            operates: directory.is_operator(&session.person),
+            brakes: app.engine.brakes_of(directory.tenant_of(&session.person).unwrap_or_default()).await?,
+            session: Some(session),
+            ..plain
+        })
+    }
+
+    pub fn describe(&self, brake: &Brake) -> Verbatim {
+        let terms = &brake.terms;
+        let parts = [("agent", &terms.agent), ("tool", &terms.tool), ("task", &terms.task)];
+        let parts: Vec<_> =
+            parts.iter().filter_map(|(part, name)| Some(format!("the {part} {}", name.as_ref()?))).collect();
+        let scope = if parts.is_empty() { "everything".to_owned() } else { parts.join(" and ") };
+        Verbatim::new(&match terms.outcome {
+            BrakeOutcome::Block => format!("The kill switch is on for {scope}"),
+            BrakeOutcome::RequireApproval => format!("A brake demands approval for {scope}"),
+        })
+    }
+
+    pub fn or_error(&self, page: Result<Response, Refusal>) -> Response {
+        page.unwrap_or_else(|refusal| {
+            let title = match refusal.reason {
+                Reason::ActionUnknown => "No such action",
+                Reason::RecordInvalid => "The record does not verify",
+                _ => "This page cannot be shown",
+            };
+            (status_of(refusal.reason), render(&ErrorPage { chrome: self, title, refusal: &refusal })).into_response()
+        })
+    }
 }
 
-/// Somebody else's text. It is escaped, its hidden characters are made visible, and its `textContent` stays exact.
+/// A signed-in request for a page. Without a session the same address shows the way in.
+pub struct Visit {
+    pub person: Caller,
+    pub chrome: Chrome,
+}
+
+impl FromRequestParts<App> for Visit {
+    type Rejection = Response;
+
+    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, Response> {
+        let failed = |refusal| Chrome::signed_out(app).or_error(Err(refusal));
+        let session = session::find(app, &parts.headers).await.map_err(failed)?;
+        let session = session.ok_or_else(|| render(&SignInPage { chrome: &Chrome::signed_out(app) }))?;
+        Ok(Self { person: session.person.clone(), chrome: Chrome::signed_in(app, session).await.map_err(failed)? })
+    }
+}
+
 #[derive(Template)]
-#[template(path = "fragments/verbatim.html")]
-pub struct Verbatim {
-    /// Runs of ordinary text, each with the hidden character that follows it.
-    pieces: Vec<(String, Option<char>)>,
+#[template(path = "pages/sign_in.html")]
+struct SignInPage<'a> {
+    chrome: &'a Chrome,
 }
-
-impl Verbatim {
-    pub fn new(text: &str) -> Self {
-        let split = |piece: &str| match piece.chars().next_back().filter(|last| is_hidden(*last)) {
-            Some(hidden) => (piece[..piece.len() - hidden.len_utf8()].to_owned(), Some(hidden)),
-            None => (piece.to_owned(), None),
-        };
-        Self { pieces: text.split_inclusive(is_hidden).map(split).collect() }
-    }
-
-    pub fn hides_something(&self) -> bool {
-        self.pieces.iter().any(|(_, hidden)| hidden.is_some())
-    }
-
-    fn code(&self, hidden: &char) -> String {
-        format!("U+{:04X}", u32::from(*hidden))
-    }
-}
-
-impl askama::filters::HtmlSafe for Verbatim {}
 
 #[derive(Template)]
 #[template(path = "pages/error.html")]
 struct ErrorPage<'a> {
-    chrome: Chrome<'a>,
+    chrome: &'a Chrome,
     title: &'a str,
     refusal: &'a Refusal,
 }
 
-pub fn render(status: StatusCode, page: &impl Template) -> Response {
+pub fn render(page: &impl Template) -> Response {
     match page.render() {
-        Ok(html) => (status, Html(html)).into_response(),
+        Ok(html) => Html(html).into_response(),
         Err(error) => {
             tracing::error!(%error, "a page could not be rendered");
             StatusCode::INTERNAL_SERVER_ERROR.into_response()
@@ -73,7 +133,9 @@ pub fn render(status: StatusCode, page: &impl Template) -> Response {
     }
 }
 
-pub fn render_error(chrome: Chrome<'_>, refusal: &Refusal) -> Response {
-    let title = if refusal.reason == Reason::ActionUnknown { "No such action" } else { "This page cannot be shown" };
-    render(status_of(refusal.reason), &ErrorPage { chrome, title, refusal })
+/// Answers once a page that was rendered at `since` may be out of date.
+pub async fn await_change(State(app): State<App>, _: ScriptSession, query: Parameters) -> Result<Json<Value>, Problem> {
+    let since = query.get("since", "the page's time", |text| text.parse().ok())?;
+    app.engine.await_change(since.unwrap_or_default(), CHANGE_WAIT).await;
+    Ok(Json(json!({})))
 }

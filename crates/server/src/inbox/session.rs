@@ -1,22 +1,21 @@
 //! The session cookie, and the checks that keep another site from using it.
 
-use askama::Template;
 use axum::Json;
 use axum::body::Body;
 use axum::extract::{FromRequestParts, State};
+use axum::http::HeaderMap;
 use axum::http::header::{COOKIE, HOST, ORIGIN, SET_COOKIE};
 use axum::http::request::Parts;
-use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use cookie::{Cookie, SameSite};
 use keyturn_core::digest::Digest;
 use keyturn_core::directory::Caller;
-use keyturn_core::keys::PublicKey;
+use keyturn_core::keys::KeyId;
 use keyturn_core::refusal::{Reason, Refusal};
-use keyturn_engine::identity::{Possession, SESSION_LIFE};
+use keyturn_engine::identity::SESSION_LIFE;
 use serde_json::{Value, json};
 
-use super::page::{Chrome, render, render_error};
+use super::page::Chrome;
 use crate::problem::Problem;
 use crate::{App, body};
 
@@ -24,15 +23,9 @@ const CSRF_HEADER: &str = "keyturn-csrf";
 
 pub struct Session {
     pub person: Caller,
-    pub key: PublicKey,
+    pub key: KeyId,
     pub csrf_token: Digest,
     sha256: Digest,
-}
-
-#[derive(Template)]
-#[template(path = "pages/sign_in.html")]
-struct SignInPage<'a> {
-    chrome: Chrome<'a>,
 }
 
 /// Browsers share cookies between ports, so each gate's has a name of its own.
@@ -40,7 +33,7 @@ fn cookie_name(app: &App) -> String {
     format!("keyturn_{:.8}", Digest::of(app.url.join("/")))
 }
 
-async fn find(app: &App, headers: &HeaderMap) -> Result<Option<Session>, Refusal> {
+pub async fn find(app: &App, headers: &HeaderMap) -> Result<Option<Session>, Refusal> {
     let name = cookie_name(app);
     let lines = headers.get_all(COOKIE).into_iter().filter_map(|line| str::from_utf8(line.as_bytes()).ok());
     let Some(cookie) = lines.flat_map(Cookie::split_parse).flatten().find(|cookie| cookie.name() == name) else {
@@ -50,17 +43,6 @@ async fn find(app: &App, headers: &HeaderMap) -> Result<Option<Session>, Refusal
     let found = app.engine.authority().session(&app.engine.config().directory, secret).await?;
     let csrf_token = Digest::of_parts(&[b"keyturn.csrf\n", secret.as_bytes()]);
     Ok(found.map(|(person, key)| Session { person, key, csrf_token, sha256: Digest::of(secret) }))
-}
-
-/// For a page. Without a session the same address shows the way in.
-impl FromRequestParts<App> for Session {
-    type Rejection = Response;
-
-    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, Response> {
-        let session =
-            find(app, &parts.headers).await.map_err(|refusal| render_error(Chrome::new(app, None), &refusal))?;
-        session.ok_or_else(|| render(StatusCode::OK, &SignInPage { chrome: Chrome::new(app, None) }))
-    }
 }
 
 fn cross_site() -> Problem {
@@ -110,23 +92,23 @@ pub async fn challenge(State(app): State<App>, _: OwnScript) -> Json<Value> {
 }
 
 pub async fn sign_in(State(app): State<App>, _: OwnScript, body: Body) -> Result<Response, Problem> {
-    open(&app, &body::typed(body).await?).await
+    let possession = body::typed(body).await?;
+    Ok(open(&app, &app.engine.authority().sign_in(&app.engine.config().directory, &possession).await?))
 }
 
-pub async fn open(app: &App, possession: &Possession) -> Result<Response, Problem> {
-    let secret = app.engine.authority().sign_in(&app.engine.config().directory, possession).await?;
-    Ok(set_cookie(app, &secret, SESSION_LIFE.as_secs() as i64))
+pub fn open(app: &App, secret: &str) -> Response {
+    set_cookie(app, secret, SESSION_LIFE.as_secs() as i64)
 }
 
 pub async fn sign_out(State(app): State<App>, ScriptSession(session): ScriptSession) -> Result<Response, Problem> {
-    app.engine.authority().revoke_pass(session.sha256).await?;
+    app.engine.authority().sign_out(session.sha256).await?;
     Ok(set_cookie(&app, "", 0))
 }
 
 /// Lax, so that a link from a mail or a chat opens signed in. Nothing changes on a GET.
 fn set_cookie(app: &App, secret: &str, seconds: i64) -> Response {
     let cookie = Cookie::build((cookie_name(app), secret))
-        .path(Chrome::new(app, None).base)
+        .path(Chrome::signed_out(app).base)
         .http_only(true)
         .same_site(SameSite::Lax)
         .secure(app.url.origin.starts_with("https:"))

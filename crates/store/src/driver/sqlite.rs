@@ -40,6 +40,7 @@ impl Sqlite {
             .filename(path)
             .synchronous(SqliteSynchronous::Full)
             .pragma("fullfsync", "on")
+            .pragma("secure_delete", "on")
             .busy_timeout(LOCK_WAIT)
             .statement_cache_capacity(CACHED_STATEMENTS)
             .disable_statement_logging();

@@ -1,0 +1,29 @@
+//! The gate's signed word that an action's arguments and result were erased, and on what is left of it.
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::digest::Digest;
+use crate::jws;
+use crate::keys::{Keyring, PrivateKey};
+use crate::time::Time;
+
+const TYPE: &str = "keyturn-erasure+jwt";
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Erasure {
+    pub action: String,
+    pub at: Time,
+    pub state_sha256: Digest,
+    pub document_sha256: Digest,
+}
+
+impl Erasure {
+    pub fn sign(&self, gate_key: &PrivateKey) -> String {
+        jws::sign(gate_key, TYPE, &json!(self))
+    }
+
+    pub fn verify(token: &str, action: &str, gate_keys: &Keyring) -> Option<Self> {
+        jws::verify(token, TYPE, gate_keys).filter(|erasure: &Self| erasure.action == action)
+    }
+}

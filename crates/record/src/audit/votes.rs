@@ -1,0 +1,89 @@
+//! Verifying each vote, and counting the quorum again.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use keyturn_core::enrolment::Enrolment;
+use keyturn_core::keys::KeyId;
+use keyturn_core::vote::{Ballot, Verdict, Vote};
+use serde_json::{Value, json};
+
+use super::{Audit, read};
+use crate::envelope::Envelope;
+use crate::failure::{Failure, require};
+
+#[derive(Default)]
+pub struct Votes {
+    approvers: BTreeSet<String>,
+    holders: BTreeMap<KeyId, String>,
+    is_met: bool,
+    is_refused: bool,
+}
+
+impl Votes {
+    pub fn start_anew(&mut self) {
+        (self.approvers, self.is_met) = Default::default();
+    }
+
+    pub fn lapse(&mut self, person: &str) {
+        self.is_met &= !self.approvers.remove(person);
+    }
+
+    pub fn clear_the_way(&self) -> bool {
+        self.is_met && !self.is_refused
+    }
+}
+
+impl Audit<'_> {
+    pub(super) fn vote(&mut self, event: &Envelope) -> Result<(), Failure> {
+        let Ballot { vote: Vote { statement, proof }, enrolment } = read(&event.payload)?;
+        let (proposal, person, key) = (&self.account.proposal, &statement.person, proof.key_id());
+        let is_its_enrolment = |it: &Enrolment| {
+            (&it.deployment, &it.tenant, &it.person, it.key) == (&proposal.deployment, &proposal.tenant, person, key)
+        };
+        // A key that the config lists has no enrolment: the record's own signature vouches for it.
+        let enrolment = enrolment.map(|token| Enrolment::verify(&token, self.keys).filter(is_its_enrolment).ok_or(()));
+        let enrolment = enrolment.transpose().map_err(|()| {
+            Failure::new(
+                "keyturn.enrolment_invalid",
+                format!("no trusted key of the gate enrolled this key for {person}"),
+            )
+        })?;
+        let is_theirs_alone = self.votes.holders.entry(key).or_insert_with(|| person.clone()) == person;
+        require(is_theirs_alone, "keyturn.enrolment_invalid", "one key votes for two people")?;
+        let is_signed = proof.verifies(&statement.canonical(), enrolment.and_then(|it| it.passkey).as_ref());
+        require(is_signed, "keyturn.vote_invalid", "the vote's signature does not verify")?;
+        let is_on_this = self.decided.as_ref().is_some_and(|(digest, decision)| {
+            (&statement.deployment, statement.action, statement.decision)
+                == (&proposal.deployment, proposal.action, *digest)
+                && json!(decision.expires_at) == statement.expires_at
+        });
+        require(is_on_this, "keyturn.vote_invalid", "the vote is on another action or decision")?;
+        match statement.verdict {
+            Verdict::Approve => drop(self.votes.approvers.insert(statement.person)),
+            Verdict::Reject | Verdict::Revise => self.votes.is_refused = true,
+        }
+        Ok(())
+    }
+
+    /// Who is in which group is the gate's word. That each of them signed is not.
+    pub(super) fn recount(&mut self, payload: &Value) -> Result<(), Failure> {
+        let decided = self.decided.as_ref().filter(|(digest, _)| payload["decision"] == json!(digest));
+        let rules = decided.map_or(&[][..], |(_, decision)| &decision.approvals);
+        require(!rules.is_empty(), "keyturn.quorum_unmet", "it names no decision that asks for approval")?;
+        for rule in rules {
+            let need = payload["needs"].as_array().into_iter().flatten().find(|need| need["name"] == rule.name);
+            let mut counted: BTreeSet<String> =
+                need.map(|need| read(&need["approved_by"])).transpose()?.unwrap_or_default();
+            let is_barred =
+                |person: &String| !rule.allow_requester && self.account.proposal.owner.as_ref() == Some(person);
+            counted.retain(|person| self.votes.approvers.contains(person) && !is_barred(person));
+            if counted.len() < rule.quorum.max(1) {
+                let detail = format!("{} needs {} approvals, and {} verify", rule.name, rule.quorum, counted.len());
+                return Err(Failure::new("keyturn.quorum_unmet", detail));
+            }
+            self.account.approved_by.extend(counted);
+        }
+        self.votes.is_met = true;
+        Ok(())
+    }
+}

@@ -1,0 +1,100 @@
+//! One event of a ledger, with the record and the document that it lists.
+
+use ciborium::Value;
+use keyturn_core::digest::Digest;
+use keyturn_core::document::Document;
+use keyturn_core::erasure::Erasure;
+use keyturn_core::event::Kind;
+use keyturn_core::keys::Keyring;
+use serde_json::json;
+
+use super::{Manifest, frame, malformed};
+use crate::envelope::Envelope;
+use crate::failure::{Failure, require};
+use crate::sealed_run::{self, Verified};
+use crate::{cbor, merkle};
+
+#[derive(Default)]
+pub struct Entry<'a> {
+    pub event: &'a [u8],
+    pub record: Option<&'a [u8]>,
+    pub document: Option<&'a [u8]>,
+    /// In place of the document.
+    pub erasure: Option<&'a str>,
+}
+
+/// An entry whose record and document are those that its event lists.
+pub struct Opened {
+    pub event: Envelope,
+    pub(super) leaf: Digest,
+    pub record: Option<Verified>,
+    /// `None` beside a record whose arguments were erased.
+    pub document: Option<Document>,
+}
+
+impl Entry<'_> {
+    pub fn frame(&self) -> Vec<u8> {
+        let parts = [("event", Some(self.event)), ("record", self.record), ("document", self.document)];
+        let parts = parts.into_iter().filter_map(|(name, bytes)| Some((name, Value::from(bytes?))));
+        frame(&cbor::encode(&cbor::map(parts.chain(self.erasure.map(|token| ("erasure", token.into()))))))
+    }
+
+    pub(super) fn open_frame(content: &[u8], manifest: &Manifest, keys: &Keyring) -> Result<Opened, Failure> {
+        let map = cbor::decode(content).map_err(|failure| failure.coded("keyturn.bundle_decode"))?;
+        let entry = Entry {
+            event: cbor::bytes(&map, "event").ok_or_else(|| malformed("a part is not an entry of the ledger"))?,
+            record: cbor::bytes(&map, "record"),
+            document: cbor::bytes(&map, "document"),
+            erasure: cbor::field(&map, "erasure").and_then(Value::as_text),
+        };
+        entry.open(manifest, keys)
+    }
+
+    pub fn open(&self, manifest: &Manifest, keys: &Keyring) -> Result<Opened, Failure> {
+        let event = Envelope::decode(self.event)?;
+        let is_due = event.kind == Kind::RecordSealed.as_str() && manifest.covers(event.time);
+        let (record, document) = match self.record {
+            None if !is_due => (None, None),
+            Some(record) if !is_due => return Err(added(record)),
+            _ => {
+                let id = event.payload["action"].as_str().unwrap_or_default();
+                let opened = self.open_record(id, &event, keys);
+                opened.map_err(|failure| failure.within(format_args!("action {id}")))?
+            }
+        };
+        Ok(Opened { leaf: merkle::leaf(self.event), event, record, document })
+    }
+
+    fn open_record(
+        &self,
+        id: &str,
+        event: &Envelope,
+        keys: &Keyring,
+    ) -> Result<(Option<Verified>, Option<Document>), Failure> {
+        let missing = || Failure::new("keyturn.record_missing", "the ledger lists it, and its record is not there");
+        let record = sealed_run::verify(self.record.ok_or_else(missing)?, keys)?;
+        let is_listed = record.origin == id && event.payload["root"] == json!(record.root);
+        let account = record.account.as_ref().filter(|account| is_listed && account.containment.is_some());
+        let account =
+            account.ok_or_else(|| Failure::new("keyturn.record_changed", "its record is not the one in the ledger"))?;
+        let Some(bytes) = self.document else {
+            let is_erased = self.erasure.is_some_and(|token| Erasure::verify(token, id, keys).is_some());
+            require(is_erased, "keyturn.document_missing", "its document is neither there nor erased by the gate")?;
+            return Ok((Some(record), None));
+        };
+        let sealed = record.events.last().map_or(&serde_json::Value::Null, |last| &last.payload);
+        let document = Document::from_bytes(bytes.to_vec().into()).filter(|document| {
+            document.digest() == account.proposal.action
+                && sealed["arguments_sha256"] == json!(Digest::of_json(&document.arguments))
+                && sealed["target_sha256"] == json!(document.target.as_ref().map(Digest::of))
+        });
+        require(document.is_some(), "keyturn.document_mismatch", "its document does not match its digest")?;
+        Ok((Some(record), document))
+    }
+}
+
+fn added(record: &[u8]) -> Failure {
+    let id =
+        sealed_run::read_events(record).ok().and_then(|events| events.into_iter().next()).map(|event| event.stream);
+    Failure::new("keyturn.record_added", format!("the ledger does not list action {} here", id.unwrap_or_default()))
+}

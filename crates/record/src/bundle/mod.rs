@@ -1,0 +1,81 @@
+//! An auditor's bundle: a CBOR sequence of byte strings, so that it is written and read as a stream.
+//!
+//! They hold a signed manifest, each policy, and for each ledger its head and then its events, with their records.
+
+mod entry;
+mod verify;
+
+use std::io::Read;
+
+use ciborium::Value;
+use ciborium_ll::{Decoder, Header};
+use keyturn_core::digest::Digest;
+use keyturn_core::jws;
+use keyturn_core::keys::PrivateKey;
+use keyturn_core::time::Time;
+use serde::{Deserialize, Serialize};
+
+pub use self::entry::{Entry, Opened};
+pub use self::verify::{Summary, verify};
+use crate::cbor;
+use crate::failure::Failure;
+
+const MANIFEST_TYPE: &str = "keyturn-bundle+jwt";
+const MAX_FRAME_BYTES: usize = 24 << 20;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Manifest {
+    pub deployment: String,
+    pub created_at: Time,
+    pub since: Option<Time>,
+    /// Exclusive.
+    pub until: Option<Time>,
+    pub policies: u64,
+    pub ledgers: Vec<Extent>,
+}
+
+/// The bundle has this ledger's events after `after` and up to `last`: those of the period, and one on either side.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Extent {
+    pub tenant: String,
+    pub after: u64,
+    pub last: u64,
+}
+
+impl Manifest {
+    pub fn frame(&self, key: &PrivateKey) -> Vec<u8> {
+        frame(jws::sign(key, MANIFEST_TYPE, &serde_json::json!(self)).as_bytes())
+    }
+
+    pub fn covers(&self, time: Time) -> bool {
+        self.since.is_none_or(|since| since <= time) && self.until.is_none_or(|until| time < until)
+    }
+}
+
+/// `others` are the hashes of the perfect subtrees before the extent, and then of those after it.
+pub fn head_frame(checkpoint: &[u8], others: &[Digest]) -> Vec<u8> {
+    frame(&cbor::encode(&cbor::map([("checkpoint", checkpoint.into()), ("others", cbor::from_hashes(others))])))
+}
+
+pub fn frame(content: &[u8]) -> Vec<u8> {
+    cbor::encode(&Value::Bytes(content.to_vec()))
+}
+
+/// `None` at the end of the input.
+fn read_frame(input: &mut impl Read) -> Result<Option<Vec<u8>>, Failure> {
+    let unreadable = |error: std::io::Error| Failure::new("keyturn.unreadable", error.to_string());
+    let mut first = Vec::new();
+    if input.by_ref().take(1).read_to_end(&mut first).map_err(unreadable)? == 0 {
+        return Ok(None);
+    }
+    let Ok(Header::Bytes(Some(length @ ..=MAX_FRAME_BYTES))) = Decoder::from(first.chain(&mut *input)).pull() else {
+        return Err(malformed("it is not a bundle, or a part of it is too large"));
+    };
+    let mut content = Vec::with_capacity(length.min(1 << 16));
+    input.take(length as u64).read_to_end(&mut content).map_err(unreadable)?;
+    if content.len() == length { Ok(Some(content)) } else { Err(malformed("it is cut short")) }
+}
+
+fn malformed(detail: &str) -> Failure {
+    Failure::new("keyturn.bundle_decode", detail)
+}

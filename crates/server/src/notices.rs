@@ -1,0 +1,235 @@
+//! The words of emails and webhooks. A link in them only ever opens a page.
+
+use askama::Template;
+use keyturn_config::{Config, PublicUrl, WebhookFormat};
+use keyturn_core::canonical::text_of;
+use keyturn_core::enrolment::Enrolment;
+use keyturn_core::notice::Topic;
+use keyturn_core::state::State;
+use keyturn_core::text::{excerpt, is_disguised, reveal};
+use keyturn_core::time::Time;
+use keyturn_engine::Stored;
+use keyturn_engine::identity::INVITE_LIFE;
+use keyturn_engine::notices::{Announcement, Letter, Wording};
+use keyturn_tools::Mail;
+use serde_json::json;
+
+use crate::inbox::action_url;
+use crate::wording;
+
+const ARGUMENTS_SHOWN: usize = 8;
+const VALUE_CHARS: usize = 120;
+
+pub struct Correspondent(pub PublicUrl);
+
+#[derive(Default)]
+struct Message {
+    deployment: String,
+    heading: String,
+    lead: String,
+    warnings: Vec<String>,
+    facts: Vec<(String, String)>,
+    /// A line and a link for each action of a digest.
+    items: Vec<(String, String)>,
+    closing: String,
+    button: Option<(&'static str, String)>,
+}
+
+#[derive(Template)]
+#[template(path = "mail/message.html")]
+struct AsHtml<'a> {
+    message: &'a Message,
+}
+
+#[derive(Template)]
+#[template(path = "mail/message.txt")]
+struct AsText<'a> {
+    message: &'a Message,
+}
+
+impl Message {
+    fn into_mail(self, config: &Config) -> Result<Mail, String> {
+        let message = &Self { deployment: config.directory.deployment.clone(), ..self };
+        let (text, html) = (AsText { message }.render(), AsHtml { message }.render());
+        let subject = format!("[{}] {}", message.deployment, message.heading);
+        Ok(Mail {
+            subject,
+            text: text.map_err(|error| error.to_string())?,
+            html: html.map_err(|error| error.to_string())?,
+        })
+    }
+}
+
+/// Somebody else's text, which so cannot pose as a line of the gate's.
+fn one_line(text: &str) -> String {
+    reveal(text).replace(['\n', '\t'], " ")
+}
+
+fn moment(time: Time) -> String {
+    format!("{:.16} UTC", time.to_string().replace('T', " "))
+}
+
+fn summary(stored: &Stored, config: &Config) -> String {
+    let summary = stored.document().map(|document| wording::summary(&stored.action, &document, config));
+    one_line(&summary.unwrap_or_else(|_| stored.action.tool.clone()))
+}
+
+fn status(stored: &Stored) -> &'static str {
+    if stored.action.alarm { "Alarm" } else { wording::status(&stored.action.state) }
+}
+
+impl Correspondent {
+    fn of_action(&self, stored: &Stored, letter: &Letter<'_>) -> Message {
+        let (action, is_waiting) = (&*stored.action, stored.action.state == State::AwaitingApproval);
+        let kind = match letter.topic {
+            Topic::Wanted => "Approval wanted",
+            Topic::Reminder => "Reminder",
+            Topic::Escalation => "Escalated to you",
+            Topic::Trouble if !action.alarm => "In doubt",
+            _ => status(stored),
+        };
+        let findings = wording::findings(action).into_iter().map(|(_, meaning)| (*meaning).to_owned());
+        let mut message = Message {
+            heading: format!("{kind}: {}", summary(stored, letter.config)),
+            lead: if is_waiting {
+                wording::reasons(action).join(" ")
+            } else {
+                format!("{}. {}", status(stored), one_line(&action.message))
+            },
+            warnings: findings.chain(wording::warnings(action)).collect(),
+            facts: vec![
+                ("Agent".to_owned(), action.agent.clone()),
+                ("Effect".to_owned(), wording::undoing(action).to_owned()),
+            ],
+            button: Some((
+                if is_waiting { "Review and sign" } else { "Open the action" },
+                action_url(&self.0, &action.id),
+            )),
+            ..Message::default()
+        };
+        if is_waiting {
+            message.facts.push(("Expires".to_owned(), moment(action.deadline())));
+            add_arguments(stored, letter.config, &mut message);
+        }
+        message
+    }
+
+    fn of_many(&self, letter: &Letter<'_>) -> Message {
+        let count = letter.actions.len() + letter.more;
+        let (heading, button, page) = match letter.topic {
+            Topic::Outcome => (format!("{count} actions have ended"), "Open the inbox", "/inbox?tab=done"),
+            Topic::Trouble => (format!("In doubt or alarmed: {count} actions"), "Open the inbox", "/inbox"),
+            Topic::Reminder => (format!("Reminder: {count} actions wait for you"), "Review them", "/inbox"),
+            Topic::Escalation => (format!("Escalated to you: {count} actions"), "Review them", "/inbox"),
+            _ => (format!("Approval wanted: {count} actions"), "Review them", "/inbox"),
+        };
+        let item = |stored: &Stored| {
+            let flag = if wording::findings(&stored.action).is_empty() { "" } else { ", flagged by the scanner" };
+            (
+                format!("{} ({}{flag})", summary(stored, letter.config), status(stored)),
+                action_url(&self.0, &stored.action.id),
+            )
+        };
+        Message {
+            heading,
+            items: letter.actions.iter().map(|stored| item(stored)).collect(),
+            closing: if letter.more > 0 { format!("And {} more.", letter.more) } else { String::new() },
+            button: Some((button, self.0.join(page))),
+            ..Message::default()
+        }
+    }
+
+    fn of_keys(&self, keys: &[Enrolment], person: &str) -> Message {
+        let fact = |it: &Enrolment| {
+            let kind = if it.passkey.is_some() { "Passkey" } else { "Browser key" };
+            (
+                kind.to_owned(),
+                format!("{} {:.8}, at {}", one_line(&it.label), it.key, moment(Time(it.iat * 1000))).trim().to_owned(),
+            )
+        };
+        Message {
+            heading: "A new key was enrolled for you".to_owned(),
+            lead: format!(
+                "It can approve actions as {person}. If this was not you, revoke it now, and tell whoever runs the gate."
+            ),
+            facts: keys.iter().map(fact).collect(),
+            button: Some(("See my keys", self.0.join("/inbox/keys"))),
+            ..Message::default()
+        }
+    }
+}
+
+fn add_arguments(stored: &Stored, config: &Config, message: &mut Message) {
+    let Ok(document) = stored.document() else { return };
+    let schema = config.tools.get(&document.tool).and_then(|tool| tool.schema.source()["properties"].as_object());
+    let mut facts = Vec::new();
+    let mut is_whole = true;
+    for (key, property) in schema.into_iter().flatten() {
+        if let Some(value) = document.arguments.get(key).map(text_of).filter(|_| facts.len() < ARGUMENTS_SHOWN) {
+            is_whole &= value.chars().count() <= VALUE_CHARS;
+            facts.push((
+                property["title"].as_str().map_or_else(|| wording::label(key), str::to_owned),
+                one_line(&excerpt(&value, VALUE_CHARS)),
+            ));
+        }
+    }
+    if !is_whole || facts.len() < document.arguments.as_object().map_or(0, |all| all.len()) {
+        message.closing = "This is not all of the arguments. The page has them whole.".to_owned();
+    }
+    if facts.iter().any(|(_, value)| value.split(|it: char| !it.is_alphanumeric()).any(is_disguised)) {
+        message.warnings.push("Some letters only look like Latin ones. The page marks them.".to_owned());
+    }
+    message.facts.splice(..0, facts);
+}
+
+impl Wording for Correspondent {
+    fn mail(&self, letter: &Letter<'_>) -> Result<Mail, String> {
+        let message = match &letter.actions[..] {
+            [] => self.of_keys(&letter.keys, letter.person),
+            [only] => self.of_action(only, letter),
+            _ => self.of_many(letter),
+        };
+        message.into_mail(letter.config)
+    }
+
+    fn webhook(&self, announcement: &Announcement, format: WebhookFormat) -> String {
+        let Announcement { at, id, digest, state, code, agent, tool, .. } = announcement;
+        let url = action_url(&self.0, id);
+        let body = match format {
+            WebhookFormat::Json => json!({
+                "type": format!("action.{state}"), "timestamp": at,
+                "data": {"id": id, "digest": digest, "state": state, "code": code, "url": url, "agent": agent, "tool": tool},
+            }),
+            WebhookFormat::Slack => {
+                // An unknown tool's name is the agent's own text.
+                let tool =
+                    one_line(tool).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('`', "'");
+                let text =
+                    format!("{}: `{tool}`, by the agent {agent}. <{url}|Open it in Keyturn>", wording::status(state));
+                json!({"text": text, "unfurl_links": false})
+            }
+        };
+        body.to_string()
+    }
+}
+
+pub fn invite_mail(config: &Config, person: &str, url: &str) -> Result<Mail, String> {
+    let hours = INVITE_LIFE.as_secs() / 3600;
+    let message = Message {
+        heading: "Set up your key".to_owned(),
+        lead: format!(
+            "You are invited to sign in as {person}. Open the link on the device that you will approve from."
+        ),
+        closing: format!(
+            "The link works once, within {hours} hours. Do not forward it: whoever uses it can vote as you."
+        ),
+        button: Some(("Set up my key", url.to_owned())),
+        ..Message::default()
+    };
+    message.into_mail(config)
+}
+
+pub fn test_mail(config: &Config) -> Result<Mail, String> {
+    let lead = "The gate can send email to this address.".to_owned();
+    Message { heading: "Test message".to_owned(), lead, ..Message::default() }.into_mail(config)
+}

@@ -1,0 +1,81 @@
+//! Sends one email.
+
+use std::time::Duration;
+
+use lettre::message::header::{HeaderName, HeaderValue};
+use lettre::message::{Mailbox, MultiPart};
+use lettre::{AsyncSmtpTransport, AsyncTransport, Message, Tokio1Executor};
+use url::Url;
+
+const TIMEOUT: Duration = Duration::from_secs(15);
+
+pub struct Mail {
+    pub subject: String,
+    pub text: String,
+    pub html: String,
+}
+
+/// Has no `Debug`, since it may hold a password.
+pub struct Mailer {
+    transport: AsyncSmtpTransport<Tokio1Executor>,
+    from: Mailbox,
+}
+
+impl Mailer {
+    pub fn is_address(text: &str) -> bool {
+        text.parse::<Mailbox>().is_ok()
+    }
+
+    /// `None` unless both are well formed. It connects to nothing.
+    pub fn new(url: &str, from: &str) -> Option<Self> {
+        let builder = AsyncSmtpTransport::<Tokio1Executor>::from_url(secured(url.trim())?.as_str()).ok()?;
+        Some(Self { transport: builder.build(), from: from.parse().ok()? })
+    }
+
+    /// A message that is sent again should have the same `id`, by which mail programs drop the double.
+    pub async fn send(&self, to: &str, id: &str, mail: Mail) -> Result<(), String> {
+        let message = Message::builder()
+            .from(self.from.clone())
+            .to(to.parse().map_err(|_| format!("{to} is not an email address"))?)
+            .message_id(Some(format!("<{id}@{}>", self.from.email.domain())))
+            .subject(mail.subject.replace(char::is_control, " "))
+            .raw_header(HeaderValue::new(HeaderName::new_from_ascii_str("Auto-Submitted"), "auto-generated".to_owned()))
+            .multipart(MultiPart::alternative_plain_html(mail.text, mail.html));
+        let sent =
+            tokio::time::timeout(TIMEOUT, self.transport.send(message.map_err(|error| error.to_string())?)).await;
+        sent.map_err(|_| "the mail server did not answer in time".to_owned())?
+            .map(drop)
+            .map_err(|error| error.to_string())
+    }
+}
+
+/// To lettre a bare `smtp://` is plain text on any port, password and all.
+fn secured(url: &str) -> Option<Url> {
+    let mut url = Url::parse(url).ok()?;
+    if url.scheme() == "smtp" && !url.query_pairs().any(|(name, _)| name == "tls") {
+        let is_local = matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"));
+        if url.port() == Some(465) {
+            url.set_scheme("smtps").ok()?;
+        } else if url.port() == Some(587) || (url.password().is_some() && !is_local) {
+            url.set_query(Some("tls=required"));
+        }
+    }
+    Some(url)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn port_465_is_implicit_tls_and_587_or_a_password_needs_starttls() {
+        for (given, used) in [
+            ("smtp://mail.example:465", "smtps://mail.example:465"),
+            ("smtp://mail.example:587", "smtp://mail.example:587?tls=required"),
+            ("smtp://ana:pw@mail.example:2525", "smtp://ana:pw@mail.example:2525?tls=required"),
+            ("smtp://ana:pw@127.0.0.1:1025", "smtp://ana:pw@127.0.0.1:1025"),
+            ("smtp://mail.example:587?tls=opportunistic", "smtp://mail.example:587?tls=opportunistic"),
+            ("smtp://mail.example", "smtp://mail.example"),
+        ] {
+            assert_eq!(super::secured(given).unwrap().as_str(), used);
+        }
+    }
+}
