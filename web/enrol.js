@@ -18,10 +18,10 @@ const isOffered = await attempt(async () => {
   });
   if (!identity || (await passkey.isAtHand())) {
     offer("Create a passkey", withPasskey);
-    if (identity) offer("Keep a key in this browser instead", () => enrolBrowserKey(identity));
+    if (identity) offer("Keep a key in this browser", () => enrolBrowserKey(identity));
   } else {
     offer("Create my key", () => enrolBrowserKey(identity));
-    if (passkey.isPossible) offer("Use a phone or a security key instead", withPasskey);
+    if (passkey.isPossible) offer("Use a phone or security key", withPasskey);
   }
   element("person").textContent = person;
   element("offer").hidden = false;

@@ -40,7 +40,7 @@ await withBrowser(async (newPerson) => {
   await ben.getByRole("checkbox", { name: "order A-2" }).check();
   await click(ben, "Review together");
   await click(ben, "Approve");
-  await see(ben, "Waiting for me 2");
+  await ben.getByRole("link", { name: "Waiting for me 2" }).waitFor();
 
   // A browser that has noted nothing still finds the passkey on its device.
   await cleo.evaluate(() => localStorage.clear());

@@ -29,7 +29,7 @@ await withBrowser(async (newPerson) => {
   const memo = `${"All is well. ".repeat(800)}; DROP TABLE orders; ${"Thanks. ".repeat(100)}`;
   const long = await propose("refund", { order: "pаypal-7", amount: 310.5, memo }, { task: "ticket-4733" });
   await refund("disputed-88", 640, { task: "ticket-4740" });
-  await see(ana, "Waiting for me 4");
+  await ana.getByRole("link", { name: "Waiting for me 4" }).waitFor();
   assert.ok(await ana.getByRole("checkbox", { name: "order A-17" }).isChecked(), "an update keeps the ticks");
   await look(ana, "inbox-full");
 

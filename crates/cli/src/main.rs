@@ -7,6 +7,7 @@ mod admin;
 mod check;
 mod demo;
 mod init;
+mod pin;
 mod policy;
 mod remote;
 mod serve;
@@ -74,6 +75,13 @@ enum Command {
     Resolve(remote::Resolve),
     /// Set, list and lift brakes
     Brake(remote::Brake),
+    /// Serve a gate's tools over MCP on standard input and output
+    Mcp(remote::Bridge),
+    /// Pin the tools of the MCP servers in the config, in keyturn.lock
+    Pin(pin::Pin),
+    /// Run as an agent's hook, before and after its tool calls
+    #[command(subcommand)]
+    Hook(remote::Hook),
     /// Send a test message
     #[command(subcommand)]
     Email(admin::Email),
@@ -83,6 +91,8 @@ enum Command {
     Export(admin::Export),
     /// Verify records, bundles, checkpoints and proofs, offline
     Verify(verify::Verify),
+    /// Print a script that completes these commands in a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 #[tokio::main]
@@ -120,5 +130,14 @@ async fn run(Arguments { config, command }: Arguments) -> anyhow::Result<()> {
         Command::Erase(erase) => erase.run(&config).await,
         Command::Export(export) => export.run(&config).await,
         Command::Verify(verify) => verify.run(),
+        Command::Mcp(bridge) => bridge.run().await,
+        Command::Pin(pin) => pin.run(&config).await,
+        Command::Hook(hook) => hook.run().await,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut <Arguments as clap::CommandFactory>::command(), "keyturn", &mut script);
+            output::json(String::from_utf8(script)?);
+            Ok(())
+        }
     }
 }

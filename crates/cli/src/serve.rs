@@ -3,10 +3,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
-use keyturn_config::Config;
+use keyturn_config::{Config, LogFormat};
 use keyturn_engine::Engine;
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::signal::unix::{SignalKind, signal};
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
 
 /// Thousands of agents may reconnect at once after a restart.
 const BACKLOG: u32 = 4096;
@@ -14,7 +16,6 @@ const BACKLOG: u32 = 4096;
 const LAST_ANSWERS: Duration = Duration::from_secs(5);
 
 pub async fn run(path: &Path, braked: bool) -> anyhow::Result<()> {
-    tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).log_internal_errors(false).init();
     // Before anything is served, since the default for each of these is to end the process.
     let (mut hangup, mut terminate, mut interrupt) =
         (signal(SignalKind::hangup())?, signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
@@ -22,10 +23,16 @@ pub async fn run(path: &Path, braked: bool) -> anyhow::Result<()> {
     // Every waiting agent and every call in flight holds a descriptor, and the usual soft limit is 1,024.
     let _ = rlimit::increase_nofile_limit(u64::MAX);
     let config = Config::load(path)?;
-    let settings = config.settings.clone();
+    start_logging(config.telemetry.log);
+    let (settings, metrics_listen) = (config.settings.clone(), config.telemetry.metrics_listen);
     let engine = Engine::open(config).await?;
     let listener = listen(settings.listen)
         .with_context(|| format!("{} cannot be listened on; change `listen`", settings.listen))?;
+    if let Some(address) = metrics_listen {
+        let listener =
+            listen(address).with_context(|| format!("{address} cannot be listened on; change `metrics_listen`"))?;
+        tokio::spawn(keyturn_server::serve_metrics(engine.clone(), listener));
+    }
     if braked {
         engine.brake_every_tenant().await?;
     }
@@ -54,6 +61,17 @@ pub async fn run(path: &Path, braked: bool) -> anyhow::Result<()> {
         _ = interrupt.recv() => {}
     }
     Ok(())
+}
+
+/// Only the gate's own lines: a library's may quote a request.
+fn start_logging(format: LogFormat) {
+    let lines =
+        tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
+    let lines = match format {
+        LogFormat::Text => lines.boxed(),
+        LogFormat::Json => lines.json().flatten_event(true).boxed(),
+    };
+    tracing_subscriber::registry().with(lines).with(Targets::new().with_target("keyturn", tracing::Level::INFO)).init();
 }
 
 fn listen(address: std::net::SocketAddr) -> std::io::Result<TcpListener> {

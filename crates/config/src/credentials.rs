@@ -1,7 +1,7 @@
-use keyturn_tools::Credential;
+use keyturn_tools::{Credential, Endpoint, OAuthClient};
 
 use crate::error::ConfigError;
-use crate::file::{CredentialTable, File};
+use crate::file::{CredentialTable, File, OAuthTable};
 use crate::secret::{Origin, Secret};
 use crate::source::Source;
 
@@ -10,6 +10,7 @@ pub struct CredentialSource {
     secret: Secret,
     header: String,
     prefix: String,
+    oauth: Option<OAuthTable>,
 }
 
 impl CredentialTable {
@@ -22,10 +23,21 @@ pub fn read(file: &File, source: &Source) -> Result<Vec<CredentialSource>, Confi
     let read_one = |(name, table): (&String, &CredentialTable)| {
         let at = |key| source.at(&["credentials", name, key]);
         source.check_name(&["credentials", name], name)?;
-        let (origin, place) = match (&table.env, &table.file) {
-            (Some(variable), None) => (Origin::Variable(variable.clone()), at("env")),
-            (None, Some(path)) => (Origin::File(source.resolve(path)), at("file")),
-            _ => return Err(at("file").error("a credential needs one source", "give it either `env` or `file`")),
+        let at_oauth = |key| source.at(&["credentials", name, "oauth", key]);
+        let (origin, place) = match (&table.env, &table.file, &table.oauth) {
+            (Some(variable), None, None) => (Origin::Variable(variable.clone()), at("env")),
+            (None, Some(path), None) => (Origin::File(source.resolve(path)), at("file")),
+            (None, None, Some(oauth)) => {
+                Endpoint::new(&oauth.token_url).map_err(|cause| {
+                    at_oauth("token_url").error(cause, "write it like \"https://example.com/oauth/token\"")
+                })?;
+                (Origin::Variable(oauth.secret_env.clone()), at_oauth("secret_env"))
+            }
+            _ => {
+                return Err(
+                    at("file").error("a credential needs one source", "give it one of `env`, `file` and `oauth`")
+                );
+            }
         };
         if !Credential::is_header_name(&table.header) {
             return Err(at("header").error("a credential cannot go into this header", "write it like \"X-Api-Key\""));
@@ -35,6 +47,7 @@ pub fn read(file: &File, source: &Source) -> Result<Vec<CredentialSource>, Confi
             secret: Secret { origin, place },
             header: table.header.clone(),
             prefix: table.prefix().to_owned(),
+            oauth: table.oauth.clone(),
         })
     };
     file.credentials.iter().map(read_one).collect()
@@ -43,6 +56,19 @@ pub fn read(file: &File, source: &Source) -> Result<Vec<CredentialSource>, Confi
 impl CredentialSource {
     pub fn read(&self) -> Result<Credential, ConfigError> {
         let expected = format!("the secret of `{}`, on one line,", self.name);
-        self.secret.read(&expected, |secret| Credential::new(&self.header, &self.prefix, secret))
+        self.secret.read(&expected, |secret| {
+            let Some(OAuthTable { token_url, client_id, scope, .. }) = &self.oauth else {
+                return Credential::new(&self.header, &self.prefix, secret);
+            };
+            let client = OAuthClient::new(
+                Endpoint::new(token_url).ok()?,
+                client_id,
+                secret,
+                scope.as_deref(),
+                &self.header,
+                &self.prefix,
+            );
+            Some(Credential::OAuth(Box::new(client)))
+        })
     }
 }

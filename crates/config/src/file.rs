@@ -11,12 +11,9 @@ use keyturn_core::document::EffectClass;
 use keyturn_core::keys::PublicKey;
 use keyturn_core::receipt::SignalKind;
 use keyturn_core::state::State;
-use keyturn_tools::{HttpSpec, ReadbackSpec};
+use keyturn_tools::{CommandSpec, HttpSpec, ReadbackSpec};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-
-/// Keys that are reserved for features which this version lacks. They are refused, never ignored.
-pub const NOT_YET_SUPPORTED: &[&str] = &["mcp", "oauth", "command", "run", "tool", "arguments"];
 
 const MINUTE: u64 = 60;
 const DAY: u64 = 24 * 60 * MINUTE;
@@ -54,6 +51,10 @@ pub struct File {
     pub email: Option<EmailTable>,
     #[serde(default)]
     pub webhooks: BTreeMap<String, WebhookTable>,
+    #[serde(default)]
+    pub mcp: BTreeMap<String, McpTable>,
+    #[serde(default)]
+    pub telemetry: TelemetryTable,
 }
 
 #[derive(Deserialize)]
@@ -92,32 +93,103 @@ pub struct PersonTable {
 pub struct CredentialTable {
     pub env: Option<String>,
     pub file: Option<PathBuf>,
+    pub oauth: Option<OAuthTable>,
     #[serde(default = "default_header")]
     pub header: String,
     pub prefix: Option<String>,
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a table, as in [tools.NAME]; put a name with a dot in quotes")]
+#[serde(default, deny_unknown_fields, expecting = "a table, as in [tools.NAME]; put a name with a dot in quotes")]
 pub struct ToolTable {
     pub description: Option<String>,
     pub summary: Option<String>,
-    #[serde(default = "default_version")]
+
     pub version: String,
-    #[serde(default)]
-    pub effect: EffectClass,
-    pub schema: Value,
+    pub effect: Option<EffectClass>,
+    pub schema: Option<Value>,
     pub cost: Option<String>,
     pub cost_scale: Option<f64>,
     pub cost_unit: Option<String>,
     pub once_per: Option<String>,
-    #[serde(default = "seconds::<30>")]
+
     pub timeout: Span,
-    #[serde(default = "seconds::<{ 5 * MINUTE }>")]
     pub retry_for: Span,
     pub idempotent_for: Option<Span>,
-    pub http: HttpSpec,
+    pub http: Option<HttpSpec>,
+    pub command: Option<CommandSpec>,
+    pub run: Option<Runner>,
     pub readback: Option<ReadbackSpec>,
+}
+
+impl Default for ToolTable {
+    fn default() -> Self {
+        Self {
+            description: None,
+            summary: None,
+            version: "1".into(),
+            effect: None,
+            schema: None,
+            cost: None,
+            cost_scale: None,
+            cost_unit: None,
+            once_per: None,
+            timeout: seconds::<30>(),
+            retry_for: seconds::<{ 5 * MINUTE }>(),
+            idempotent_for: None,
+            http: None,
+            command: None,
+            run: None,
+            readback: None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Runner {
+    Agent,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table with `token_url`, `client_id` and `secret_env`")]
+pub struct OAuthTable {
+    pub token_url: String,
+    pub client_id: String,
+    pub secret_env: String,
+    pub scope: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table, as in [mcp.NAME]")]
+pub struct McpTable {
+    pub command: Option<Vec<String>>,
+    pub url: Option<String>,
+    pub credential: Option<String>,
+    #[serde(default)]
+    pub env: Vec<String>,
+    #[serde(default)]
+    pub read: Vec<String>,
+    #[serde(default)]
+    pub clean_errors: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table, as in [telemetry]")]
+pub struct TelemetryTable {
+    pub otlp: Option<String>,
+    pub credential: Option<String>,
+    pub metrics_listen: Option<String>,
+    #[serde(default)]
+    pub log: LogFormat,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum LogFormat {
+    #[default]
+    Text,
+    Json,
 }
 
 #[derive(Deserialize)]
@@ -234,8 +306,4 @@ fn default_tenant() -> String {
 
 fn default_header() -> String {
     "Authorization".into()
-}
-
-fn default_version() -> String {
-    "1".into()
 }

@@ -4,6 +4,7 @@ mod approvals;
 mod budgets;
 mod credentials;
 mod error;
+mod executors;
 mod file;
 mod identities;
 mod issuers;
@@ -12,25 +13,31 @@ mod routes;
 mod secret;
 mod settings;
 mod source;
+mod telemetry;
 mod tools;
+mod upstreams;
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use keyturn_core::digest::Digest;
 use keyturn_core::directory::{Caller, Directory};
 use keyturn_core::time::Time;
 use keyturn_policy::{Policy, ToolProfile, Vocabulary};
+use keyturn_tools::mcp::Upstream;
 use keyturn_tools::{Credential, Endpoint, Mailer, WebhookSecret};
 
 use crate::credentials::CredentialSource;
 pub use crate::error::ConfigError;
-pub use crate::file::WebhookFormat;
+pub use crate::file::{LogFormat, WebhookFormat};
 pub use crate::notices::{Email, Webhook};
 pub use crate::settings::{Database, PublicUrl, Settings};
 use crate::source::{Source, TextFile};
-pub use crate::tools::Tool;
+pub use crate::telemetry::Telemetry;
+pub use crate::tools::{Tool, WAIT_TOOL, mcp_name};
+pub use crate::upstreams::{Lock, Unpinned};
 
 /// One consistent reading of the config. A reload makes another.
 pub struct Config {
@@ -39,6 +46,8 @@ pub struct Config {
     /// The bearer tokens that the config lists, by their hashes.
     pub tokens: HashMap<Digest, Caller>,
     pub tools: BTreeMap<String, Tool>,
+    pub upstreams: Vec<Arc<Upstream>>,
+    pub telemetry: Telemetry,
     pub policy: Policy,
     /// The policy file, byte for byte.
     pub policy_source: String,
@@ -56,7 +65,7 @@ pub struct Config {
 }
 
 pub struct Secrets {
-    pub credentials: HashMap<String, Credential>,
+    pub credentials: HashMap<String, Arc<Credential>>,
     pub mailer: Option<Mailer>,
     pub webhooks: HashMap<String, Option<WebhookSecret>>,
 }
@@ -64,10 +73,12 @@ pub struct Secrets {
 impl Config {
     /// Reads no secret, so a config can be checked where its credentials are not.
     pub fn load(path: &Path) -> Result<Self, ConfigError> {
-        let (source, file) = Source::read(path)?;
+        let (source, mut file) = Source::read(path)?;
         let settings = Settings::read(&file, &source)?;
         let credentials = credentials::read(&file, &source)?;
-        let tools = tools::read(&file, &source)?;
+        let upstreams = upstreams::read(&file, &source)?;
+        executors::import(&mut file, &upstreams);
+        let tools = tools::read(&file, &upstreams, &source)?;
         let people = identities::people(&file, &source)?;
         let agents = identities::agents(&file, &source)?;
         let approvals = approvals::read(&file, &source)?;
@@ -121,6 +132,8 @@ impl Config {
             directory,
             tokens: identities::tokens(&file, &source)?,
             tools,
+            upstreams,
+            telemetry: Telemetry::read(&file, &source)?,
             policy,
             endpoints: issuers::endpoints(&file, &source)?,
             pauses_sha256,
@@ -131,7 +144,7 @@ impl Config {
 
     /// Reads the secrets from the environment and from their files.
     pub fn read_secrets(&self) -> Result<Secrets, ConfigError> {
-        let credentials = self.credentials.iter().map(|source| Ok((source.name.clone(), source.read()?)));
+        let credentials = self.credentials.iter().map(|source| Ok((source.name.clone(), Arc::new(source.read()?))));
         let webhooks = self.webhooks.iter().map(|(name, webhook)| Ok((name.clone(), webhook.secret()?)));
         Ok(Secrets {
             credentials: credentials.collect::<Result<_, ConfigError>>()?,

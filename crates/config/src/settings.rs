@@ -75,10 +75,7 @@ impl Settings {
         if file.max_wait.0.is_zero() {
             return Err(source.at(&["max_wait"]).error("every action would expire at once", "write a longer time"));
         }
-        let addresses = file.listen.as_deref().unwrap_or("127.0.0.1:8470").to_socket_addrs();
-        let listen = addresses.ok().and_then(Iterator::min).ok_or_else(|| {
-            source.at(&["listen"]).error("it is not an address with a port", "write it like \"127.0.0.1:8470\"")
-        })?;
+        let listen = read_address(file.listen.as_deref().unwrap_or("127.0.0.1:8470"), &["listen"], source)?;
         let public_url = file.public_url.as_deref().map(|text| {
             let help = "write it like \"https://example.com/gate\", with no query";
             PublicUrl::parse(text)
@@ -98,6 +95,11 @@ impl Settings {
         let local = || PublicUrl { origin: format!("http://localhost:{port}"), path: String::new() };
         self.public_url.clone().unwrap_or_else(local)
     }
+}
+
+pub(crate) fn read_address(text: &str, keys: &[&str], source: &Source) -> Result<SocketAddr, ConfigError> {
+    let address = text.to_socket_addrs().ok().and_then(Iterator::min);
+    address.ok_or_else(|| source.at(keys).error("it is not an address with a port", "write it like \"127.0.0.1:8470\""))
 }
 
 fn read_database(file: &File, source: &Source) -> Result<Database, ConfigError> {

@@ -8,11 +8,12 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use keyturn_core::digest::Digest;
 use keyturn_core::text::{suggest, without_bom};
 use keyturn_core::time::Time;
+use keyturn_tools::Launcher;
 use serde_json::{Map, Value};
 use toml::de::{DeTable, DeValue};
 
 use crate::error::{ConfigError, Place};
-use crate::file::{File, NOT_YET_SUPPORTED};
+use crate::file::File;
 
 pub struct TextFile {
     path: PathBuf,
@@ -84,8 +85,8 @@ impl Source {
 
     /// The config without its layout and comments, and without the keys that may differ from node to node.
     pub fn shared_keys(&self) -> Map<String, Value> {
-        const EACH_NODES_OWN: [&str; 7] =
-            ["listen", "public_url", "database", "signing_key", "policy", "credentials", "email"];
+        const EACH_NODES_OWN: [&str; 8] =
+            ["listen", "public_url", "database", "signing_key", "policy", "credentials", "email", "telemetry"];
         let mut keys: Map<_, _> = toml::from_str(self.file.text()).unwrap_or_default();
         keys.retain(|key, _| !EACH_NODES_OWN.contains(&key.as_str()));
         keys
@@ -103,6 +104,11 @@ impl Source {
         self.file.path.with_file_name("").join(path)
     }
 
+    /// Where the programs that the config names are run.
+    pub fn launcher(&self, variables: &[String]) -> Launcher {
+        Launcher::new(&std::path::absolute(self.resolve(".")).unwrap_or_default(), variables)
+    }
+
     /// Reads the file that a key names.
     pub fn read_named(&self, keys: &[&str], path: impl AsRef<Path>) -> Result<TextFile, ConfigError> {
         let path = self.resolve(path);
@@ -116,8 +122,7 @@ impl Source {
 
     /// Names go into URLs, keys and messages, so they are kept plain.
     pub fn check_name(&self, keys: &[&str], name: &str) -> Result<(), ConfigError> {
-        let is_plain = |c: char| c.is_alphanumeric() || "_-.@+".contains(c);
-        if (1..=128).contains(&name.len()) && name.chars().all(is_plain) {
+        if is_name(name) {
             return Ok(());
         }
         Err(self.at(keys).error(format!("{name:?} cannot be a name"), "use up to 128 letters, digits and _ - . @ +"))
@@ -136,6 +141,10 @@ impl Source {
                 .error(format!("there is no [{table}.{name}]"), suggest(name, known.keys().map(String::as_str)))
         })
     }
+}
+
+pub fn is_name(text: &str) -> bool {
+    (1..=128).contains(&text.len()) && text.chars().all(|c| c.is_alphanumeric() || "_-.@+".contains(c))
 }
 
 /// The offset of a value that would silently become something else in a schema or a request.
@@ -163,9 +172,7 @@ fn index(table: &DeTable<'_>, parent: &[String], offsets: &mut BTreeMap<Vec<Stri
 fn explain(message: &str) -> (String, String) {
     let mut quoted = message.split('`').skip(1).step_by(2);
     let first = quoted.next().unwrap_or_default();
-    if message.starts_with("unknown field") && NOT_YET_SUPPORTED.contains(&first) {
-        (format!("this version does not support `{first}` here"), "remove it".to_owned())
-    } else if message.starts_with("unknown field") {
+    if message.starts_with("unknown field") {
         (format!("there is no key `{first}` here"), suggest(first, quoted))
     } else if message.starts_with("unknown variant") {
         (format!("`{first}` is not a value that this key takes"), suggest(first, quoted))

@@ -1,17 +1,20 @@
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use bigdecimal::BigDecimal;
-use keyturn_core::call::ToolTerms;
+use keyturn_core::call::{Readback, ToolTerms};
 use keyturn_core::canonical::{self, JsonError};
 use keyturn_core::digest::Digest;
 use keyturn_core::document::EffectClass;
 use keyturn_core::text::{suggest, wildcard_matches};
 use keyturn_policy::{ArgumentSchema, CostRule};
+use keyturn_tools::mcp::Upstream;
 use keyturn_tools::template::{Scope, Source as Placeholders, Template};
-use keyturn_tools::{HttpTool, SpecError};
+use keyturn_tools::{Executor, ReadbackTemplate, SpecError};
 use serde_json::{Value, json};
 
 use crate::error::{ConfigError, Place};
+use crate::executors::Way;
 use crate::file::{File, ToolTable};
 use crate::source::Source;
 
@@ -29,11 +32,29 @@ pub struct Tool {
     pub once_per: Option<Template>,
     pub credential: Option<String>,
     pub terms: ToolTerms,
-    pub http: HttpTool,
+    pub executor: Executor,
+    pub readback: Option<ReadbackTemplate>,
 }
 
-pub fn read(file: &File, source: &Source) -> Result<BTreeMap<String, Tool>, ConfigError> {
-    file.tools.iter().map(|(name, table)| Ok((name.clone(), Reader { name, table, source }.read(file)?))).collect()
+/// The tool that the gate itself serves to MCP clients.
+pub const WAIT_TOOL: &str = "keyturn_wait";
+
+/// Model APIs take no dot in a tool's name.
+pub fn mcp_name(tool: &str) -> String {
+    tool.replace('.', "_")
+}
+
+pub fn read(file: &File, upstreams: &[Arc<Upstream>], source: &Source) -> Result<BTreeMap<String, Tool>, ConfigError> {
+    let (mut tools, mut served) = (BTreeMap::new(), BTreeMap::from([(WAIT_TOOL.to_owned(), WAIT_TOOL)]));
+    for (name, table) in &file.tools {
+        tools.insert(name.clone(), Reader { name, table, file, upstreams, source }.read()?);
+        if let Some(twin) = served.insert(mcp_name(name), name) {
+            return Err(source
+                .at(&["tools", name])
+                .error(format!("over MCP it would have the same name as `{twin}`"), "rename it"));
+        }
+    }
+    Ok(tools)
 }
 
 /// Refuses a list with a name or a pattern that fits no tool.
@@ -47,10 +68,12 @@ pub fn check_patterns(keys: &[&str], patterns: &[String], file: &File, source: &
     })
 }
 
-struct Reader<'a> {
-    name: &'a str,
-    table: &'a ToolTable,
-    source: &'a Source,
+pub struct Reader<'a> {
+    pub name: &'a str,
+    pub table: &'a ToolTable,
+    pub file: &'a File,
+    pub upstreams: &'a [Arc<Upstream>],
+    pub source: &'a Source,
 }
 
 impl Reader<'_> {
@@ -58,12 +81,12 @@ impl Reader<'_> {
         self.source.at(&["tools", self.name, key])
     }
 
-    fn locate(&self, error: SpecError) -> ConfigError {
+    pub fn locate(&self, error: SpecError) -> ConfigError {
         let keys: Vec<_> = ["tools", self.name].into_iter().chain(error.keys.iter().map(String::as_str)).collect();
         self.source.at(&keys).error(error.message, error.help)
     }
 
-    fn read(&self, file: &File) -> Result<Tool, ConfigError> {
+    fn read(&self) -> Result<Tool, ConfigError> {
         let (table, source) = (self.table, self.source);
         source.check_name(&["tools", self.name], self.name)?;
         if self.name.split('.').any(str::is_empty) {
@@ -71,38 +94,49 @@ impl Reader<'_> {
                 .at(&["tools", self.name])
                 .error("a tool's name has a stray dot", "write it like \"files.write\""));
         }
-        let http_key = |key| ["tools", self.name, "http", key];
-        let credential = table.http.credential.as_ref();
-        let credential =
-            credential.map(|name| source.find(&http_key("credential"), "credentials", &file.credentials, name));
-        let carrier = credential.transpose()?.map(|credential| [credential.header.as_str(), credential.prefix()]);
-        let authority =
-            table.http.ca_file.as_ref().map(|path| source.read_named(&http_key("ca_file"), path)).transpose()?;
-
-        let schema = self.schema()?;
-        let authority = authority.as_ref().map(|file| file.text().as_bytes());
-        let http = HttpTool::new(&table.http, table.readback.as_ref(), schema.source(), authority);
-        let http = http.map_err(|error| self.locate(error))?;
-        let shaping = json!({"version": table.version, "effect": table.effect, "http": table.http, "carrier": carrier});
+        self.check_way()?;
+        let (schema, effect) = (self.schema()?, table.effect.unwrap_or_default());
+        let Way { executor, credential, mut shape } = self.way(schema.source())?;
+        (shape["version"], shape["effect"]) = (json!(table.version), json!(effect));
+        let readback = self.readback(&schema, &executor)?;
         Ok(Tool {
             description: table.description.clone(),
             version: table.version.clone(),
-            effect: table.effect,
-            sha256: Digest::of_json(&shaping),
+            effect,
+            sha256: Digest::of_json(&shape),
             cost: self.cost()?,
             cost_unit: table.cost_unit.clone(),
             once_per: self.once_per(&schema)?,
             summary: self.template("summary", table.summary.as_deref(), &schema)?,
-            credential: table.http.credential.clone(),
-            terms: self.terms(&http)?,
+            terms: self.terms(readback.as_ref().map_or(Readback::None, ReadbackTemplate::reach))?,
+            credential,
             schema,
-            http,
+            executor,
+            readback,
         })
     }
 
+    fn readback(&self, schema: &ArgumentSchema, executor: &Executor) -> Result<Option<ReadbackTemplate>, ConfigError> {
+        let Some(spec) = &self.table.readback else { return Ok(None) };
+        if let Some(name) = &spec.tool {
+            let keys = ["tools", self.name, "readback", "tool"];
+            let asked = self.source.find(&keys, "tools", &self.file.tools, name)?;
+            if asked.effect != Some(EffectClass::Read) || asked.run.is_some() {
+                let help = "name one whose effect is \"read\", and that the gate itself runs";
+                return Err(self.source.at(&keys).error(format!("`{name}` cannot be called for a readback"), help));
+            }
+        }
+        ReadbackTemplate::new(spec, schema.source(), executor).map(Some).map_err(|error| self.locate(error))
+    }
+
     fn schema(&self) -> Result<ArgumentSchema, ConfigError> {
-        let (value, place) = match &self.table.schema {
-            Value::Object(_) => (self.table.schema.clone(), self.at("schema")),
+        let given = self
+            .table
+            .schema
+            .as_ref()
+            .ok_or_else(|| self.at("schema").error("the key `schema` is missing", "add `schema = …`"))?;
+        let (value, place) = match given {
+            Value::Object(_) => (given.clone(), self.at("schema")),
             Value::String(path) => {
                 let file = self.source.read_named(&["tools", self.name, "schema"], path)?;
                 let value = canonical::parse_stored(file.text().as_bytes()).map_err(|error| {
@@ -157,11 +191,17 @@ impl Reader<'_> {
         })
     }
 
-    fn terms(&self, http: &HttpTool) -> Result<ToolTerms, ConfigError> {
+    fn terms(&self, readback: Readback) -> Result<ToolTerms, ConfigError> {
         let (timeout, idempotent_for) = (self.table.timeout.0, self.table.idempotent_for.map(|span| span.0));
         if timeout.as_millis() == 0 {
             return Err(self.at("timeout").error("no call could finish", "write a longer time"));
         }
-        Ok(ToolTerms { timeout, retry_for: self.table.retry_for.0, idempotent_for, readback: http.readback() })
+        Ok(ToolTerms {
+            timeout,
+            retry_for: self.table.retry_for.0,
+            idempotent_for,
+            readback,
+            by_agent: self.table.run.is_some(),
+        })
     }
 }

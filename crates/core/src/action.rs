@@ -90,6 +90,12 @@ pub struct Action {
     pub predecessor: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reservation: Option<Reservation>,
+    /// For a call that came without a key: the action that a repeat of it finds, which is this one or a predecessor.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub attaches_to: Option<String>,
+    /// The agent's own, which the action's spans continue.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub traceparent: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub absence: Option<Absence>,
     /// Readback confirmed the effect.
@@ -149,6 +155,12 @@ pub struct Run {
     /// A brake stopped a resend, which may go ahead once it is lifted.
     #[serde(default)]
     pub resend_held: bool,
+    /// The tool asked not to be called again before this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub not_before: Option<Time>,
+    /// Its agent said at the claim that somebody may yet decline the call, in which case no report comes.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub declinable: bool,
     /// The last finding recorded for this attempt, so that polling adds nothing to the record.
     pub finding: Option<Finding>,
 }
@@ -201,6 +213,8 @@ impl Action {
             successor: None,
             predecessor: None,
             reservation: None,
+            attaches_to: None,
+            traceparent: None,
             absence: None,
             verified: false,
             sealed: false,
@@ -236,7 +250,7 @@ impl Action {
 
     /// Nothing more will come of it soon, so there is no point in waiting on.
     pub fn is_at_rest(&self) -> bool {
-        self.state.is_final() || self.state == State::InDoubt
+        self.state.is_final() || matches!(self.state, State::InDoubt | State::AwaitingClaim)
     }
 
     pub fn is_read(&self) -> bool {
@@ -251,6 +265,11 @@ impl Action {
     pub fn message_with_advice(&self) -> String {
         let alarm =
             if self.alarm && self.absence.is_none() { " Alarm: the tool has since shown its effect." } else { "" };
-        format!("{}{alarm} {}", self.message, if self.alarm { Class::Forbidden } else { self.state.class() }.advice())
+        let advice = match self.state {
+            _ if self.alarm => Class::Forbidden.advice(),
+            State::AwaitingClaim => "Claim it, run it once, and report how it went.",
+            state => state.class().advice(),
+        };
+        format!("{}{alarm} {advice}", self.message)
     }
 }

@@ -38,6 +38,12 @@ pub fn veto(action: &Action) -> Entry<Veto> {
     entry(format!("veto/{}/{}/{}/{}", action.tenant, action.agent, action.tool, action.arguments_sha256))
 }
 
+/// The action that a repeat of this call attaches to, for as long as its caller has not been given its result.
+pub fn undelivered(action: &Action) -> Entry<String> {
+    let call = Digest::of_json(&json!([action.task, action.tool, action.arguments_sha256]));
+    entry(format!("undelivered/{}/{}/{call}", action.tenant, action.agent))
+}
+
 /// How many of the agent's actions are paused. Counted as they come and go, since there may be millions.
 pub fn pending(action: &Action) -> Entry<u64> {
     entry(format!("pending/{}/{}", action.tenant, action.agent))

@@ -14,6 +14,8 @@ pub struct ToolTerms {
     pub retry_for: Duration,
     pub idempotent_for: Option<Duration>,
     pub readback: Readback,
+    /// The gate only decides and records.
+    pub by_agent: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,6 +60,13 @@ pub enum Answer {
     },
     Accepted(Reply),
     Refused(Reply),
+    /// The tool reported an error, and may have acted all the same.
+    Faulted {
+        why: String,
+        reply: Reply,
+    },
+    /// Nothing was sent, since the tool is no longer the one that was pinned.
+    Changed,
     /// The tool may have acted.
     Unanswered {
         why: String,
@@ -66,6 +75,30 @@ pub enum Answer {
 }
 
 impl Answer {
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::NotTaken { .. } => "not_taken",
+            Self::Unanswered { .. } | Self::Faulted { .. } => "unanswered",
+            Self::Changed => "changed",
+            Self::Accepted(_) => "accepted",
+            Self::Refused(_) => "refused",
+        }
+    }
+
+    pub fn why(&self) -> Option<&str> {
+        match self {
+            Self::NotTaken { why, .. } | Self::Unanswered { why, .. } | Self::Faulted { why, .. } => Some(why),
+            _ => None,
+        }
+    }
+
+    pub fn reply(&self) -> Option<&Reply> {
+        match self {
+            Self::Accepted(reply) | Self::Refused(reply) | Self::Faulted { reply, .. } => Some(reply),
+            _ => None,
+        }
+    }
+
     pub fn not_taken(why: impl Into<String>) -> Self {
         Self::NotTaken { why: why.into(), retry_after: None }
     }

@@ -83,6 +83,15 @@ impl Stop {
         Self { errors, ..Self::new(Code::ArgumentsInvalid, format!("The arguments are not valid: {faults}.")) }
     }
 
+    pub fn unpinned(tool: &str) -> Self {
+        Self::new(
+            Code::ToolChanged,
+            format!(
+                "The tool {tool} differs from its pin, so nothing is sent to it until an operator has reviewed it and run `keyturn pin`."
+            ),
+        )
+    }
+
     pub fn outcome(&self) -> Outcome {
         match self.code {
             Code::ArgumentsInvalid | Code::ToolUnknown | Code::ToolChanged | Code::PolicyResample => Outcome::Resample,

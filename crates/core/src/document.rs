@@ -108,7 +108,7 @@ impl Fields {
 }
 
 /// Derived, so that a retry finds its action without a second index.
-fn action_id(deployment: &str, tenant: &str, agent: &str, key: &str) -> String {
+pub fn action_id(deployment: &str, tenant: &str, agent: &str, key: &str) -> String {
     hex::encode(&Digest::of_json(&json!([deployment, tenant, agent, key])).0[..16])
 }
 

@@ -27,6 +27,10 @@ named_enum! {
         ActionNotInDoubt = "action.not_in_doubt",
         FenceLive = "fence.live",
         FenceInvalid = "fence.invalid",
+        ClaimTaken = "claim.taken",
+        ClaimClosed = "claim.closed",
+        ClaimMissing = "claim.missing",
+        Undelivered = "action.undelivered",
         VoteMalformed = "vote.malformed",
         VoteSignature = "vote.signature",
         VoteKey = "vote.key",
@@ -65,6 +69,10 @@ impl Reason {
             | Self::ActionOpen
             | Self::ActionNotInDoubt
             | Self::FenceLive
+            | Self::ClaimTaken
+            | Self::ClaimClosed
+            | Self::ClaimMissing
+            | Self::Undelivered
             | Self::VoteMismatch
             | Self::VoteClosed
             | Self::SignalClosed

@@ -5,6 +5,8 @@ named_enum! {
         AwaitingApproval = "awaiting_approval",
         AwaitingSignals = "awaiting_signals",
         Deferred = "deferred",
+        /// Cleared, for its agent to run.
+        AwaitingClaim = "awaiting_claim",
         /// Cleared and surely unsent.
         Ready = "ready",
         /// The tool may have been called.
@@ -45,6 +47,8 @@ named_enum! {
         BrakeHolding = "brake.holding",
         BrakeRepeat = "brake.repeat",
         BudgetExceeded = "budget.exceeded",
+        ClaimLapsed = "claim.lapsed",
+        ClaimReady = "claim.ready",
         EffectAbsent = "effect.absent",
         EffectDone = "effect.done",
         EffectDuplicate = "effect.duplicate",
@@ -75,6 +79,7 @@ impl State {
             Self::AwaitingApproval => Class::NeedsApproval,
             Self::AwaitingSignals
             | Self::Deferred
+            | Self::AwaitingClaim
             | Self::Ready
             | Self::Executing
             | Self::InDoubt
@@ -86,7 +91,7 @@ impl State {
     }
 
     pub fn is_paused(self) -> bool {
-        matches!(self, Self::AwaitingApproval | Self::AwaitingSignals | Self::Deferred)
+        matches!(self, Self::AwaitingApproval | Self::AwaitingSignals | Self::Deferred | Self::AwaitingClaim)
     }
 
     /// Open, and the tool has surely not acted on it: the gate can still stop it.

@@ -1,5 +1,6 @@
 //! Examines a document under one config. This is the costly part of a decision, so it is done before the commit.
 
+use keyturn_tools::Executor;
 use std::sync::{Arc, OnceLock};
 
 use keyturn_config::{Config, Tool};
@@ -49,7 +50,8 @@ impl Examined {
             let stop = if advice.ends_with('?') { "" } else { "." };
             Stop::new(Code::ToolUnknown, format!("There is no tool {:?}; {advice}{stop}", proposal.tool))
         };
-        let inspected = tool.ok_or_else(unknown).and_then(|tool| inspect(tool, &proposal.arguments));
+        let inspected =
+            tool.ok_or_else(unknown).and_then(|tool| inspect(&proposal.tool, tool, &proposal.arguments, &config));
         let document = Document::new(Fields {
             deployment: config.directory.deployment.clone(),
             tenant: proposer.tenant.clone(),
@@ -59,7 +61,7 @@ impl Examined {
             tool: proposal.tool,
             tool_version: tool.map(|tool| tool.version.clone()),
             tool_sha256: tool.map(|tool| tool.sha256),
-            operation: tool.map(|tool| tool.http.operation().to_owned()),
+            operation: tool.map(|tool| tool.executor.operation().to_owned()),
             target: inspected.as_ref().ok().map(|(target, _)| target.clone()),
             arguments: proposal.arguments,
             credential: tool.and_then(|tool| tool.credential.clone()),
@@ -84,7 +86,7 @@ impl Examined {
         let tool = config.tools.get(&document.tool).filter(|tool| Some(tool.sha256) == document.tool_sha256);
         let facts = tool
             .ok_or_else(changed)
-            .and_then(|tool| inspect(tool, &document.arguments))
+            .and_then(|tool| inspect(&document.tool, tool, &document.arguments, &config))
             .and_then(|(target, facts)| if Some(target) == document.target { Ok(facts) } else { Err(changed()) });
         Self::new(config, document, facts)
     }
@@ -140,7 +142,10 @@ impl Case for Examined {
 }
 
 /// The target and the facts of a call with these arguments.
-fn inspect(tool: &Tool, arguments: &Value) -> Result<(String, Facts), Stop> {
+fn inspect(name: &str, tool: &Tool, arguments: &Value, config: &Config) -> Result<(String, Facts), Stop> {
+    if matches!(&tool.executor, Executor::Mcp(imported) if imported.differs_from_pin()) {
+        return Err(Stop::unpinned(name));
+    }
     let one = |error| Stop::invalid_arguments(vec![error]);
     if !arguments.is_object() {
         let cause = arguments.as_str().and_then(|text| canonical::parse(text.as_bytes()).err());
@@ -155,5 +160,18 @@ fn inspect(tool: &Tool, arguments: &Value) -> Result<(String, Facts), Stop> {
     let effect = tool.once_per.as_ref().map(|name| name.render(Values { arguments, action_id: None, result: None }));
     let effect = effect.transpose().map_err(|error| one(error.into_argument_error().unwrap_or_default()))?;
     let facts = Facts { cost: tool.cost.of(arguments).map_err(one)?, once_per: effect.map(Digest::of) };
-    Ok((tool.http.target(arguments).map_err(one)?, facts))
+    let target = tool.executor.target(name, arguments).map_err(one)?;
+    if let Some(readback) = &tool.readback
+        && let Some(asked) = readback.rehearse(arguments).map_err(one)?
+        && let Some((name, reader)) = readback.tool().and_then(|name| config.tools.get_key_value(name))
+    {
+        let unfit = |error: ArgumentError| {
+            one(ArgumentError {
+                path: String::new(),
+                message: format!("{name} could not read the effect back: {}", error.message),
+            })
+        };
+        reader.executor.target(name, &asked).map_err(unfit)?;
+    }
+    Ok((target, facts))
 }

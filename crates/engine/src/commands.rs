@@ -11,7 +11,7 @@ use keyturn_core::vote::{Ballot, MAX_NOTE_CHARS, Vote};
 use serde_json::Value;
 
 use crate::case::Examined;
-use crate::commit::{Input, Uncommitted, Work};
+use crate::commit::{Committed, Input, Uncommitted, Work};
 use crate::stored::Stored;
 use crate::{Engine, busy, unavailable};
 
@@ -71,8 +71,12 @@ impl Engine {
         self.apply(id, Command::Resolve { by: by.clone(), resolution, reason: checked_reason(reason)?, result }).await
     }
 
-    /// Steps the action as it is stored now, and again if another step gets in first.
     pub(crate) async fn apply(self: &Arc<Self>, id: &str, command: Command) -> Result<Arc<Stored>, Refusal> {
+        Ok(self.step_stored(id, command).await?.stored)
+    }
+
+    /// Steps the action as it is stored now, and again if another step gets in first.
+    pub(crate) async fn step_stored(self: &Arc<Self>, id: &str, command: Command) -> Result<Committed, Refusal> {
         for _ in 0..MAX_ROUNDS {
             let stored = self.find(id).await?.ok_or_else(Refusal::unknown_action)?;
             if stored.erased_at.is_some() {
@@ -83,7 +87,7 @@ impl Engine {
             let examine = || Examined::again(active.config.clone(), trusted.document.clone());
             let case = Arc::new(crate::sparing_others(trusted.document.bytes().len(), examine));
             match self.commit(Work { trusted, case, active: active.clone() }, Input::Command(command.clone())).await {
-                Ok(stored) => return Ok(stored),
+                Ok(committed) => return Ok(committed),
                 Err(Uncommitted::Refused(refusal))
                     if refusal.reason == Reason::Stale && self.has_replaced(&active).await => {}
                 Err(Uncommitted::Refused(refusal)) => return Err(refusal),

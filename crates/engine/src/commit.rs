@@ -1,6 +1,7 @@
 //! One step of the machine, made durable. This is the only place where an effect is released.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use keyturn_core::action::Action;
 use keyturn_core::books::Books;
@@ -11,6 +12,7 @@ use keyturn_core::refusal::Refusal;
 use keyturn_core::state::State;
 use keyturn_core::time::Time;
 use keyturn_store::{Basis, Changes, StoreError, Trail};
+use keyturn_tools::Executor;
 
 use crate::case::Examined;
 use crate::stored::{Stored, Trusted};
@@ -27,6 +29,12 @@ pub(crate) struct Work {
 pub(crate) enum Input {
     Submission(Submission),
     Command(Command),
+}
+
+pub(crate) struct Committed {
+    pub stored: Arc<Stored>,
+    /// What a claim armed, which is for its agent to carry out.
+    pub fence: Option<String>,
 }
 
 pub(crate) enum Uncommitted {
@@ -49,13 +57,14 @@ struct Moved {
 
 impl Engine {
     /// Runs in a task of its own: a client that hangs up must not cancel an effect that has been committed.
-    pub(crate) async fn commit(self: &Arc<Self>, work: Work, input: Input) -> Result<Arc<Stored>, Uncommitted> {
+    pub(crate) async fn commit(self: &Arc<Self>, work: Work, input: Input) -> Result<Committed, Uncommitted> {
         let task = self.tasks.spawn(self.clone().commit_and_release(work, input));
         task.await.map_err(|_| busy("The step was interrupted."))?
     }
 
-    async fn commit_and_release(self: Arc<Self>, work: Work, input: Input) -> Result<Arc<Stored>, Uncommitted> {
-        let before = work.trusted.stored.clone();
+    async fn commit_and_release(self: Arc<Self>, work: Work, input: Input) -> Result<Committed, Uncommitted> {
+        let (before, began) = (work.trusted.stored.clone(), Instant::now());
+        let name = if let Input::Command(command) = &input { command.name() } else { "submit" };
         let (case, directory) = (&*work.case, &work.case.config.directory);
         let entries = match &input {
             Input::Submission(submission) => entries::for_submission(&before.action, submission, case, directory),
@@ -63,6 +72,7 @@ impl Engine {
         };
         let heir = crate::sparing_others(case.document.bytes().len(), || work.prepare(&input));
         let caller = if let Input::Command(command) = &input { command.caller().cloned() } else { None };
+        let is_claim = matches!(input, Input::Command(Command::Claim { .. }));
         let (engine, nonce) = (self.clone(), random::bytes());
         let step = move |books| match engine.step(&work, heir.as_ref(), &input, nonce, books) {
             Ok((moved, books, refusal)) => {
@@ -95,22 +105,28 @@ impl Engine {
         if has_notices {
             self.outbox_alarm.ring_by(clock::now());
         }
+        let mut fence = None;
         for Moved { work, effect } in moved {
             self.mark_change();
+            self.observe_step(name, began, &before.action, &work);
             if work.trusted.stored.action.sealed {
                 self.ledger_alarm.ring_by(clock::now() + ledger::GATHER_FOR);
             }
 
             self.waiters.publish(&work.trusted.stored);
             work.trusted.stored.action.due_at.inspect(|due_at| self.alarm.ring_by(*due_at));
-            if let Some(effect) = effect {
-                self.release(work, effect);
+            match effect {
+                Some(Effect::Call(claimed)) if is_claim => {
+                    fence = Some(Executor::sign_claim(claimed, &work.case.document, &self.authority.key))
+                }
+                Some(effect) => self.release(work, effect),
+                None => {}
             }
         }
         if let (Some(refusal), Some(by), true) = (&refusal, &caller, before.action.sealed) {
             self.list_refusal(by, &before.action, refusal).await;
         }
-        refusal.map_or(Ok(after), |refusal| Err(refusal.into()))
+        refusal.map_or(Ok(Committed { stored: after, fence }), |refusal| Err(refusal.into()))
     }
 
     /// Runs inside the store's transaction. A superseded action and its successor are one commit.
@@ -188,7 +204,9 @@ impl Work {
     fn prepare(&self, input: &Input) -> Option<Self> {
         let action: &Action = &self.trusted.stored.action;
         let tokens: Vec<_> = match input {
-            Input::Command(Command::Answered { .. } | Command::ReadBack { .. } | Command::Cancel { .. }) => {
+            Input::Command(
+                Command::Answered { .. } | Command::ReadBack { .. } | Command::Report { .. } | Command::Cancel { .. },
+            ) => {
                 return None;
             }
             Input::Submission(Submission { receipts, .. })

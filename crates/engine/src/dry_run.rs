@@ -93,8 +93,9 @@ impl Rehearsal {
         };
         let submission = Submission {
             expires_in,
-            replaces: None,
+
             receipts: assumed_signals(&proposed.tool, signals, directory).into_iter().map(sign).collect(),
+            ..Submission::default()
         };
         let books = Books::new(
             entries::for_submission(&proposed, &submission, &case, directory).into_iter().map(|key| (key, None)),

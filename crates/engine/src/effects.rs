@@ -5,13 +5,14 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use keyturn_config::Tool;
-use keyturn_core::call::{Answer, Reading};
+use keyturn_core::call::{Answer, Reading, Reply};
 use keyturn_core::fence::Fence;
 use keyturn_core::machine::{ABSENCE_TIMEOUT, Command, Effect, FETCH_TIMEOUT};
 use keyturn_core::refusal::Reason;
 use keyturn_tools::{Call, fetch_receipt};
 
 use crate::commit::{Input, Work};
+use crate::telemetry::Outbound;
 use crate::{Engine, clock};
 
 /// How long an answer stays uncommitted while its readback is awaited. It is well inside the attempt's lease.
@@ -30,7 +31,7 @@ impl Engine {
                 Effect::Fetch { issuers } => engine.fetch(&work, issuers).await,
             };
             if let Some(command) = command {
-                engine.report(work, command).await;
+                engine.bring_back(work, command).await;
             }
         });
     }
@@ -38,14 +39,25 @@ impl Engine {
     /// A question is harmless to drop, at a stop or for want of a slot: it is asked again when its lease runs out.
     async fn read_back(&self, work: &Work, attempt: u32) -> Option<Command> {
         let action = &work.trusted.stored.action;
-        let Some((tool, call)) = work.tool() else {
+        let Some(tool) = work.tool() else {
             return Some(Command::ReadBack { attempt, reading: Reading::UNKNOWN });
         };
         let _slot = self.slots.take(format!("tool/{}", action.tool))?;
         let timeout = if attempt == 0 { tool.terms.timeout.min(ABSENCE_TIMEOUT) } else { tool.terms.timeout };
-        let reading =
-            self.stopping.run_until_cancelled(tool.http.read_back(call, action.result.as_ref(), timeout)).await?;
+        let reading = self.stopping.run_until_cancelled(self.read(work, tool, action.result.as_ref(), timeout)).await?;
         Some(Command::ReadBack { attempt, reading })
+    }
+
+    async fn read(&self, work: &Work, tool: &Tool, result: Option<&Reply>, timeout: Duration) -> Reading {
+        let Some(readback) = &tool.readback else { return Reading::UNKNOWN };
+        let Some(asked) = readback.tool().map_or(Some(tool), |name| work.active.config.tools.get(name)) else {
+            return Reading::UNKNOWN;
+        };
+        let (span, fits) =
+            (Outbound::begin("readback", work), |arguments: &_| asked.schema.errors(arguments).is_empty());
+        let reading = readback.read(&asked.executor, fits, work.call(asked, &span), result, timeout).await;
+        self.observe_outbound(work, span, reading.finding.as_str(), reading.reply.as_ref());
+        reading
     }
 
     async fn fetch(&self, work: &Work, issuers: Vec<String>) -> Option<Command> {
@@ -65,7 +77,7 @@ impl Engine {
 
     async fn call(&self, work: &Work, fence: Fence) -> Command {
         let attempt = fence.attempt();
-        let Some((tool, call)) = work.tool() else {
+        let Some(tool) = work.tool() else {
             return Command::Answered { attempt, answer: Answer::not_taken("it is not configured"), reading: None };
         };
         // Waiting for a slot would eat into the attempt's timeout, so the call is left unsent and tried again.
@@ -76,24 +88,26 @@ impl Engine {
                 reading: None,
             };
         };
-        let answer = tool.http.call(fence, call, &self.authority.key, clock::now()).await;
+        let span = Outbound::begin("call", work);
+        let answer = tool.executor.call(fence, &work.case.document, work.call(tool, &span), &self.authority.key).await;
+        self.observe_outbound(work, span, answer.kind(), answer.reply());
         let (result, is_worth_reading) = match &answer {
             Answer::Accepted(reply) => (Some(reply), tool.terms.readback.can_tell(true)),
-            Answer::Unanswered { .. } => {
+            Answer::Unanswered { .. } | Answer::Faulted { .. } => {
                 (None, tool.terms.readback.can_tell(false) && !work.trusted.stored.action.is_read())
             }
-            Answer::NotTaken { .. } | Answer::Refused(_) => (None, false),
+            Answer::NotTaken { .. } | Answer::Refused(_) | Answer::Changed => (None, false),
         };
         let mut reading = None;
         if is_worth_reading {
             reading =
-                tokio::time::timeout(PROMPT_READBACK, tool.http.read_back(call, result, tool.terms.timeout)).await.ok();
+                tokio::time::timeout(PROMPT_READBACK, self.read(work, tool, result, tool.terms.timeout)).await.ok();
         }
         Command::Answered { attempt, answer, reading }
     }
 
     /// The action is usually just as this task left it, so it is not read again unless that commit fails.
-    async fn report(self: &Arc<Self>, work: Work, command: Command) {
+    async fn bring_back(self: &Arc<Self>, work: Work, command: Command) {
         let id = work.trusted.stored.action.id.clone();
         if self.commit(work, Input::Command(command.clone())).await.is_ok() {
             return;
@@ -110,9 +124,17 @@ impl Engine {
 }
 
 impl Work {
-    fn tool(&self) -> Option<(&Tool, Call<'_>)> {
-        let tool = self.active.config.tools.get(&self.case.document.tool)?;
-        let credential = tool.credential.as_ref().and_then(|name| self.active.secrets.credentials.get(name));
-        Some((tool, Call { action_id: &self.trusted.stored.action.id, document: &self.case.document, credential }))
+    fn tool(&self) -> Option<&Tool> {
+        self.active.config.tools.get(&self.case.document.tool)
+    }
+
+    fn call<'a>(&'a self, asked: &Tool, span: &'a Outbound) -> Call<'a> {
+        Call {
+            action_id: &self.trusted.stored.action.id,
+            arguments: &self.case.document.arguments,
+            credential: self.active.credential(asked.credential.as_ref()),
+            traceparent: span.traceparent(),
+            now: clock::now(),
+        }
     }
 }

@@ -5,8 +5,10 @@ mod brakes;
 mod budgets;
 mod case;
 
+mod claims;
 mod commands;
 mod commit;
+mod delivery;
 mod dry_run;
 mod effects;
 mod erasure;
@@ -27,9 +29,12 @@ mod slots;
 mod stored;
 mod submit;
 mod tasks;
+mod telemetry;
 mod timers;
+mod upstreams;
 mod waiters;
 
+use keyturn_tools::Credential;
 use std::sync::{Arc, PoisonError, RwLock};
 
 use keyturn_config::{Config, ConfigError, Secrets};
@@ -75,6 +80,7 @@ pub struct Engine {
     rates: rate::Limiter,
     slots: slots::Slots,
     waiters: waiters::Waiters,
+    telemetry: telemetry::Telemetry,
     alarm: Alarm,
     ledger_alarm: Alarm,
     outbox_alarm: Alarm,
@@ -98,6 +104,7 @@ impl Engine {
             rates: rate::Limiter::default(),
             slots: slots::Slots::default(),
             waiters: waiters::Waiters::default(),
+            telemetry: telemetry::Telemetry::default(),
             alarm: Alarm::default(),
             ledger_alarm: Alarm::default(),
             outbox_alarm: Alarm::default(),
@@ -122,6 +129,8 @@ impl Engine {
         self.tasks.spawn(self.clone().run_timers());
         self.tasks.spawn(self.clone().keep_ledgers());
         self.tasks.spawn(self.clone().erase_by_age());
+        tokio::spawn(self.clone().export_spans());
+        self.active().start_upstreams();
         Ok(())
     }
 
@@ -137,6 +146,7 @@ impl Engine {
         if !self.put_in_force(&active.config).await.map_err(|refusal| StartError::Refused(refusal.detail))? {
             return Err(StartError::Refused(rules::SUPERSEDED.to_owned()));
         }
+        active.start_upstreams();
         *self.active.write().unwrap_or_else(PoisonError::into_inner) = active;
         self.alarm.ring_by(clock::now());
         Ok(())
@@ -171,6 +181,7 @@ impl Engine {
         self.stop();
         self.tasks.close();
         self.tasks.wait().await;
+        self.export_last_spans().await;
     }
 
     fn active(&self) -> Arc<Active> {
@@ -183,6 +194,10 @@ impl Engine {
 }
 
 impl Active {
+    fn credential(&self, name: Option<&String>) -> Option<&Arc<Credential>> {
+        self.secrets.credentials.get(name?)
+    }
+
     fn new(config: Config) -> Result<Arc<Self>, ConfigError> {
         Ok(Arc::new(Self { secrets: config.read_secrets()?, config: Arc::new(config) }))
     }

@@ -64,6 +64,7 @@ impl Proposal {
                     .transpose()?
                     .map(|seconds| Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX)),
                 receipts: fields.get("receipts").map(read_receipts).transpose()?.unwrap_or_default(),
+                ..Submission::default()
             },
         })
     }
@@ -97,10 +98,10 @@ fn name(fields: &Map<String, Value>, field: &str) -> Result<Option<String>, Refu
     fields.get(field).map(|value| read(value).ok_or_else(unfit)).transpose()
 }
 
-/// The key that the action is stored under. A read needs none of the agent's, since repeating it is harmless.
-pub(crate) fn idempotency_key(given: Option<&str>, is_read: bool) -> Result<String, Refusal> {
+/// The key that the action is stored under. The gate makes one up for a call that needs none of its agent's.
+pub(crate) fn idempotency_key(given: Option<&str>, is_optional: bool) -> Result<String, Refusal> {
     match given {
-        None if is_read => Ok(crate::random::secret(OWN_KEYS)),
+        None if is_optional => Ok(crate::random::secret(OWN_KEYS)),
         None => Err(Reason::KeyMissing
             .because("Send an Idempotency-Key header, and the same one whenever you retry this call.")),
         Some(key) if key.starts_with(OWN_KEYS) => Err(Reason::KeyInvalid

@@ -14,11 +14,12 @@ use crate::case::Examined;
 use crate::commit::{Input, Uncommitted, Work};
 use crate::proposal::{Proposal, idempotency_key};
 use crate::stored::{Stored, Trusted};
+use crate::telemetry::TraceParent;
 use crate::{Engine, busy, clock};
 
 pub struct Submitted {
     pub stored: Arc<Stored>,
-    /// False where the key had been used before, for the same call.
+    /// False where the same call had been made before.
     pub is_new: bool,
 }
 
@@ -40,14 +41,16 @@ impl Engine {
         if self.stopping.is_cancelled() || self.store().is_saturated() {
             return Err(busy("The gate takes no new actions just now."));
         }
-        let submission = proposal.submission.clone();
+        let mut submission = proposal.submission.clone();
+        submission.traceparent.take_if(|text| TraceParent::parse(text).is_none());
         let work = self.draft(by, key, proposal).await?;
         let proposed = work.trusted.stored.action.clone();
 
         let subscription = self.waiters.subscribe(&proposed.id);
         // Most submissions are new, so the commit is tried first, and the key is looked up only if that fails.
-        let (stored, is_new) = match self.commit_within_rate(work, submission).await {
-            Ok(stored) => (stored, true),
+        let (stored, is_new) = match self.commit_or_attach(by, work, submission).await {
+            Ok(submitted) if !submitted.is_new => return Ok(submitted),
+            Ok(submitted) => (submitted.stored, true),
             Err(uncommitted) => (self.earlier_submission(by, &proposed, uncommitted).await?, false),
         };
         let has_come_to_rest =
@@ -74,7 +77,8 @@ impl Engine {
         }
         let active = self.active();
         let is_read = active.config.tools.get(&proposal.tool).is_some_and(|tool| tool.effect == EffectClass::Read);
-        let key = idempotency_key(key, is_read)?;
+        let key = idempotency_key(key, is_read || proposal.submission.unkeyed.is_some())?;
+        active.recheck_pin(&proposal.tool).await;
         let parent = match &proposal.submission.replaces {
             Some(id) => Some(self.parent(by, id).await?),
             None => None,
@@ -87,7 +91,7 @@ impl Engine {
         Ok(Work { trusted: Trusted::proposed(case.document.clone(), lineage), case, active })
     }
 
-    async fn commit_within_rate(
+    pub(crate) async fn commit_within_rate(
         self: &Arc<Self>,
         work: Work,
         submission: Submission,
@@ -113,7 +117,7 @@ impl Engine {
                     let lineage = work.trusted.stored.action.lineage.clone();
                     work = Work { trusted: Trusted::proposed(case.document.clone(), lineage), case, active };
                 }
-                committed => return committed,
+                committed => return Ok(committed?.stored),
             }
         }
     }

@@ -38,7 +38,12 @@ impl Envelope {
             Kind::Resolved => format!("{who} resolved it as {}: “{}”", field("effect"), field("reason")),
             Kind::DispatchStart => "The call was admitted, under a fence for one attempt.".to_owned(),
             Kind::FenceRenewed => format!("Attempt {} was made.", field("attempt")),
-            Kind::ToolAnswered if payload["reply"].is_null() => format!("The tool gave no answer: {}.", field("why")),
+            Kind::ToolAnswered if payload["answer"] == "changed" => {
+                "The tool differs from its pin, and was not called.".to_owned()
+            }
+            Kind::ToolAnswered if !payload["why"].is_null() => {
+                format!("The tool gave no clear answer: {}.", field("why"))
+            }
             Kind::ToolAnswered => {
                 format!("The tool {} it, with status {}.", field("answer"), payload["reply"]["status"])
             }

@@ -15,13 +15,31 @@ const MAX_BYTES: usize = 1 << 20;
 const READ_TIME: Duration = Duration::from_secs(30);
 const DISCARD_TIME: Duration = Duration::from_secs(5);
 
-pub async fn json(body: Body) -> Result<Value, Refusal> {
+pub async fn bytes(body: Body) -> Result<Vec<u8>, Refusal> {
     let too_slow = |_| Reason::RequestInvalid.because("The body did not arrive in time. Send it again.");
-    parse_request(&timeout(READ_TIME, read(body)).await.map_err(too_slow)??)
+    timeout(READ_TIME, read(body)).await.map_err(too_slow)?
+}
+
+pub async fn json(body: Body) -> Result<Value, Refusal> {
+    parse_request(&bytes(body).await?)
 }
 
 pub async fn typed<T: DeserializeOwned>(body: Body) -> Result<T, Refusal> {
-    serde_path_to_error::deserialize(json(body).await?).map_err(|error| {
+    fit(json(body).await?)
+}
+
+/// For a route whose body may be left out.
+pub async fn optional<T: DeserializeOwned + Default>(body: Body) -> Result<T, Refusal> {
+    let bytes = bytes(body).await?;
+    if bytes.trim_ascii().is_empty() { Ok(T::default()) } else { fit(parse_request(&bytes)?) }
+}
+
+fn fit<T: DeserializeOwned>(value: Value) -> Result<T, Refusal> {
+    // Left to itself, serde would take a list for the fields in their order.
+    if !value.is_object() {
+        return Err(Reason::RequestInvalid.because("The body must be a JSON object. See /openapi.json."));
+    }
+    serde_path_to_error::deserialize(value).map_err(|error| {
         Reason::RequestInvalid
             .because(format!("The body does not fit: {}. See /openapi.json.", excerpt(&error.to_string(), 300)))
     })

@@ -57,6 +57,7 @@ pub fn status(state: &State) -> &'static str {
         State::AwaitingApproval => "Needs approval",
         State::AwaitingSignals => "Awaiting signals",
         State::Deferred => "Deferred",
+        State::AwaitingClaim => "Cleared for its agent",
         State::Superseded => "Passed on",
         State::Ready => "Cleared, not sent yet",
         State::Executing => "Running",

@@ -94,6 +94,7 @@ impl Rules {
             keys: vec![key(name).public()],
         };
         let terms = |is_keyed: bool, readback| ToolTerms {
+            by_agent: false,
             timeout: TIMEOUT,
             retry_for: Duration::from_secs(8),
             idempotent_for: is_keyed.then_some(IDEMPOTENT_FOR),

@@ -15,6 +15,8 @@ const HISTORY_PAGE: usize = 500;
 /// Word for word the condition of the index `actions_stopped`.
 const STOPPED: &str =
     " AND state IN ('failed', 'returned', 'expired', 'blocked', 'rejected', 'cancelled', 'superseded')";
+const NOT_FINAL: &str = " AND is_open = 1 AND state IN \
+    ('awaiting_approval', 'awaiting_signals', 'deferred', 'awaiting_claim', 'ready', 'executing', 'in_doubt')";
 const MAX_SEARCH_WORDS: usize = 8;
 
 #[derive(Clone, Debug, Default)]
@@ -23,6 +25,8 @@ pub struct Filter {
     pub tool: Option<String>,
     pub agent: Option<String>,
     pub task: Option<String>,
+    /// Only those that are not final.
+    pub open: bool,
     /// Only those with an alarm.
     pub alarm: bool,
     /// Only those that asked for approval, and no longer wait for it.
@@ -63,6 +67,20 @@ impl Store {
         let select =
             Statement::new("SELECT ").sql(COLUMNS).sql(", seq FROM actions WHERE seq > ? ORDER BY seq LIMIT ?");
         self.page(select.bind(cursor).bind(HISTORY_PAGE as i64 + 1), HISTORY_PAGE).await
+    }
+
+    /// How many open actions are in each state, and when the oldest of them was proposed.
+    pub async fn depths(&self) -> Result<Vec<(String, i64, Option<Time>)>> {
+        let select = Statement::new(
+            "SELECT open.state, total, created_at FROM actions JOIN (SELECT state, count(*) AS total, min(seq) AS first \
+             FROM actions WHERE is_open = 1 GROUP BY state) AS open ON seq = first",
+        );
+        self.database.read(select).await?.iter().map(|row| Ok((row.text(0)?, row.integer(1)?, row.time(2)?))).collect()
+    }
+
+    pub async fn count_alarms(&self) -> Result<i64> {
+        let rows = self.database.read(Statement::new("SELECT count(*) FROM actions WHERE alarm = 1")).await?;
+        rows.first().map_or(Ok(0), |row| row.integer(0))
     }
 
     pub async fn count(&self) -> Result<i64> {
@@ -120,6 +138,7 @@ fn select(tenant: &str, sight: &Sight<'_>, filter: &Filter) -> Statement {
         .and(by_agent, filter.agent.as_deref())
         .and(by_task, filter.task.as_deref())
         .sql(if is_stopped { STOPPED } else { "" })
+        .sql(if filter.open { NOT_FINAL } else { "" })
         .and("seq < (SELECT seq FROM actions WHERE id = ?)", filter.before.as_deref())
         .and("created_at >= ?", filter.since)
         .and("created_at < ?", filter.until)

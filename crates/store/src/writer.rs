@@ -112,14 +112,22 @@ impl Store {
         basis: Basis,
         step: impl Fn(Books) -> (Changes, T) + Send + 'static,
     ) -> Result<T> {
-        let stopped = || failed("the writer has stopped");
+        self.enqueue(basis, step).await.await
+    }
+
+    /// Takes the step's place in this node's queue. It is committed whether or not its output is awaited.
+    pub async fn enqueue<T: Send + 'static, F: Fn(Books) -> (Changes, T) + Send + 'static>(
+        &self,
+        basis: Basis,
+        step: F,
+    ) -> impl Future<Output = Result<T>> + use<T, F> {
         let (reply, answer) = oneshot::channel();
-        self.writer
-            .0
-            .send(Box::new(Queued { basis, step, output: Err(StoreError::Conflict), reply }))
-            .await
-            .map_err(|_| stopped())?;
-        answer.await.map_err(|_| stopped())?
+        let _ = self.writer.0.send(Box::new(Queued { basis, step, output: Err(StoreError::Conflict), reply })).await;
+        async { answer.await.map_err(|_| failed("the writer has stopped"))? }
+    }
+
+    pub fn queued(&self) -> usize {
+        QUEUE - self.writer.0.capacity()
     }
 
     /// New work should be turned away, so that what is under way can finish.

@@ -1,12 +1,22 @@
+use std::sync::Arc;
+
 use bytes::Bytes;
 use http::{HeaderName, HeaderValue};
 use memchr::memmem;
+
+use crate::oauth::OAuthClient;
 
 /// A shorter secret would be found by chance in ordinary answers.
 const SHORTEST_REDACTED: usize = 8;
 
 /// Has no `Debug`, so that it cannot reach a log.
-pub struct Credential {
+pub enum Credential {
+    Fixed(Arc<Token>),
+    OAuth(Box<OAuthClient>),
+}
+
+/// A secret, in the header that carries it.
+pub struct Token {
     pub(crate) header: HeaderName,
     pub(crate) value: HeaderValue,
     secret: String,
@@ -19,9 +29,31 @@ impl Credential {
 
     /// `None` if it cannot go into a header.
     pub fn new(header: &str, prefix: &str, secret: &str) -> Option<Self> {
+        Token::new(header, prefix, secret).map(Self::Fixed)
+    }
+
+    /// The error is why there is none.
+    pub async fn token(&self) -> Result<Arc<Token>, String> {
+        match self {
+            Self::Fixed(token) => Ok(token.clone()),
+            Self::OAuth(client) => client.token().await,
+        }
+    }
+
+    /// A tool has answered 401 to this token. Whether another is worth trying.
+    pub(crate) async fn renew(&self, token: &Arc<Token>) -> bool {
+        match self {
+            Self::Fixed(_) => false,
+            Self::OAuth(client) => client.discard(token).await,
+        }
+    }
+}
+
+impl Token {
+    pub(crate) fn new(header: &str, prefix: &str, secret: &str) -> Option<Arc<Self>> {
         let mut value = HeaderValue::from_str(&format!("{prefix}{secret}")).ok()?;
         value.set_sensitive(true);
-        Some(Self { header: header.parse().ok()?, value, secret: secret.to_owned() })
+        Some(Arc::new(Self { header: header.parse().ok()?, value, secret: secret.to_owned() }))
     }
 
     /// A tool may echo what it was sent, and its answer goes to the agent.

@@ -32,6 +32,13 @@ pub struct Request {
     pub body: Bytes,
 }
 
+impl Request {
+    pub fn add_trace(&mut self, traceparent: Option<&str>) {
+        let value = traceparent.and_then(|text| HeaderValue::from_str(text).ok());
+        self.headers.extend(value.map(|value| (HeaderName::from_static("traceparent"), value)));
+    }
+}
+
 #[derive(Debug)]
 pub struct RequestTemplate {
     pub method: Method,

@@ -1,13 +1,14 @@
-//! A tool's `http` and `readback` tables, as the config has them.
+//! A tool's `http`, `command` and `readback` tables, as the config has them.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 /// What is serialised shapes the request, and so goes into `tool_sha256`.
-#[derive(Debug, Deserialize, Serialize)]
+#[derive(Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table with a `url`")]
 pub struct HttpSpec {
     #[serde(default = "post")]
@@ -33,7 +34,7 @@ fn post() -> String {
     "POST".to_owned()
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Encoding {
     #[default]
@@ -41,10 +42,27 @@ pub enum Encoding {
     Form,
 }
 
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a table with a `url`")]
+#[derive(Debug, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a table with an `argv`")]
+pub struct CommandSpec {
+    /// The program and its arguments, as templates. No shell is run.
+    pub argv: Vec<String>,
+    /// The variables that it gets, beside PATH.
+    #[serde(default)]
+    pub env: Vec<String>,
+    /// The exit codes by which it says that it did nothing.
+    #[serde(default, skip_serializing)]
+    pub refused: Vec<u8>,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a table with a `url` or a `tool`")]
 pub struct ReadbackSpec {
-    pub url: String,
+    pub url: Option<String>,
+    /// In place of `url`: a tool whose effect is `read`.
+    pub tool: Option<String>,
+    /// That tool's arguments, as templates.
+    pub arguments: Option<Value>,
     #[serde(default)]
     pub expect: BTreeMap<String, Value>,
     pub select: Option<String>,

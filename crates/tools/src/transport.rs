@@ -20,13 +20,15 @@ use rustls::{ClientConfig, RootCertStore};
 use rustls_platform_verifier::Verifier;
 use tokio::time::{Instant, timeout_at};
 
-use crate::credential::Credential;
+use crate::credential::{Credential, Token};
 use crate::request::Request;
+use crate::spec::SpecError;
 
-const MAX_BODY_BYTES: usize = 1 << 20;
+pub const MAX_BODY_BYTES: usize = 1 << 20;
 /// Below every common server's keep-alive. A connection that closes as it is reused leaves its call in doubt.
-const IDLE_CONNECTION_LIFE: Duration = Duration::from_secs(1);
+pub const IDLE_CONNECTION_LIFE: Duration = Duration::from_secs(1);
 
+#[derive(Clone)]
 pub struct Transport(Client<HttpsConnector<HttpConnector>, Full<Bytes>>);
 
 pub struct Response {
@@ -55,6 +57,11 @@ impl Transport {
         Ok(Self(builder.pool_timer(TokioTimer::new()).pool_idle_timeout(IDLE_CONNECTION_LIFE).build(connector)))
     }
 
+    pub fn for_tool(needs_tls: bool, authority: Option<&[u8]>) -> Result<Self, SpecError> {
+        let help = "check `ca_file`, or install the system's certificates";
+        Self::new(needs_tls, authority).map_err(|cause| SpecError::new(format!("TLS cannot be set up: {cause}"), help))
+    }
+
     /// The error says whether the request may have been sent.
     pub async fn send(
         &self,
@@ -63,6 +70,24 @@ impl Transport {
         timeout: Duration,
     ) -> Result<Response, Answer> {
         let deadline = Instant::now() + timeout;
+        let Some(credential) = credential else { return self.exchange(request, None, deadline).await };
+        let token = timeout_at(deadline, credential.token())
+            .await
+            .unwrap_or_else(|_| Err("its token came too late".to_owned()));
+        let token = token.map_err(Answer::not_taken)?;
+        let response = self.exchange(request, Some(&token), deadline).await?;
+        if response.reply.status == 401 && credential.renew(&token).await {
+            return Err(Answer::not_taken("it turned its token down"));
+        }
+        Ok(response)
+    }
+
+    pub async fn exchange(
+        &self,
+        request: Request,
+        credential: Option<&Token>,
+        deadline: Instant,
+    ) -> Result<Response, Answer> {
         let mut outgoing = http::Request::new(Full::new(request.body));
         *outgoing.method_mut() = request.method;
         *outgoing.uri_mut() = request.url.parse().map_err(|_| Answer::not_taken("its URL is not valid"))?;
@@ -127,6 +152,6 @@ fn trusting(extra_roots: Option<Vec<CertificateDer<'static>>>) -> Result<ClientC
     Ok(builder.with_no_client_auth())
 }
 
-fn root_cause(error: &(dyn Error + 'static)) -> String {
+pub fn root_cause(error: &(dyn Error + 'static)) -> String {
     std::iter::successors(Some(error), |error| (*error).source()).last().unwrap_or(error).to_string()
 }

@@ -17,6 +17,14 @@ pub struct Client {
 
 pub struct Answer(pub Vec<u8>);
 
+/// The gate's own answer, as opposed to a failure to reach it.
+#[derive(Debug, thiserror::Error)]
+#[error("{text}")]
+pub struct Refused {
+    pub status: u16,
+    text: String,
+}
+
 impl Answer {
     pub fn text(&self) -> std::borrow::Cow<'_, str> {
         String::from_utf8_lossy(&self.0)
@@ -68,7 +76,9 @@ impl Client {
         }
         let problem = answer.json().unwrap_or_default();
         match (problem["detail"].as_str(), problem["code"].as_str()) {
-            (Some(detail), Some(code)) => bail!("{detail} ({code})"),
+            (Some(detail), Some(code)) => {
+                Err(Refused { status: status.as_u16(), text: format!("{detail} ({code})") }.into())
+            }
             _ => bail!("{} answered {status}; check --url", self.base),
         }
     }

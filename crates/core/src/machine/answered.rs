@@ -1,10 +1,13 @@
-use serde_json::{Value, json};
+use std::time::Duration;
+
+use serde_json::json;
 
 use super::{Machine, Progress};
 use crate::action::Next;
 use crate::call::{Answer, Readback, Reading};
+use crate::decision::Stop;
 use crate::event::Kind;
-use crate::state::Code;
+use crate::state::{Code, State};
 
 impl Machine<'_> {
     pub(super) fn answered(&mut self, attempt: u32, answer: &Answer, reading: Option<&Reading>) -> Progress {
@@ -16,21 +19,37 @@ impl Machine<'_> {
         };
         run.next = Next::Readback;
         run.accepted |= matches!(answer, Answer::Accepted(_));
-        run.unanswered |= matches!(answer, Answer::Unanswered { .. });
+        run.unanswered |= matches!(answer, Answer::Unanswered { .. } | Answer::Faulted { .. });
         let unanswered = run.unanswered;
-        self.record(Kind::ToolAnswered, describe(attempt, answer));
+        self.record(
+            Kind::ToolAnswered,
+            json!({"attempt": attempt, "answer": answer.kind(), "why": answer.why(), "reply": answer.reply()}),
+        );
 
         match answer {
             Answer::NotTaken { why, retry_after } if unanswered => self.plan_resend(why, *retry_after),
             Answer::NotTaken { why, retry_after } => self.plan_retry(why, *retry_after),
+            Answer::Changed if unanswered && !is_read => {
+                self.doubt(Code::EffectUnknown, "The tool did not answer, and has changed since.")
+            }
+            Answer::Changed if unanswered => {
+                self.fail(Code::ToolUnreachable, "The tool did not answer, and has changed since.")
+            }
+            Answer::Changed => {
+                let stop = Stop::unpinned(&self.action.tool);
+                self.end_unsent(State::Returned, stop.code, stop.message)
+            }
             Answer::Refused(reply) if unanswered && !is_read => {
                 let why = format!("The tool refused a resend with status {}, but may have acted before.", reply.status);
                 self.doubt(Code::EffectUnknown, &why)
             }
             Answer::Refused(reply) => {
                 self.action.result = Some(reply.clone());
-                let message =
-                    format!("The tool refused it with status {}, and did nothing. See the result.", reply.status);
+                let message = if self.is_by_agent() {
+                    "Its agent reported that it failed.".to_owned()
+                } else {
+                    format!("The tool refused it with status {}, and did nothing. See the result.", reply.status)
+                };
                 self.fail(Code::ToolRefused, message)
             }
             Answer::Accepted(reply) => {
@@ -43,15 +62,22 @@ impl Machine<'_> {
                     Readback::Confirms | Readback::Settles => self.use_or_start_readback(reading),
                 }
             }
-            Answer::Unanswered { why, retry_after } if is_read || self.readback() != Readback::Settles => {
-                self.plan_resend(why, *retry_after)
+            Answer::Faulted { why, reply } => {
+                self.action.result = Some(reply.clone());
+                self.follow_silence(why, None, reading)
             }
-            Answer::Unanswered { retry_after, .. } => {
-                self.use_or_start_readback(reading)?;
-                self.delay_resend(*retry_after);
-                Ok(())
-            }
+            Answer::Unanswered { why, retry_after } => self.follow_silence(why, *retry_after, reading),
         }
+    }
+
+    fn follow_silence(&mut self, why: &str, retry_after: Option<Duration>, reading: Option<&Reading>) -> Progress {
+        if self.action.is_read() || self.readback() != Readback::Settles {
+            return self.plan_resend(why, retry_after);
+        }
+        if let Some(run) = &mut self.action.run {
+            run.not_before = retry_after.map(|wait| self.world.now + wait);
+        }
+        self.use_or_start_readback(reading)
     }
 
     fn use_or_start_readback(&mut self, reading: Option<&Reading>) -> Progress {
@@ -60,14 +86,4 @@ impl Machine<'_> {
             None => self.start_readback(),
         }
     }
-}
-
-fn describe(attempt: u32, answer: &Answer) -> Value {
-    let (kind, why, reply) = match answer {
-        Answer::NotTaken { why, .. } => ("not_taken", Some(why), None),
-        Answer::Unanswered { why, .. } => ("unanswered", Some(why), None),
-        Answer::Accepted(reply) => ("accepted", None, Some(reply)),
-        Answer::Refused(reply) => ("refused", None, Some(reply)),
-    };
-    json!({"attempt": attempt, "answer": kind, "why": why, "reply": reply})
 }

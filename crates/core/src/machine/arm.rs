@@ -40,6 +40,8 @@ impl Machine<'_> {
             unanswered: false,
             accepted: false,
             failing_since: None,
+            declinable: false,
+            not_before: None,
             resend_held: false,
             finding: None,
         };
@@ -73,12 +75,12 @@ impl Machine<'_> {
                 "reserved": self.action.reservation.as_ref().map(|it| json!({"once_per": it.once_per, "budgets": it.periods.keys().collect::<Vec<_>>()})),
             }),
         );
-        self.enter(
-            State::Executing,
-            Code::EffectPending,
-            "The tool is being called.",
-            Some(fence.expires_at + LEASE_GRACE),
-        );
+        let (message, grace) = if terms.by_agent {
+            ("Its agent has claimed it, and is to report.", Duration::ZERO)
+        } else {
+            ("The tool is being called.", LEASE_GRACE)
+        };
+        self.enter(State::Executing, Code::EffectPending, message, Some(fence.expires_at + grace));
         self.effect = Some(Effect::Call(fence));
         Ok(())
     }

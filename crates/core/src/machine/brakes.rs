@@ -71,10 +71,11 @@ impl Machine<'_> {
             return Ok(());
         }
         // An action that is deferred or awaits signals has its approvals still ahead of it.
-        let is_decided = matches!(self.action.state, State::AwaitingApproval | State::Ready);
+        let is_decided = matches!(self.action.state, State::AwaitingApproval | State::AwaitingClaim | State::Ready);
         let is_new = |demand: &Demand| !self.action.approval_rules().any(|rule| rule.name == demand.name);
         let is_tightened = self.approvals_by_brakes()?.iter().any(is_new);
-        let is_held = self.action.code == Code::ToolRetrying && self.kill_switch()?.is_some();
+        let is_held =
+            matches!(self.action.code, Code::ToolRetrying | Code::ClaimReady) && self.kill_switch()?.is_some();
         if is_decided && (is_tightened || is_held) { self.advance() } else { Ok(()) }
     }
 

@@ -51,6 +51,7 @@ impl Machine<'_> {
         match (self.kill_switch()?, closed_routes.first()) {
             (Some(brake), _) => self.hold_for_brake(&brake),
             (None, Some(deferral)) => self.hold_for_route(deferral),
+            (None, None) if self.is_by_agent() && !self.is_claimed => self.await_claim(),
             (None, None) => self.arm(),
         }
     }

@@ -32,6 +32,16 @@ impl Machine<'_> {
         self.seal("failure", None)
     }
 
+    /// Nobody has said that it did not run, so its budget stays spent.
+    pub(super) fn lapse(&mut self) -> Progress {
+        self.settle(
+            State::Failed,
+            Code::ClaimLapsed,
+            "It was cleared and never reported as run, so it counts as declined.",
+        );
+        self.seal("unverified", None)
+    }
+
     fn settle(&mut self, state: State, code: Code, message: impl Into<String>) {
         self.record(Kind::DispatchEnd, json!({"call": 1, "code": code, "state": state}));
         self.enter(state, code, message, None);

@@ -11,6 +11,7 @@ use crate::receipt::claimed_nonce;
 pub fn for_submission(action: &Action, submission: &Submission, case: &dyn Case, directory: &Directory) -> Vec<String> {
     let mut keys = for_deciding(action, case, directory);
     keys.push(books::streak(action).key);
+    keys.extend(submission.unkeyed.as_ref().map(|_| books::undelivered(action).key));
     keys.extend(nonces(&submission.receipts));
     keys
 }
@@ -18,7 +19,7 @@ pub fn for_submission(action: &Action, submission: &Submission, case: &dyn Case,
 /// A successor needs no entry that its predecessor does not.
 pub fn for_command(action: &Action, command: &Command, case: &dyn Case, directory: &Directory) -> Vec<String> {
     let mut keys = match command {
-        Command::Answered { .. } | Command::ReadBack { .. } => Vec::new(),
+        Command::Answered { .. } | Command::ReadBack { .. } | Command::Report { .. } => Vec::new(),
         _ => for_deciding(action, case, directory),
     };
     match command {

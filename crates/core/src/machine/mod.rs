@@ -9,6 +9,7 @@ mod brakes;
 mod cancel;
 mod chase;
 mod checks;
+mod claim;
 mod decide;
 mod defer;
 mod end;
@@ -29,7 +30,7 @@ use serde_json::{Value, json};
 pub use absence::ABSENCE_TIMEOUT;
 pub use resolve::Resolution;
 pub use signals::{FETCH_TIMEOUT, Fetched};
-pub use submit::{Submission, submit, take_over};
+pub use submit::{Submission, Unkeyed, submit, take_over};
 
 use crate::action::Action;
 use crate::books::{self, Books};
@@ -80,6 +81,15 @@ pub enum Command {
         reason: String,
         result: Option<Reply>,
     },
+    Claim {
+        by: Caller,
+        declinable: bool,
+    },
+    Report {
+        by: Caller,
+        ok: bool,
+        reply: Reply,
+    },
     /// Pushed receipts, or why what was sent is none.
     Receipts {
         by: Caller,
@@ -105,6 +115,21 @@ pub enum Command {
 }
 
 impl Command {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Vote { .. } => "vote",
+            Self::Cancel { .. } => "cancel",
+            Self::Resume { .. } => "resume",
+            Self::Resolve { .. } => "resolve",
+            Self::Claim { .. } => "claim",
+            Self::Report { .. } => "report",
+            Self::Receipts { .. } | Self::Fetched { .. } => "receipts",
+            Self::Braked => "brake",
+            Self::Tick => "timer",
+            Self::Answered { .. } | Self::ReadBack { .. } => "settle",
+        }
+    }
+
     /// `None` for what the gate does by itself.
     pub fn caller(&self) -> Option<&Caller> {
         match self {
@@ -112,6 +137,8 @@ impl Command {
             | Self::Cancel { by, .. }
             | Self::Resume { by, .. }
             | Self::Resolve { by, .. }
+            | Self::Claim { by, .. }
+            | Self::Report { by, .. }
             | Self::Receipts { by, .. } => Some(by),
             Self::Fetched { .. } | Self::Braked | Self::Tick | Self::Answered { .. } | Self::ReadBack { .. } => None,
         }
@@ -144,7 +171,7 @@ pub struct Step {
 /// An error leaves nothing to commit.
 pub fn step(action: &Action, command: &Command, world: World<'_>) -> Result<Step, Refusal> {
     // What a tool answered is true under any rules, and leads to no decision or arming.
-    if !matches!(command, Command::Answered { .. } | Command::ReadBack { .. }) {
+    if !matches!(command, Command::Answered { .. } | Command::ReadBack { .. } | Command::Report { .. }) {
         require_rules_in_force(&world.books, world.directory)?;
     }
     let mut machine = Machine::new(action.clone(), world);
@@ -154,6 +181,8 @@ pub fn step(action: &Action, command: &Command, world: World<'_>) -> Result<Step
         Command::Resume { by, reason } => machine.resume(by, reason)?,
         Command::Receipts { by, receipts } => machine.push_receipts(by, receipts.as_deref())?,
         Command::Fetched { answers } => machine.fetched(answers)?,
+        Command::Claim { by, declinable } => machine.claim(by, *declinable)?,
+        Command::Report { by, ok, reply } => machine.report(by, *ok, reply)?,
         Command::Braked => machine.braked()?,
         Command::Resolve { by, resolution, reason, result } => {
             machine.resolve(by, *resolution, reason, result.as_ref())?
@@ -180,13 +209,15 @@ struct Machine<'a> {
     events: Vec<Event>,
     effect: Option<Effect>,
     refusal: Option<Refusal>,
+    /// This step is its agent's claim, and so may arm it.
+    is_claimed: bool,
 }
 
 type Progress = Result<(), Refusal>;
 
 impl<'a> Machine<'a> {
     fn new(action: Action, world: World<'a>) -> Self {
-        Self { action, world, events: Vec::new(), effect: None, refusal: None }
+        Self { action, world, events: Vec::new(), effect: None, refusal: None, is_claimed: false }
     }
 
     fn record(&mut self, kind: Kind, payload: Value) {
@@ -268,7 +299,7 @@ impl<'a> Machine<'a> {
         if !self.events.is_empty() && !before.is_some_and(State::is_final) {
             self.action.updated_at = self.world.now;
         }
-        let Self { action, world, events, effect, refusal } = self;
+        let Self { action, world, events, effect, refusal, .. } = self;
         Ok(Step { action, events, books: world.books, effect, refusal })
     }
 }

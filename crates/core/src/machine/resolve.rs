@@ -43,10 +43,11 @@ impl Machine<'_> {
                 format!("Its last call may still be on its way until {}. Resolve it after that.", run.fence_expires_at);
             return Err(Reason::FenceLive.because(detail).retry_after(run.fence_expires_at.since(self.world.now)));
         }
+        let was_accepted = run.accepted;
         self.record_by(by, Kind::Resolved, json!({"effect": resolution, "reason": reason, "result": result}));
         let message = |what| format!("It {what}, by the word of the operator {}: “{reason}”", by.name());
         if resolution == Resolution::Happened {
-            self.action.result = result.cloned().or(self.action.result.take());
+            self.action.result = result.cloned().or(self.action.result.take().filter(|_| was_accepted));
             self.succeed(None)?;
             self.action.message = message("was done");
             return Ok(());

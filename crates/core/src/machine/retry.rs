@@ -38,14 +38,6 @@ impl Machine<'_> {
         Ok(())
     }
 
-    /// Honours a `Retry-After` for a resend that a readback has just planned.
-    pub(super) fn delay_resend(&mut self, retry_after: Option<Duration>) {
-        if let Some(wait) = retry_after.filter(|_| self.action.run.as_ref().is_some_and(|run| run.next == Next::Call)) {
-            let longest = self.terms().map_or(wait, |terms| terms.retry_for);
-            self.action.due_at = self.action.due_at.max(Some(self.world.now + wait.min(longest)));
-        }
-    }
-
     /// The tool says that it acted, but readback does not show it yet.
     pub(super) fn plan_readback(&mut self) -> Progress {
         let Some(at) = self.next_try(Next::Readback, None) else {
@@ -88,7 +80,8 @@ impl Machine<'_> {
     fn may_resend_at(&self, at: Time) -> bool {
         let is_idempotent = self.terms().is_some_and(|terms| terms.idempotent_for.is_some());
         let until = self.action.run.as_ref().and_then(|run| run.resend_until);
-        self.action.is_read() || (is_idempotent && until.is_some_and(|until| at <= until))
+        let is_harmless = self.action.is_read() || (is_idempotent && until.is_some_and(|until| at <= until));
+        is_harmless && !self.is_by_agent()
     }
 
     /// Nobody knows. A read changes nothing, so it simply fails.
@@ -123,7 +116,8 @@ impl Machine<'_> {
         let run = self.action.run.as_mut()?;
         let since = self.world.booted_at.max(*run.failing_since.get_or_insert(now));
         let give_up_at = since + retry_for;
-        let earliest = now + retry_after.unwrap_or_default();
+        let earliest =
+            (now + retry_after.unwrap_or_default()).max(run.not_before.filter(|_| next == Next::Call).unwrap_or(now));
         if earliest >= give_up_at {
             return None;
         }

@@ -23,6 +23,15 @@ pub struct Submission {
     pub receipts: Vec<String>,
     /// The id of the returned action that it corrects.
     pub replaces: Option<String>,
+    pub traceparent: Option<String>,
+    /// For a caller that has no idempotency key, and so can only repeat its call.
+    pub unkeyed: Option<Unkeyed>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Unkeyed {
+    /// An undelivered action that is too old to stand for this call.
+    pub passes_over: Option<String>,
 }
 
 /// Decides an action that `Action::proposed` made. An error leaves nothing to commit.
@@ -33,12 +42,18 @@ pub fn submit(
     world: World<'_>,
 ) -> Result<Step, Refusal> {
     super::require_rules_in_force(&world.books, world.directory)?;
+    if let Some(unkeyed) = &submission.unkeyed
+        && world.books.get(&books::undelivered(proposed))?.is_some_and(|earlier| unkeyed.passes_over != Some(earlier))
+    {
+        return Err(Reason::Undelivered.because("The same call is already under way. Send it again."));
+    }
     let agent = world.directory.agent_of(proposed);
     let wait = submission.expires_in.unwrap_or(Duration::MAX).min(world.directory.max_wait);
     let action = Action {
         owner: agent.and_then(|agent| agent.owner.clone()),
         expires_at: world.now + wait,
         predecessor: submission.replaces.clone(),
+        traceparent: submission.traceparent.clone(),
         ..proposed.clone()
     };
     let mut machine = Machine::open(action, Some(Caller::Agent(proposed.agent.clone())), parent, world);
@@ -51,6 +66,14 @@ pub fn submit(
     if machine.action.state.is_paused() && machine.world.books.get(&books::pending(proposed))?.unwrap_or(0) >= limit {
         let detail = format!("The agent already has {limit} paused actions. Wait for some to end, or cancel them.");
         return Err(Reason::TooManyPending.because(detail).retry_after(PENDING_RETRY_AFTER));
+    }
+    // Reading again is harmless, and gives a fresher answer.
+    if submission.unkeyed.is_some()
+        && !machine.action.state.is_final()
+        && (!proposed.is_read() || machine.action.state.is_paused())
+    {
+        machine.world.books.set(books::undelivered(proposed), &proposed.id);
+        machine.action.attaches_to = Some(proposed.id.clone());
     }
     machine.finish(None)
 }
@@ -65,6 +88,8 @@ pub fn take_over(
 ) -> Result<Step, Refusal> {
     let action = Action {
         owner: predecessor.owner.clone(),
+        attaches_to: predecessor.attaches_to.clone(),
+        traceparent: predecessor.traceparent.clone(),
         predecessor: Some(predecessor.id.clone()),
         expires_at: predecessor.expires_at,
         routes: predecessor.routes.iter().chain(&predecessor.awaited_route).cloned().collect(),

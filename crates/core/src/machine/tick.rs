@@ -37,6 +37,7 @@ impl Machine<'_> {
             return self.resend();
         }
         match self.action.run.as_ref().map(|run| (run.next, run.attempt)) {
+            Some((Next::Answer, attempt)) if self.is_by_agent() => self.await_report(attempt),
             Some((Next::Answer, attempt)) => {
                 self.answered(attempt, &Answer::unanswered("the gate stopped while the tool held the call"), None)
             }

@@ -13,7 +13,7 @@ use serde_json::Value;
 
 use utoipa::ToSchema;
 
-use super::extract::{Bearer, Parameters, PathId, idempotency_key};
+use super::extract::{Bearer, Parameters, PathId, idempotency_key, traceparent};
 use super::view::{self, ActionView};
 use crate::problem::Problem;
 use crate::{App, body};
@@ -56,6 +56,7 @@ struct ActionList<'a> {
     post, path = "/v1/actions", request_body = Submission,
     params(
         ("Idempotency-Key" = Option<String>, Header, description = "Required unless the tool's effect is `read`"),
+        ("traceparent" = Option<String>, Header, description = "A W3C trace to continue"),
         ("wait" = Option<f64>, Query, minimum = 0, description = "10 by default, and 60 at most"),
     ),
     responses(
@@ -71,7 +72,8 @@ pub async fn submit(
     body: Body,
 ) -> Result<Response, Problem> {
     let (agent, wait) = (bearer.agent()?, query.wait(10)?);
-    let proposal = Proposal::from_json(body::json(body).await?)?;
+    let mut proposal = Proposal::from_json(body::json(body).await?)?;
+    proposal.submission.traceparent = traceparent(&headers);
     let submitted = app.engine.submit(agent, idempotency_key(&headers)?.as_deref(), proposal, wait).await?;
     let status = if submitted.is_new { StatusCode::CREATED } else { StatusCode::OK };
     Ok((status, Json(ActionView::new(&submitted.stored, &app)?)).into_response())
@@ -112,7 +114,7 @@ pub async fn prepare(
 
 /// Read an action
 ///
-/// With `wait`, answers once the action is final or in doubt.
+/// With `wait`, answers once the action is final, in doubt or claimable.
 #[utoipa::path(
     get, path = "/v1/actions/{id}",
     params(("id" = String, Path), ("wait" = Option<f64>, Query, minimum = 0, description = "0 by default, and 60 at most"),
@@ -138,6 +140,7 @@ pub async fn show(
         ("tool" = Option<String>, Query),
         ("agent" = Option<String>, Query),
         ("task" = Option<String>, Query),
+        ("final" = Option<bool>, Query, description = "`false` for only those that are not final"),
         ("alarm" = Option<bool>, Query, description = "`true` for only those with an alarm"),
         ("since" = Option<String>, Query, format = DateTime, description = "Created at or after"),
         ("until" = Option<String>, Query, format = DateTime, description = "Created before"),
@@ -147,7 +150,7 @@ pub async fn show(
     responses((status = 200, body = ActionList, description = "One page, which may be short and still have a `next`")),
 )]
 pub async fn list(State(app): State<App>, Bearer(caller): Bearer, query: Parameters) -> Result<Response, Problem> {
-    query.refuse_all_but(&["state", "tool", "agent", "task", "alarm", "since", "until", "limit", "cursor"])?;
+    query.refuse_all_but(&["state", "tool", "agent", "task", "final", "alarm", "since", "until", "limit", "cursor"])?;
     let states: Vec<_> = state::State::ALL.iter().map(|state| state.as_str()).collect();
     let time = |name| {
         query.get(name, "an RFC 3339 time, such as 2027-01-02T03:04:05Z", |text| text.replace(' ', "+").parse().ok())
@@ -159,6 +162,7 @@ pub async fn list(State(app): State<App>, Bearer(caller): Bearer, query: Paramet
         tool: query.text("tool")?,
         agent: query.text("agent")?,
         task: query.text("task")?,
+        open: query.get("final", "false, or left out", |text| (text == "false").then_some(()))?.is_some(),
         alarm: query.get("alarm", "true, or left out", |text| (text == "true").then_some(()))?.is_some(),
         since: time("since")?,
         until: time("until")?,

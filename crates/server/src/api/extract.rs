@@ -113,3 +113,7 @@ pub fn idempotency_key(headers: &HeaderMap) -> Result<Option<String>, Refusal> {
     key.map(Some)
         .ok_or_else(|| Reason::KeyInvalid.because("Send one Idempotency-Key, as bare text or a quoted string."))
 }
+
+pub fn traceparent(headers: &HeaderMap) -> Option<String> {
+    Some(headers.get("traceparent")?.to_str().ok()?.to_owned())
+}

@@ -1,6 +1,7 @@
 //! The REST API. A route and its OpenAPI entry are registered together.
 
 mod actions;
+mod claims;
 mod commands;
 mod containment;
 mod discovery;
@@ -20,7 +21,7 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 pub use self::commands::{Claim, Justification, read_vote};
-pub use self::extract::{Parameters, PathId};
+pub use self::extract::{Bearer, Parameters, PathId, traceparent};
 use crate::App;
 use crate::problem::ProblemDocument;
 
@@ -47,6 +48,8 @@ pub fn routes() -> Router<App> {
         .routes(routes!(commands::resume))
         .routes(routes!(commands::resolve))
         .routes(routes!(commands::erase))
+        .routes(routes!(claims::claim))
+        .routes(routes!(claims::report))
         .routes(routes!(ledger::events))
         .routes(routes!(ledger::checkpoint))
         .routes(routes!(ledger::inclusion))

@@ -58,6 +58,11 @@ impl Template {
             .filter_map(|part| if let Part::Placeholder(placeholder) = part { Some(placeholder) } else { None })
     }
 
+    /// The text before its first placeholder.
+    pub fn lead(&self) -> &str {
+        if let Some(Part::Literal(text)) = self.parts.first() { text } else { "" }
+    }
+
     pub fn uses(&self, source: Source) -> bool {
         self.placeholders().any(|placeholder| placeholder.source == source)
     }

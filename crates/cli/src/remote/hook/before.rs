@@ -1,0 +1,74 @@
+//! Before a call: submit it, wait for it to be cleared, and claim it.
+
+use std::time::Duration;
+
+use anyhow::bail;
+use keyturn_core::canonical::text_of;
+use keyturn_core::state::State;
+use reqwest::Method;
+use serde::Serialize;
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+use tokio::time::Instant;
+
+use super::event::Event;
+use crate::remote::Client;
+
+/// Kept back from a wait, for the claim and for saying why.
+const LAST_STEPS: Duration = Duration::from_secs(2);
+
+#[derive(Serialize)]
+struct Submission<'a> {
+    tool: &'a str,
+    arguments: &'a RawValue,
+    task: &'a str,
+}
+
+/// `Ok` only once the gate has armed this call.
+pub async fn clear(client: &Client, event: &Event, deadline: Instant) -> anyhow::Result<()> {
+    let answer_by = deadline - LAST_STEPS.min((deadline - Instant::now()) / 4);
+    let paused =
+        event.open_actions(client).await?.into_iter().find(|action| state(action).is_some_and(State::is_stoppable));
+    let mut action = match paused {
+        Some(action) => action,
+        None => submit(client, event).await?,
+    };
+    loop {
+        let (id, time_left) = (text_of(&action["id"]), answer_by - Instant::now());
+        match state(&action) {
+            Some(State::AwaitingClaim) => {
+                return client.post(&Client::action_path(&id, "/claim"), &json!({"declinable": true})).await.map(drop);
+            }
+            Some(state) if state.is_stoppable() || state == State::Superseded => {
+                if time_left.is_zero() {
+                    bail!(
+                        "action {id} is {state}, at {}. Tell the user, and make exactly the same call again to go on waiting.",
+                        text_of(&action["url"])
+                    );
+                }
+                action = client
+                    .get(&Client::action_path(&id, &format!("?follow=true&wait={}", time_left.as_secs_f64())))
+                    .await?
+                    .json()?;
+            }
+            Some(State::Executing | State::InDoubt | State::Succeeded) => {
+                bail!("action {id} has been run or claimed already. Its tool must have `run = \"agent\"`.")
+            }
+            _ => bail!("{} ({})", text_of(&action["message"]), text_of(&action["code"])),
+        }
+    }
+}
+
+async fn submit(client: &Client, event: &Event) -> anyhow::Result<Value> {
+    let submission = Submission { tool: &event.tool_name, arguments: &event.tool_input, task: &event.session_id };
+    client
+        .send(
+            client.request(Method::POST, "/v1/actions?wait=0").header("idempotency-key", event.key()).json(&submission),
+        )
+        .await?
+        .json()
+}
+
+fn state(action: &Value) -> Option<State> {
+    State::named(action["state"].as_str()?)
+}

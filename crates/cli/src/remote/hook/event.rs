@@ -1,0 +1,57 @@
+//! What Claude Code tells its hook, and how that names an action.
+
+use keyturn_core::canonical;
+use keyturn_core::digest::Digest;
+use reqwest::Method;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+
+use crate::remote::Client;
+
+#[derive(Deserialize)]
+pub struct Event {
+    pub hook_event_name: String,
+    pub session_id: String,
+    /// Set in a subagent.
+    agent_id: Option<String>,
+    tool_use_id: String,
+    pub tool_name: String,
+    pub tool_input: Box<RawValue>,
+    pub tool_response: Option<Box<RawValue>>,
+    pub error: Option<Value>,
+}
+
+pub enum Moment {
+    Before,
+    After { ok: bool },
+}
+
+impl Event {
+    pub fn moment(&self) -> Option<Moment> {
+        match self.hook_event_name.as_str() {
+            "PreToolUse" => Some(Moment::Before),
+            "PostToolUse" => Some(Moment::After { ok: true }),
+            "PostToolUseFailure" | "PermissionDenied" => Some(Moment::After { ok: false }),
+            _ => None,
+        }
+    }
+
+    /// A call's id alone is not enough, since some models number their calls afresh in each conversation.
+    pub fn key(&self) -> String {
+        format!(
+            "claude-code:{}",
+            Digest::of_json(&json!([self.session_id, self.agent_id, self.tool_use_id, self.tool_name]))
+        )
+    }
+
+    /// The session's open actions for this very call, newest first. A call that is tried again has a new id.
+    pub async fn open_actions(&self, client: &Client) -> anyhow::Result<Vec<Value>> {
+        let query = [("final", "false"), ("task", &self.session_id), ("tool", &self.tool_name)];
+        let mut page = client.send(client.request(Method::GET, "/v1/actions").query(&query)).await?.json()?;
+        let arguments = canonical::parse_stored(self.tool_input.get().as_bytes()).unwrap_or_default();
+        let mut actions = page["items"].as_array_mut().map(std::mem::take).unwrap_or_default();
+        actions.retain(|action| canonical::equal(&action["document"]["arguments"], &arguments));
+        Ok(actions)
+    }
+}

@@ -1,0 +1,80 @@
+//! Tools that the agent runs itself.
+
+use axum::Json;
+use axum::body::Body;
+use axum::extract::State;
+use axum::response::{IntoResponse, Response};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use utoipa::ToSchema;
+
+use super::extract::{Bearer, PathId};
+use super::view::ActionView;
+use crate::problem::Problem;
+use crate::{App, body};
+
+#[derive(Default, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct ClaimTerms {
+    /// Somebody may yet decline the call, and then no report comes. It then ends as `claim.lapsed`, and not in doubt.
+    #[serde(default)]
+    declinable: bool,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Claimed<'a> {
+    #[serde(flatten)]
+    action: ActionView<'a>,
+    /// A JWS by the gate's key, given once.
+    fence: String,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Report {
+    /// `false` says that the tool did nothing.
+    ok: bool,
+    result: Option<Value>,
+}
+
+/// Claim a cleared action, to run it
+///
+/// For its agent. Every check is made again. Only a 200 allows the call, and a second claim is 409.
+#[utoipa::path(
+    post,
+    path = "/v1/actions/{id}/claim",
+    params(("id" = String, Path)),
+    request_body = Option<ClaimTerms>,
+    responses((status = 200, body = Claimed, description = "The armed action, and its fence")),
+)]
+pub async fn claim(
+    State(app): State<App>,
+    Bearer(caller): Bearer,
+    PathId(id): PathId,
+    body: Body,
+) -> Result<Response, Problem> {
+    let ClaimTerms { declinable } = body::optional(body).await?;
+    let (stored, fence) = app.engine.claim(&caller, &id, declinable).await?;
+    Ok(Json(Claimed { action: ActionView::new(&stored, &app)?, fence }).into_response())
+}
+
+/// Report how a claimed action went
+///
+/// For its agent. With no report within the tool's `timeout` the action is in doubt, and a late one settles it.
+#[utoipa::path(
+    post,
+    path = "/v1/actions/{id}/report",
+    params(("id" = String, Path)),
+    request_body = Report,
+    responses((status = 200, body = ActionView, description = "The action")),
+)]
+pub async fn report(
+    State(app): State<App>,
+    Bearer(caller): Bearer,
+    PathId(id): PathId,
+    body: Body,
+) -> Result<Response, Problem> {
+    let Report { ok, result } = body::typed(body).await?;
+    let stored = app.engine.report(&caller, &id, ok, &result.unwrap_or_default()).await?;
+    Ok(Json(ActionView::new(&stored, &app)?).into_response())
+}

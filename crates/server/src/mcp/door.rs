@@ -1,0 +1,163 @@
+//! MCP's methods, each passed to the engine.
+
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use axum::http::request::Parts;
+use keyturn_config::WAIT_TOOL;
+use keyturn_core::directory::Caller;
+use keyturn_core::machine::Unkeyed;
+use keyturn_core::refusal::{Reason, Refusal};
+use keyturn_engine::{Proposal, Stored};
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, CancelTaskParams, CreateTaskResult, GetTaskParams, GetTaskResult,
+    Implementation, ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig,
+};
+use rmcp::service::RequestContext;
+use rmcp::{ErrorData, RoleServer, ServerHandler};
+use serde_json::{Value, json};
+use tokio::time::Instant;
+
+use super::{outcome, tools};
+use crate::App;
+use crate::api::traceparent;
+
+/// Well inside the 60 s after which most clients give up.
+const ANSWER_WITHIN: Duration = Duration::from_secs(40);
+const INSTRUCTIONS: &str = "These tools are behind a gate. A call may be refused, or paused until people approve it. \
+    Its answer says what to do next.";
+
+type Context = RequestContext<RoleServer>;
+
+#[derive(Clone)]
+pub struct Door(pub App);
+
+/// What the HTTP request knows and the protocol does not.
+pub struct Visit {
+    caller: Caller,
+    arguments: Value,
+    pub answered_with: OnceLock<Arc<Stored>>,
+}
+
+impl Visit {
+    pub fn new(caller: Caller, arguments: Option<Value>) -> Self {
+        Self { caller, arguments: arguments.unwrap_or_else(|| json!({})), answered_with: OnceLock::new() }
+    }
+
+    fn of(context: &Context) -> Result<(&Self, &Parts), ErrorData> {
+        let found =
+            context.extensions.get::<Parts>().and_then(|head| Some((&**head.extensions.get::<Arc<Self>>()?, head)));
+        found.ok_or_else(|| ErrorData::internal_error("The request has no caller.", None))
+    }
+}
+
+impl Door {
+    /// A new pause is answered at once, so that the model can say so. Its repeat waits, unless the client can poll.
+    async fn call(
+        &self,
+        name: &str,
+        visit: &Visit,
+        head: &Parts,
+        context: &Context,
+        can_poll: bool,
+    ) -> Result<Arc<Stored>, Refusal> {
+        let (engine, config, deadline) = (&self.0.engine, self.0.engine.config(), Instant::now() + ANSWER_WITHIN);
+        let tool = tools::named(&config, name);
+        if config.tools.get(tool).is_some_and(|tool| tool.terms.by_agent) {
+            return Err(
+                Reason::RequestInvalid.because("The agent runs this tool itself, so it cannot be called over MCP.")
+            );
+        }
+        let meta = |key: &str| context.meta.get(key).cloned();
+        let task = meta("keyturn/task").or_else(|| Some(head.headers.get("keyturn-task")?.to_str().ok()?.into()));
+        let mut body = json!({"tool": tool, "task": task, "context": meta("keyturn/context")});
+        body["arguments"] = visit.arguments.clone();
+        let mut proposal = Proposal::from_json(body)?;
+        let key = context.meta.get("keyturn/idempotencyKey").map(keyturn_core::canonical::text_of);
+        proposal.submission.unkeyed = key.is_none().then(Unkeyed::default);
+        proposal.submission.traceparent =
+            meta("traceparent").and_then(|it| Some(it.as_str()?.to_owned())).or_else(|| traceparent(&head.headers));
+        let submitted = engine.submit(&visit.caller, key.as_deref(), proposal, ANSWER_WITHIN).await?;
+        if submitted.is_new || (can_poll && submitted.stored.action.state.is_paused()) {
+            return Ok(submitted.stored);
+        }
+        engine.await_rest(&visit.caller, &submitted.stored.action.id, deadline - Instant::now(), true).await
+    }
+
+    async fn wait(&self, visit: &Visit) -> Result<Arc<Stored>, Refusal> {
+        let id =
+            visit.arguments["id"].as_str().ok_or_else(|| Reason::RequestInvalid.because("Give the action's `id`."))?;
+        self.0.engine.await_rest(&visit.caller, id, ANSWER_WITHIN, true).await
+    }
+
+    async fn latest(&self, visit: &Visit, id: &str) -> Result<Arc<Stored>, ErrorData> {
+        self.0.engine.await_rest(&visit.caller, id, Duration::ZERO, true).await.map_err(error)
+    }
+}
+
+impl ServerHandler for Door {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().enable_tasks().build())
+            .with_server_info(Implementation::new("keyturn", env!("CARGO_PKG_VERSION")))
+            .with_instructions(INSTRUCTIONS)
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        context: Context,
+    ) -> Result<ListToolsResult, ErrorData> {
+        let is_granted = self.0.engine.grant_of(&Visit::of(&context)?.0.caller).await.map_err(error)?;
+        Ok(ListToolsResult::with_all_items(tools::list(&self.0.engine.config(), is_granted)))
+    }
+
+    async fn call_tool(&self, request: CallToolRequestParams, context: Context) -> Result<CallToolResponse, ErrorData> {
+        let (visit, head) = Visit::of(&context)?;
+        let is_wait = request.name == WAIT_TOOL;
+        let can_poll = !is_wait && context.client_capabilities().is_some_and(|it| it.supports_tasks());
+        let stored = if is_wait {
+            self.wait(visit).await
+        } else {
+            self.call(&request.name, visit, head, &context, can_poll).await
+        };
+        Ok(match stored {
+            Ok(stored) if can_poll && !stored.action.is_at_rest() => {
+                CallToolResponse::Task(CreateTaskResult::new(outcome::working(&stored.action.id, &stored.action)))
+            }
+            Ok(stored) => outcome::result(visit.answered_with.get_or_init(|| stored), &self.0).into(),
+            Err(refusal) => outcome::refusal(&refusal).into(),
+        })
+    }
+
+    async fn get_task(&self, request: GetTaskParams, context: Context) -> Result<GetTaskResult, ErrorData> {
+        let (visit, _) = Visit::of(&context)?;
+        let stored = self.latest(visit, &request.task_id).await?;
+        Ok(GetTaskResult::new(outcome::task(&request.task_id, visit.answered_with.get_or_init(|| stored), &self.0)))
+    }
+
+    /// It is only a wish: an action that may have been sent goes on, and its task shows how it ends.
+    async fn cancel_task(&self, request: CancelTaskParams, context: Context) -> Result<(), ErrorData> {
+        let (visit, _) = Visit::of(&context)?;
+        let stored = self.latest(visit, &request.task_id).await?;
+        match self
+            .0
+            .engine
+            .cancel(&visit.caller, &stored.action.id, "Its MCP client cancelled the task.".to_owned())
+            .await
+        {
+            Ok(cancelled) => drop(visit.answered_with.set(cancelled)),
+            Err(refusal) if matches!(refusal.reason, Reason::ActionSent | Reason::ActionFinal) => {}
+            Err(refusal) => return Err(error(refusal)),
+        }
+        Ok(())
+    }
+}
+
+fn error(Refusal { reason, detail, .. }: Refusal) -> ErrorData {
+    let data = Some(json!({"code": reason}));
+    if reason.status() < 500 {
+        ErrorData::invalid_params(detail, data)
+    } else {
+        ErrorData::internal_error(detail, data)
+    }
+}

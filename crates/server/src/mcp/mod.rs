@@ -1,0 +1,76 @@
+//! The MCP door. It keeps no session: what a call waits for is in the store, so any node can answer its repeat.
+
+mod door;
+mod message;
+mod outcome;
+mod pending;
+mod tools;
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::body::Body;
+use axum::extract::{Request, State};
+use axum::http::header::CONTENT_LENGTH;
+use axum::response::{IntoResponse, Response};
+use axum::routing::any;
+use keyturn_config::PublicUrl;
+use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
+use rmcp::transport::streamable_http_server::{StreamableHttpServerConfig, StreamableHttpService};
+
+use self::door::{Door, Visit};
+use self::message::Message;
+use self::pending::Pending;
+use crate::api::Bearer;
+use crate::problem::Problem;
+use crate::{App, body};
+
+struct Endpoint {
+    service: StreamableHttpService<Door, NeverSessionManager>,
+    pending: Pending,
+}
+
+pub fn routes(app: &App) -> Router<App> {
+    // Every request needs a bearer token, which a page that has rebound a name does not have. So any Host will do.
+    let config = StreamableHttpServerConfig::default()
+        .with_legacy_session_mode(false)
+        .with_json_response(true)
+        .disable_allowed_hosts()
+        .with_allowed_origins(origins(&app.url));
+    let door = Door(app.clone());
+    let service = StreamableHttpService::new(move || Ok(door.clone()), Arc::default(), config);
+    let endpoint = Arc::new(Endpoint { service, pending: Pending::default() });
+    Router::new().route(
+        "/mcp",
+        any(async move |State(app): State<App>, bearer: Bearer, request: Request| {
+            endpoint.answer(&app, &bearer, request).await
+        }),
+    )
+}
+
+fn origins(public: &PublicUrl) -> Vec<String> {
+    let own = url::Url::parse(&public.join("/"))
+        .ok()
+        .and_then(|url| Some(format!("{}://{}:{}", url.scheme(), url.host_str()?, url.port_or_known_default()?)));
+    ["http://localhost:*", "http://127.0.0.1:*", "http://[::1]:*"].map(str::to_owned).into_iter().chain(own).collect()
+}
+
+impl Endpoint {
+    async fn answer(&self, app: &App, bearer: &Bearer, request: Request) -> Result<Response, Problem> {
+        let (caller, (mut head, body)) = (bearer.agent()?, request.into_parts());
+        let Message { envelope, arguments } = Message::read(&body::bytes(body).await?);
+        if envelope["method"] == "notifications/cancelled" {
+            self.pending.cancel(caller, &envelope["params"]["requestId"]);
+        }
+        let request = self.pending.enter(caller, &envelope["id"]);
+        let visit = Arc::new(Visit::new(caller.clone(), arguments));
+        head.extensions.insert(visit.clone());
+        head.headers.remove(CONTENT_LENGTH);
+        let response = self.service.handle(Request::from_parts(head, Body::from(envelope.to_string()))).await;
+        // A client that has hung up never gets here, since its request has been dropped.
+        if let Some(stored) = visit.answered_with.get().filter(|_| !request.is_cancelled()) {
+            app.engine.deliver(&stored.action).await;
+        }
+        Ok(response.into_response())
+    }
+}

@@ -1,0 +1,95 @@
+//! The kinds of tool, behind the one way to call them.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use keyturn_core::call::Answer;
+use keyturn_core::canonical;
+use keyturn_core::decision::ArgumentError;
+use keyturn_core::document::Document;
+use keyturn_core::fence::Fence;
+use keyturn_core::keys::PrivateKey;
+use keyturn_core::time::Time;
+use serde_json::Value;
+
+use crate::command::CommandTool;
+use crate::credential::Credential;
+use crate::http_tool::HttpTool;
+use crate::mcp::McpTool;
+use crate::template::{RenderError, Values};
+
+pub enum Executor {
+    Http(Box<HttpTool>),
+    Command(CommandTool),
+    Mcp(McpTool),
+    /// The agent runs it, under a claim.
+    Agent,
+}
+
+/// What a tool is asked.
+#[derive(Clone, Copy)]
+pub struct Call<'a> {
+    pub action_id: &'a str,
+    pub arguments: &'a Value,
+    pub credential: Option<&'a Arc<Credential>>,
+    pub traceparent: Option<&'a str>,
+    pub now: Time,
+}
+
+/// A fence, with the key that signs it for the very request that it goes with.
+pub(crate) type Permit<'a> = Option<(Fence, &'a PrivateKey)>;
+
+impl<'a> Call<'a> {
+    pub(crate) fn values(&self) -> Values<'a> {
+        Values { arguments: self.arguments, action_id: Some(self.action_id), result: None }
+    }
+}
+
+impl Executor {
+    pub fn operation(&self) -> &str {
+        match self {
+            Self::Http(http) => http.operation(),
+            Self::Command(_) => "exec",
+            Self::Mcp(_) => McpTool::OPERATION,
+            Self::Agent => "claim",
+        }
+    }
+
+    /// Where these arguments would go, if they make a whole request.
+    pub fn target(&self, tool: &str, arguments: &Value) -> Result<String, ArgumentError> {
+        let values = Values { arguments, action_id: None, result: None };
+        let target = match self {
+            Self::Http(http) => http.target(values),
+            Self::Command(command) => command.target(values),
+            Self::Mcp(mcp) => Ok(mcp.target()),
+            Self::Agent => Ok(format!("agent:{tool}")),
+        };
+        target.map_err(|error: RenderError| error.into_argument_error().unwrap_or_default())
+    }
+
+    /// Makes the one attempt that the fence allows, with the arguments of the document that it names.
+    pub async fn call(&self, fence: Fence, document: &Document, call: Call<'_>, gate_key: &PrivateKey) -> Answer {
+        let time_left = fence.expires_at().since(call.now);
+        if time_left.is_zero() || fence.action() != document.digest() {
+            return Answer::not_taken("its fence expired before it could be sent");
+        }
+        self.send(Some((fence, gate_key)), Call { arguments: &document.arguments, ..call }, time_left).await
+    }
+
+    /// What an agent gets for its claim.
+    pub fn sign_claim(fence: Fence, document: &Document, gate_key: &PrivateKey) -> String {
+        let (target, body) =
+            (document.target.as_deref().unwrap_or_default(), canonical::to_string(&document.arguments));
+        fence.sign(gate_key, Self::Agent.operation(), target, body.as_bytes())
+    }
+
+    /// Only a readback, by a tool that reads, goes without a permit.
+    pub(crate) async fn send(&self, permit: Permit<'_>, call: Call<'_>, timeout: Duration) -> Answer {
+        match self {
+            Self::Http(http) => http.send(permit, call, timeout).await,
+            Self::Command(command) => command.run(call, timeout).await,
+            Self::Mcp(mcp) => mcp.send(permit, call, timeout).await,
+            Self::Agent => Answer::not_taken("its agent runs it"),
+        }
+    }
+}
