@@ -2,11 +2,13 @@
 
 import os
 import queue
+import signal
 import socket
 import subprocess
 import threading
 import time
 from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,11 +21,16 @@ EXAMPLES = ROOT / "examples"
 KEYTURN = Path(os.environ.get("KEYTURN_BIN", ROOT / "target/debug/keyturn")).resolve()
 # Seconds after which a signal that has not come fails the test.
 PATIENCE = 60
+# Each worker has its own, below those that the system hands out, so that none is taken before its server starts.
+WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+PORTS = iter(range(20000 + 500 * WORKER, 20500 + 500 * WORKER))
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    for port in PORTS:
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    raise AssertionError("No port is free")
 
 
 def in_background(function, *args, **kwargs):
@@ -44,9 +51,8 @@ class Process:
     def __init__(self, *argv, env=(), cwd=None):
         # A gate or database that the developer's shell names must not be reached from here.
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("KEYTURN_")}
-        self.child = subprocess.Popen(
-            argv, env={**inherited, **dict(env)}, cwd=cwd, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
-        )
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        self.child = subprocess.Popen(argv, env={**inherited, **dict(env)}, cwd=cwd, text=True, **pipes)
         self.lines = []
         self._unread = queue.Queue()
         self._reader = in_background(self._read)
@@ -59,6 +65,9 @@ class Process:
                 self._unread.put(self.lines[-1])
         self._unread.put(None)
 
+    def send(self, line):
+        print(line, file=self.child.stdin, flush=True)
+
     def expect(self, text):
         """Return the next line that holds the text."""
         while (line := self._unread.get(timeout=PATIENCE)) is not None:
@@ -66,21 +75,22 @@ class Process:
                 return line
         raise AssertionError(f"{self.child.args} ended without printing {text!r}")
 
-    def finish(self):
+    def finish(self, status=0):
         self._reader.result(PATIENCE)
-        assert self.child.wait(PATIENCE) == 0, self.lines
+        assert self.child.wait(PATIENCE) == status, self.lines
         return self.lines
 
     def kill(self):
         self.child.kill()
         self.child.wait()
+        self.child.stdin.close()
 
 
 class Gate:
-    """A gate on a copy of a config that has the agent `support`, and the operator and approver `ana`."""
+    """A gate on a copy of a config that has an agent, and the operator and approver `ana`."""
 
-    def __init__(self, spawn, folder, source, replace, env=()):
-        self._spawn, self._folder, self._env = spawn, folder, env
+    def __init__(self, spawn, folder, source, replace, env=(), agent="support"):
+        self._spawn, self._folder, self._env = spawn, folder, dict(env)
         address = f"127.0.0.1:{free_port()}"
         self.url = f"http://{address}"
         for file in [*source.glob("*.cedar"), *source.glob("*.json")]:
@@ -95,13 +105,19 @@ class Gate:
             assert old in config
             config = config.replace(old, new)
         (folder / "keyturn.toml").write_text(config)
-        self.token = self._command("token", "create", "support")
+        if "[mcp." in config:
+            self.pin()
+        self.token = self._command("token", "create", agent)
         self._ana = self._command("token", "create", "ana")
+        self.ana_headers = {"Authorization": f"Bearer {self._ana}"}
         self.agent_env = {"KEYTURN_URL": self.url, "KEYTURN_TOKEN": self.token}
         self.start()
 
     def _command(self, *argv):
-        done = subprocess.run([KEYTURN, *argv], cwd=self._folder, env={}, stdout=subprocess.PIPE, text=True, check=True)
+        env = {"PATH": os.environ["PATH"], **self._env}
+        done = subprocess.run(
+            [KEYTURN, *argv], cwd=self._folder, env=env, stdout=subprocess.PIPE, text=True, check=True
+        )
         return done.stdout.strip()
 
     def start(self):
@@ -110,6 +126,13 @@ class Gate:
 
     def kill(self):
         self._process.kill()
+
+    def pin(self):
+        return self._command("pin")
+
+    def reload(self):
+        self._process.child.send_signal(signal.SIGHUP)
+        self._process.expect("reloaded")
 
     def as_ana(self, *argv):
         return self._command(*argv, "--url", self.url, "--token", self._ana)
@@ -121,7 +144,7 @@ class Gate:
         self.as_ana("reject", action_id, "--key", "ana.pem", "--note", note)
 
     def read(self, path):
-        return httpx.get(self.url + path, headers={"Authorization": f"Bearer {self._ana}"}).raise_for_status().json()
+        return httpx.get(self.url + path, headers=self.ana_headers, timeout=PATIENCE).raise_for_status().json()
 
     def actions(self):
         """Oldest first."""

@@ -1,0 +1,41 @@
+// A start, not a sandbox: the scanner reads text, and does not see into scripts, aliases or variables.
+
+@id("coding")
+permit (principal == Agent::"claude", action, resource);
+
+@id("no-secrets") @outcome("resample")
+@message("Leave keys and tokens out of commands and files. Read them from the environment.")
+forbid (principal, action, resource)
+when { context.findings.containsAny(["secret.private_key", "secret.token"]) };
+
+// Only for commands, since a file may well mention `rm -r` or `DROP TABLE`.
+@id("destructive-command") @outcome("require_approval") @approval("developers")
+@message("This command may destroy data or history.")
+forbid (principal, action == Action::"Bash", resource)
+when { context.findings.containsAny(["shell.destructive", "git.destructive", "sql.destructive"]) };
+
+@id("credential-files") @outcome("require_approval") @approval("developers")
+@message("This names a file that tends to hold credentials.")
+forbid (principal, action, resource)
+when { context.findings.contains("path.secret") };
+
+@id("hidden-text") @outcome("require_approval") @approval("developers")
+@message("This has characters that hide or reorder text.")
+forbid (principal, action, resource)
+when { context.findings.containsAny(["text.bidi", "text.invisible"]) };
+
+@id("unsandboxed") @outcome("require_approval") @approval("developers")
+@message("This command asks to run outside Claude Code's sandbox.")
+forbid (principal, action == Action::"Bash", resource)
+when { context.args has dangerouslyDisableSandbox && context.args.dangerouslyDisableSandbox };
+
+// These two catch a slip, not a determined agent. Keep the hook's settings where the agent cannot write.
+@id("settings-edit")
+@message("Claude Code's settings and git's hooks are for the user to change.")
+forbid (principal, action in [Action::"Edit", Action::"Write"], resource)
+when { context.args.file_path like "*.claude/settings*" || context.args.file_path like "*.git/hooks/*" };
+
+@id("settings-command") @outcome("require_approval") @approval("developers")
+@message("This command names Claude Code's settings or git's hooks.")
+forbid (principal, action == Action::"Bash", resource)
+when { context.args.command like "*.claude/settings*" || context.args.command like "*.git/hooks*" };
