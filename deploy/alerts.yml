@@ -1,0 +1,66 @@
+# Prometheus rules, for a scrape job named `keyturn` that has one deployment's nodes.
+# Every node reports the same depths, so those take the maximum. docs/operations.md has the remedies.
+groups:
+  - name: keyturn
+    rules:
+      - alert: KeyturnDown
+        expr: up{job="keyturn"} == 0 or absent(up{job="keyturn"})
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: A gate cannot be scraped. It is down, or its database is.
+
+      - alert: KeyturnNotReady
+        expr: keyturn_ready == 0
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: A node takes no actions. If its rules are stale, give it the current files and reload it.
+
+      - alert: KeyturnAlarm
+        # An alarm is never cleared, so this fires for an hour after each new one.
+        expr: max by (job) (keyturn_alarms) > max by (job) (min_over_time(keyturn_alarms[1h]))
+        labels: { severity: critical }
+        annotations:
+          summary: A tool shows an effect that should not exist. See `keyturn list --stuck`.
+
+      - alert: KeyturnActionInDoubt
+        expr: max by (job) (keyturn_actions_in_doubt) > 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: Nobody knows whether an action happened. Look it up at the tool, and `keyturn resolve` it.
+
+      - alert: KeyturnApprovalWaiting
+        expr: max by (job) (keyturn_oldest_wait_seconds{state="awaiting_approval"}) > 4 * 3600
+        labels: { severity: warning }
+        annotations:
+          summary: An action that awaits votes is over four hours old.
+
+      - alert: KeyturnToolUnreachable
+        expr: sum by (job, tool) (increase(keyturn_tool_seconds_count{kind="call", answer=~"not_taken|unanswered"}[5m])) > 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: Calls to {{ $labels.tool }} keep failing to be sent or answered.
+
+      - alert: KeyturnNoticesLate
+        expr: max by (job) (keyturn_outbox_lag_seconds) > 900
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: An email or a webhook has waited for 15 minutes. Run `keyturn doctor`, and read the log.
+
+      - alert: KeyturnTimersLate
+        expr: max by (job) (keyturn_timer_lag_seconds) > 60
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: Expiries and retries are over a minute late. Check the database's load and free space.
+
+      - alert: KeyturnSlowCommits
+        expr: histogram_quantile(0.99, sum by (job, instance, le) (rate(keyturn_step_seconds_bucket[5m]))) > 1
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: One step in a hundred takes over a second to commit.
