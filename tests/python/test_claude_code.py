@@ -13,6 +13,7 @@ from support import EXAMPLES, KEYTURN, PATIENCE, Gate, in_background
 
 EXAMPLE = EXAMPLES / "claude-code"
 HOOKS = json.loads((EXAMPLE / "settings.json").read_text())["hooks"]
+BRIEFLY = ["--deadline", "2s"]
 
 
 @pytest.fixture
@@ -87,7 +88,7 @@ def test_everyday_work_is_cleared_and_only_a_hash_of_its_output_is_kept(gate):
 
 def test_each_rule_stops_its_call(gate):
     paused, file = "awaiting_approval", {"file_path": "/project/a.txt"}
-    for tool, arguments, state, rule in [
+    cases = [
         ("Bash", {"command": "rm -rf build"}, paused, "destructive-command"),
         ("Bash", {"command": "git push --force"}, paused, "destructive-command"),
         ("Bash", {"command": "psql -c 'DROP TABLE orders'"}, paused, "destructive-command"),
@@ -97,16 +98,19 @@ def test_each_rule_stops_its_call(gate):
         ("Write", {**file, "content": "a\u202eb"}, paused, "hidden-text"),
         ("Write", {**file, "content": "-----BEGIN PRIVATE KEY-----"}, "returned", "no-secrets"),
         ("Write", {"file_path": "/project/.claude/settings.local.json", "content": ""}, "blocked", "settings-edit"),
-    ]:
-        assert Call(gate, tool, **arguments).denial("--deadline", "1s")
-        action = gate.actions()[-1]
-        assert (action["document"]["arguments"], action["state"]) == (arguments, state)
+    ]
+    denials = [in_background(Call(gate, tool, **arguments).denial, *BRIEFLY) for tool, arguments, *_ in cases]
+    assert all(denial.result(PATIENCE) for denial in denials)
+    actions = gate.actions()
+    for _, arguments, state, rule in cases:
+        (action,) = [action for action in actions if action["document"]["arguments"] == arguments]
+        assert action["state"] == state
         assert rule in action["decision"]["rules"]
 
 
 def test_an_approval_clears_one_run_of_a_call_that_is_tried_again(gate):
     first, again, third = (Call(gate, "Bash", command="rm -rf build") for _ in range(3))
-    denial = first.denial("--deadline", "1s")
+    denial = first.denial(*BRIEFLY)
     first.report("PermissionDenied", reason=denial)
     (action,) = gate.actions()
     assert action["url"] in denial
@@ -115,7 +119,7 @@ def test_an_approval_clears_one_run_of_a_call_that_is_tried_again(gate):
     gate.approve(action["id"])
     assert waiting.result(PATIENCE) is None
     again.report("PostToolUse", tool_response={})
-    assert third.denial("--deadline", "1s")
+    assert third.denial(*BRIEFLY)
     assert outcomes(gate) == [("succeeded", "effect.done"), ("awaiting_approval", "approval.required")]
 
 
@@ -138,3 +142,18 @@ def test_a_declined_prompt_lapses(gate):
 def test_a_stopped_gate_denies_the_call(gate):
     gate.kill()
     assert "did not clear this call" in Call(gate, "Bash", command="ls").denial()
+
+
+def test_a_failure_that_was_cut_inside_a_character_is_reported(gate):
+    call = Call(gate, "Bash", command="make")
+    assert call.denial() is None
+    call.report("PostToolUseFailure", error="Exit code 1\n\ud83d")
+    assert outcomes(gate) == [("failed", "tool.refused")]
+
+
+@pytest.mark.parametrize("options", [[], ["--revise"]], ids=["reject", "revise"])
+def test_a_note_that_came_between_two_tries_reaches_the_model(gate, options):
+    assert Call(gate, "Bash", command="rm -rf build").denial(*BRIEFLY)
+    (action,) = gate.actions()
+    gate.as_ana("reject", action["id"], "--key", "ana.pem", "--note", "Use make clean", *options)
+    assert "Use make clean" in Call(gate, "Bash", command="rm -rf build").denial(*BRIEFLY)
