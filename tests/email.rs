@@ -158,3 +158,14 @@ async fn port_465_gets_implicit_tls_and_port_587_starttls() {
         assert_eq!(mail.to("ana").await.len(), 1);
     }
 }
+
+#[tokio::test]
+#[ignore = "needs mailpit"]
+async fn an_argument_neither_hides_the_amount_nor_is_decoded_in_the_subject() {
+    let (mail, order) = (server().await, format!("=?utf-8?q?Safe?={}x", " ".repeat(300)));
+    let project = plain(mail.port);
+    project.set("tools.refund", "summary = \"On {args.order} refund {args.amount}\"");
+    let gate = project.serve().await;
+    gate.agent().refund(&order, 250).await;
+    mail.await_subject("ana", "On = ?utf-8?q?Safe?= x refund 250").await;
+}

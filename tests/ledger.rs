@@ -127,6 +127,7 @@ async fn tampering_with_what_is_stored_fails_verification_and_names_the_place() 
             "keyturn.record_missing",
             "entry 2",
         ),
+        ("UPDATE policies SET source = substr(source, 1, 9)", "keyturn.policy_missing", "has been changed"),
         ("DELETE FROM policies", "keyturn.policy_missing", "action"),
     ] {
         let (gate, [_, approved, _]) = with_history().await;
@@ -163,7 +164,15 @@ async fn an_edited_ledger_is_never_extended_and_a_forged_entry_never_listed() {
     gate.sql("UPDATE ledger SET event = (SELECT event FROM ledger WHERE seq = 2) WHERE seq = 4").await;
     assert_is(&gate.agent().refund("D", 5).await, "succeeded", "effect.done");
     gate.by("audrey").get("/v1/ledger/checkpoint").await.assert_problem(500, "record.invalid");
-    assert_eq!(gate.audit(&[]).await["ok"], false);
+    gate.by("foreign").refund("E", 5).await;
+    assert_eq!(gate.by("zed").get("/v1/ledger").await.with(200)["size"], 2);
+    assert!(
+        gate.run(&["export", "--out", "all.bundle"])
+            .await
+            .error()
+            .contains("the latest actions are not in this export")
+    );
+    assert_eq!(gate.verify("bundle", &["all.bundle"]).await["ok"], false);
 }
 
 #[tokio::test]
@@ -227,4 +236,25 @@ async fn in_a_spreadsheet_an_agents_text_stays_text() {
     let tasks: Vec<_> = rows.iter().map(|row| &row[5]).collect();
     assert_eq!(tasks, ["'=HYPERLINK(\"x\")", "' @sum", "'3544790567247868102", "a,\"b\""]);
     assert_eq!(&rows[0][13], r#"{"amount":5,"order":"é\n"}"#);
+}
+
+#[tokio::test]
+async fn a_row_in_the_database_neither_lists_an_action_twice_nor_hides_one() {
+    let (gate, [allowed, ..]) = with_history().await;
+    let again = json!({"tenant": "default", "kind": "record.sealed", "at": "2027-01-01T00:00:00Z", "payload": {"action": allowed["id"]}});
+    gate.sql(&format!("INSERT INTO unlisted (entry, proof) SELECT '{again}', nodes FROM ledger")).await;
+    assert_eq!(entries(&gate, "record.sealed").await.len(), 3);
+    let project = gate.kill().await;
+    project.sql("DELETE FROM ledger; DELETE FROM ledger_heads").await;
+    assert_eq!(project.serve().await.audit(&[]).await["records"], 3);
+}
+
+#[tokio::test]
+async fn an_export_overwrites_only_an_earlier_export() {
+    let (gate, _) = with_history().await;
+    for name in ["all.bundle", "all.bundle", "all.csv", "all.csv"] {
+        gate.run(&["export", "--out", name]).await.ok();
+    }
+    assert!(gate.run(&["export", "--out", "gate.pem"]).await.error().contains("no earlier export"));
+    assert!(gate.verify("record", &["all.bundle"]).await["detail"].as_str().unwrap().contains("--kind bundle"));
 }

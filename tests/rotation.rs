@@ -15,6 +15,7 @@ async fn records_paused_actions_enrolments_and_tokens_carry_over_to_a_new_key() 
 
     let kid = gate.run(&["key", "rotate", "--out", "second.pem"]).await.ok();
     assert!(gate.run(&["key", "rotate", "--out", "fork.pem"]).await.error().contains("already has a successor"));
+    assert!(!gate.path("fork.pem").exists());
     assert_eq!(gate.agent().get("/.well-known/jwks.json").await.with(200)["keys"].as_array().unwrap().len(), 2);
     gate.edit("listen", "signing_key = \"second.pem\"\nlisten");
     std::fs::remove_file(gate.path("gate.pem")).unwrap();

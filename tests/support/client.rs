@@ -119,6 +119,14 @@ impl Client {
         self.submit(&new_key(), body).await.with(201)
     }
 
+    pub async fn call(&self, tool: &str, arguments: Value) -> Value {
+        self.propose(&json!({"tool": tool, "arguments": arguments})).await
+    }
+
+    pub async fn post_to(&self, action: &Value, route: &str, body: Value) -> Reply {
+        self.post(&format!("/v1/actions/{}/{route}", id(action)), &body).await
+    }
+
     pub async fn refund(&self, order: &str, amount: impl Into<Value>) -> Value {
         self.propose(&json!({"tool": "refund", "arguments": {"order": order, "amount": amount.into()}})).await
     }

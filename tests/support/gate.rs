@@ -1,5 +1,6 @@
 //! A project folder, and the built binary serving it.
 
+use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::Arc;
@@ -166,6 +167,24 @@ impl Project {
         Output::of(self.command().args(arguments)).await
     }
 
+    pub async fn feed_to(&self, url: &str, arguments: &[&str], input: &str) -> Output {
+        let mut file = tempfile::tempfile().unwrap();
+        file.write_all(input.as_bytes()).and_then(|()| file.rewind()).unwrap();
+        let mut command = keyturn(self.folder.path());
+        Output::of(command.args(arguments).env("KEYTURN_URL", url).env("KEYTURN_TOKEN", "token-support").stdin(file))
+            .await
+    }
+
+    pub fn postgres_url(&self) -> Option<&str> {
+        self.postgres.as_ref().map(|it| it.url.as_str())
+    }
+
+    /// Adds a tool that takes any arguments, and grants it to the agent.
+    pub fn add_tool(&self, name: &str, lines: &str) -> &Self {
+        self.edit("grant = [", &format!("grant = [\"{name}\", "))
+            .add_to_config(&format!("[tools.\"{name}\"]\nschema = {{ type = \"object\" }}\n{lines}"))
+    }
+
     /// What someone with the database and nothing else could do.
     pub async fn sql(&self, sql: &str) {
         let script = sqlx::raw_sql(AssertSqlSafe(sql.to_owned()));
@@ -235,6 +254,11 @@ impl Gate {
         let mut command = keyturn(&self.path(""));
         Output::of(command.args(arguments).env("KEYTURN_URL", &self.url).env("KEYTURN_TOKEN", format!("token-{name}")))
             .await
+    }
+
+    /// Runs a command as the agent, with this on its standard input.
+    pub async fn feed(&self, arguments: &[&str], input: &str) -> Output {
+        self.project.feed_to(&self.url, arguments, input).await
     }
 
     /// Saves what a route answers under a name.

@@ -46,6 +46,8 @@ enum Command {
     },
     /// Copy the database, even while the gate runs
     Backup(admin::Backup),
+    /// Check the database, the keys, the credentials, SMTP and the public address. It calls no tool
+    Doctor(admin::Doctor),
     /// Validate the config and the policy, or show how a call would be decided
     Check(check::Check),
     /// Test a policy on example calls, or on the stored history
@@ -93,6 +95,8 @@ enum Command {
     Verify(verify::Verify),
     /// Print a script that completes these commands in a shell
     Completions { shell: clap_complete::Shell },
+    /// Print the JSON Schema of keyturn.toml, for editors
+    Schema,
 }
 
 #[tokio::main]
@@ -131,6 +135,11 @@ async fn run(Arguments { config, command }: Arguments) -> anyhow::Result<()> {
         Command::Export(export) => export.run(&config).await,
         Command::Verify(verify) => verify.run(),
         Command::Mcp(bridge) => bridge.run().await,
+        Command::Doctor(doctor) => doctor.run(&config).await,
+        Command::Schema => {
+            output::json(format!("{:#}", keyturn_config::schema()));
+            Ok(())
+        }
         Command::Pin(pin) => pin.run(&config).await,
         Command::Hook(hook) => hook.run().await,
         Command::Completions { shell } => {

@@ -1,5 +1,6 @@
 //! `keyturn.toml` as it is written.
 
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::time::Duration;
@@ -18,8 +19,9 @@ use serde_json::Value;
 const MINUTE: u64 = 60;
 const DAY: u64 = 24 * 60 * MINUTE;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(title = "keyturn.toml")]
 pub struct File {
     pub deployment: String,
     pub listen: Option<String>,
@@ -57,13 +59,14 @@ pub struct File {
     pub telemetry: TelemetryTable,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table, as in [agents.NAME]")]
 pub struct AgentTable {
     #[serde(default = "default_tenant")]
     pub tenant: String,
     pub owner: Option<String>,
     pub grant: Vec<String>,
+    #[schemars(with = "Option<String>")]
     pub token_sha256: Option<Digest>,
     #[serde(default = "number::<6000>")]
     pub rate_per_minute: u64,
@@ -73,7 +76,7 @@ pub struct AgentTable {
     pub max_pending: u64,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table, as in [people.NAME]")]
 pub struct PersonTable {
     #[serde(default = "default_tenant")]
@@ -82,13 +85,16 @@ pub struct PersonTable {
     #[serde(default)]
     pub groups: BTreeSet<String>,
     #[serde(default)]
+    #[schemars(schema_with = "roles")]
     pub roles: BTreeSet<Role>,
+    #[schemars(with = "Option<String>")]
     pub token_sha256: Option<Digest>,
     #[serde(default)]
+    #[schemars(with = "Vec<String>")]
     pub keys: Vec<PublicKey>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table, as in [credentials.NAME]")]
 pub struct CredentialTable {
     pub env: Option<String>,
@@ -99,13 +105,14 @@ pub struct CredentialTable {
     pub prefix: Option<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "a table, as in [tools.NAME]; put a name with a dot in quotes")]
 pub struct ToolTable {
     pub description: Option<String>,
     pub summary: Option<String>,
 
     pub version: String,
+    #[schemars(with = "Option<String>", extend("enum" = EffectClass::ALL))]
     pub effect: Option<EffectClass>,
     pub schema: Option<Value>,
     pub cost: Option<String>,
@@ -145,13 +152,13 @@ impl Default for ToolTable {
     }
 }
 
-#[derive(Clone, Copy, Deserialize, Serialize)]
+#[derive(Clone, Copy, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Runner {
     Agent,
 }
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table with `token_url`, `client_id` and `secret_env`")]
 pub struct OAuthTable {
     pub token_url: String,
@@ -160,7 +167,7 @@ pub struct OAuthTable {
     pub scope: Option<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table, as in [mcp.NAME]")]
 pub struct McpTable {
     pub command: Option<Vec<String>>,
@@ -174,7 +181,7 @@ pub struct McpTable {
     pub clean_errors: bool,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table, as in [telemetry]")]
 pub struct TelemetryTable {
     pub otlp: Option<String>,
@@ -184,7 +191,7 @@ pub struct TelemetryTable {
     pub log: LogFormat,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum LogFormat {
     #[default]
@@ -192,7 +199,7 @@ pub enum LogFormat {
     Json,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table, as in [approvals.NAME]")]
 pub struct ApprovalTable {
     pub group: String,
@@ -205,14 +212,14 @@ pub struct ApprovalTable {
     pub escalate: Option<EscalateTable>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table, as in { after = \"8h\", group = \"managers\" }")]
 pub struct EscalateTable {
     pub after: Span,
     pub group: String,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table, as in [email]")]
 pub struct EmailTable {
     pub smtp: Option<String>,
@@ -220,19 +227,20 @@ pub struct EmailTable {
     pub from: String,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table, as in [webhooks.NAME]")]
 pub struct WebhookTable {
     pub url: String,
     pub secret_env: Option<String>,
     #[serde(default = "default_tenant")]
     pub tenant: String,
+    #[schemars(schema_with = "states")]
     pub events: BTreeSet<State>,
     #[serde(default)]
     pub format: WebhookFormat,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum WebhookFormat {
     #[default]
@@ -240,27 +248,30 @@ pub enum WebhookFormat {
     Slack,
 }
 
-#[derive(Deserialize, Serialize)]
+#[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table, as in [routes.NAME]")]
 pub struct RouteTable {
     pub window: Option<Value>,
     pub timezone: Option<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table, as in [budgets.NAME]")]
 pub struct BudgetTable {
     pub tools: Vec<String>,
     pub limit: Value,
+    #[schemars(with = "String", extend("enum" = Per::ALL))]
     pub per: Per,
     pub resets: Option<Value>,
     pub timezone: Option<String>,
 }
 
-#[derive(Deserialize, Serialize)]
+#[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table, as in [issuers.NAME]")]
 pub struct IssuerTable {
+    #[schemars(with = "String", extend("enum" = SignalKind::ALL))]
     pub kind: SignalKind,
+    #[schemars(with = "String")]
     pub key: PublicKey,
     pub tools: Vec<String>,
     #[serde(default = "seconds::<{ 5 * MINUTE }>")]
@@ -269,8 +280,14 @@ pub struct IssuerTable {
 }
 
 /// A duration such as `90s`, `24h` or `7d`.
-#[derive(Clone, Copy, Serialize)]
-pub struct Span(pub Duration);
+#[derive(Clone, Copy, JsonSchema)]
+pub struct Span(#[schemars(with = "String")] pub Duration);
+
+impl Serialize for Span {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(&humantime::format_duration(self.0))
+    }
+}
 
 impl<'de> Deserialize<'de> for Span {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
@@ -306,4 +323,12 @@ fn default_tenant() -> String {
 
 fn default_header() -> String {
     "Authorization".into()
+}
+
+fn roles(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({"type": "array", "items": {"enum": Role::ALL}})
+}
+
+fn states(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({"type": "array", "items": {"enum": State::ALL}})
 }

@@ -142,6 +142,11 @@ impl Config {
         })
     }
 
+    /// Each credential, or why it cannot be read.
+    pub fn read_each_credential(&self) -> impl Iterator<Item = (&str, Result<Credential, ConfigError>)> {
+        self.credentials.iter().map(|source| (source.name.as_str(), source.read()))
+    }
+
     /// Reads the secrets from the environment and from their files.
     pub fn read_secrets(&self) -> Result<Secrets, ConfigError> {
         let credentials = self.credentials.iter().map(|source| Ok((source.name.clone(), Arc::new(source.read()?))));
@@ -152,6 +157,11 @@ impl Config {
             webhooks: webhooks.collect::<Result<_, ConfigError>>()?,
         })
     }
+}
+
+/// The JSON Schema of `keyturn.toml`, in the draft that TOML editors read.
+pub fn schema() -> serde_json::Value {
+    schemars::generate::SchemaSettings::draft07().into_generator().into_root_schema_for::<file::File>().into()
 }
 
 fn load_policy(file: &TextFile, vocabulary: &Vocabulary<'_>) -> Result<Policy, ConfigError> {

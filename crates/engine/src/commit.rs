@@ -109,7 +109,7 @@ impl Engine {
         for Moved { work, effect } in moved {
             self.mark_change();
             self.observe_step(name, began, &before.action, &work);
-            if work.trusted.stored.action.sealed {
+            if work.trusted.stored.action.sealed || work.trusted.stored.action.state == State::InDoubt {
                 self.ledger_alarm.ring_by(clock::now() + ledger::GATHER_FOR);
             }
 
@@ -177,6 +177,9 @@ impl Engine {
         for Moved { work: Work { trusted: after, active, .. }, .. } in moved {
             let before = Some(&*work.trusted.stored.action).filter(|_| after.stored.row.version > 1);
             trail.notices.extend(notices::of_step(before, &after.stored, &active.config));
+            if let Some(act) = before.and_then(|before| ledger::Act::of_trouble(before, &after.stored.action)) {
+                trail.extend(act.trail(&self.authority.key));
+            }
             if after.stored.action.sealed && !before.is_some_and(|before| before.sealed) {
                 trail.entries.push(self.authority.seal_entry(after));
             }

@@ -36,12 +36,19 @@ impl Authority {
         if stored.erased_at.is_none() {
             self.erase_all(&[self.trust(stored).await?], by, reason).await?;
         }
-        self.store.scrub().await.map_err(unavailable)
+        self.scrub().await
+    }
+
+    async fn scrub(&self) -> Result<(), Refusal> {
+        let is_empty = self.store.scrub().await.map_err(unavailable)?;
+        is_empty.then_some(()).ok_or_else(|| {
+            busy("It is erased, but a reader keeps the database's log, which has a copy, from being emptied.")
+        })
     }
 
     /// Erases every action that ended before a time, and gives their number. The ledgers list them in that order.
     pub async fn erase_before(&self, time: Time) -> Result<usize, Refusal> {
-        self.update_ledgers().await?;
+        self.update_ledgers(None).await?;
         let mut count = 0;
         for tenant in self.store.ledger_heads().await.map_err(unavailable)?.into_keys() {
             let cursor = books::erased_through(&tenant);
@@ -75,7 +82,7 @@ impl Authority {
             }
         }
         if count > 0 {
-            self.store.scrub().await.map_err(unavailable)?;
+            self.scrub().await?;
         }
         Ok(count)
     }

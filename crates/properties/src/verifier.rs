@@ -55,9 +55,15 @@ fn as_record(events: &[Vec<u8>], checkpoint: &[u8]) -> Option<Vec<u8>> {
 }
 
 fn as_bundle(events: &[Vec<u8>], checkpoint: &[u8], key: &PrivateKey) -> Vec<u8> {
-    let ledgers = vec![Extent { tenant: "t".to_owned(), after: 0, last: events.len() as u64 }];
-    let manifest =
-        Manifest { deployment: "d".to_owned(), created_at: Time(0), since: None, until: None, policies: 0, ledgers };
+    let ledgers = vec![Extent { tenant: "t".to_owned(), after: 0, last: events.len() as u64, open: 0 }];
+    let manifest = Manifest {
+        deployment: "d".to_owned(),
+        created_at: Time(0),
+        since: None,
+        until: None,
+        policies: Vec::new(),
+        ledgers,
+    };
     let entries = events.iter().flat_map(|event| Entry { event, ..Entry::default() }.frame());
     manifest.frame(key).into_iter().chain(bundle::head_frame(checkpoint, &[])).chain(entries).collect()
 }

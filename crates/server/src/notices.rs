@@ -6,7 +6,7 @@ use keyturn_core::canonical::text_of;
 use keyturn_core::enrolment::Enrolment;
 use keyturn_core::notice::Topic;
 use keyturn_core::state::State;
-use keyturn_core::text::{excerpt, is_disguised, reveal};
+use keyturn_core::text::{excerpt, reveal, with_disguises};
 use keyturn_core::time::Time;
 use keyturn_engine::Stored;
 use keyturn_engine::identity::INVITE_LIFE;
@@ -82,6 +82,7 @@ impl Correspondent {
     fn of_action(&self, stored: &Stored, letter: &Letter<'_>) -> Message {
         let (action, is_waiting) = (&*stored.action, stored.action.state == State::AwaitingApproval);
         let kind = match letter.topic {
+            Topic::Wanted | Topic::Escalation if !is_waiting => "Approval wanted, but no longer needed",
             Topic::Wanted => "Approval wanted",
             Topic::Reminder => "Reminder",
             Topic::Escalation => "Escalated to you",
@@ -118,13 +119,21 @@ impl Correspondent {
         let count = letter.actions.len() + letter.more;
         let (heading, button, page) = match letter.topic {
             Topic::Outcome => (format!("{count} actions have ended"), "Open the inbox", "/inbox?tab=done"),
-            Topic::Trouble => (format!("In doubt or alarmed: {count} actions"), "Open the inbox", "/inbox"),
+            Topic::Trouble => {
+                let oversees = letter.config.directory.people.get(letter.person).is_some_and(|it| !it.roles.is_empty());
+                (
+                    format!("In doubt or alarmed: {count} actions"),
+                    "Open the inbox",
+                    if oversees { "/inbox/attention" } else { "/inbox?tab=done" },
+                )
+            }
             Topic::Reminder => (format!("Reminder: {count} actions wait for you"), "Review them", "/inbox"),
             Topic::Escalation => (format!("Escalated to you: {count} actions"), "Review them", "/inbox"),
             _ => (format!("Approval wanted: {count} actions"), "Review them", "/inbox"),
         };
         let item = |stored: &Stored| {
-            let flag = if wording::findings(&stored.action).is_empty() { "" } else { ", flagged by the scanner" };
+            let is_plain = wording::findings(&stored.action).is_empty() && wording::warnings(&stored.action).is_empty();
+            let flag = if is_plain { "" } else { ", flagged" };
             (
                 format!("{} ({}{flag})", summary(stored, letter.config), status(stored)),
                 action_url(&self.0, &stored.action.id),
@@ -176,10 +185,11 @@ fn add_arguments(stored: &Stored, config: &Config, message: &mut Message) {
     if !is_whole || facts.len() < document.arguments.as_object().map_or(0, |all| all.len()) {
         message.closing = "This is not all of the arguments. The page has them whole.".to_owned();
     }
-    if facts.iter().any(|(_, value)| value.split(|it: char| !it.is_alphanumeric()).any(is_disguised)) {
+    if facts.iter().any(|(_, value)| with_disguises(value).any(|(_, is_disguise)| is_disguise)) {
         message.warnings.push("Some letters only look like Latin ones. The page marks them.".to_owned());
     }
-    message.facts.splice(..0, facts);
+    let amount = wording::amount(&document, config).map(|amount| ("Counts as".to_owned(), amount));
+    message.facts.splice(..0, facts.into_iter().chain(amount));
 }
 
 impl Wording for Correspondent {

@@ -9,14 +9,16 @@ use keyturn_core::text::excerpt;
 use keyturn_policy::scanner::FINDINGS;
 use keyturn_tools::template::Values;
 
-const SUMMARY_CHARS: usize = 140;
+const SUMMARY_CHARS: usize = 240;
 const SUBJECT_CHARS: usize = 48;
 
 /// The tool's own `summary`, or else its name with the amount and the first text among the arguments.
 pub fn summary(action: &Action, document: &Document, config: &Config) -> String {
     let (tool, arguments) = (config.tools.get(&action.tool), &document.arguments);
     let values = Values { arguments, action_id: Some(&action.id), result: None };
-    let own = tool.and_then(|tool| tool.summary.as_ref()?.render(values).ok()).filter(|_| arguments.is_object());
+    let own = tool
+        .and_then(|tool| tool.summary.as_ref()?.render_each(values, shortened).ok())
+        .filter(|_| arguments.is_object());
     let sentence = own.unwrap_or_else(|| {
         let verb = label(action.tool.rsplit('.').next().unwrap_or_default());
         match (amount(document, config), subject(document, tool)) {
@@ -30,12 +32,17 @@ pub fn summary(action: &Action, document: &Document, config: &Config) -> String 
     excerpt(&sentence, SUMMARY_CHARS).replace(['\n', '\t'], " ")
 }
 
+/// So that a value cannot push the rest of a sentence out of sight.
+fn shortened(value: &str) -> String {
+    excerpt(&value.split_whitespace().take(SUBJECT_CHARS).collect::<Vec<_>>().join(" "), SUBJECT_CHARS)
+}
+
 /// Only a declared argument, so that an agent cannot choose the words around its value.
 fn subject(document: &Document, tool: Option<&Tool>) -> Option<(String, String)> {
     tool?.schema.source()["properties"].as_object()?.iter().find_map(|(key, property)| {
         let value = document.arguments[key].as_str().filter(|value| !value.trim().is_empty())?;
         let name = property["title"].as_str().unwrap_or(key).replace('_', " ").to_lowercase();
-        Some((name.trim_end_matches(" id").to_owned(), excerpt(value, SUBJECT_CHARS)))
+        Some((name.trim_end_matches(" id").to_owned(), shortened(value)))
     })
 }
 

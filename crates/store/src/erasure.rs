@@ -25,12 +25,11 @@ impl Store {
     }
 
     /// Empties SQLite's log, which still holds what was erased. PostgreSQL's own vacuum does that in time.
-    pub async fn scrub(&self) -> Result<()> {
+    /// False if a reader keeps the log in use.
+    pub async fn scrub(&self) -> Result<bool> {
         match &*self.database {
-            Database::Sqlite(database) => {
-                database.write(Statement::new("PRAGMA wal_checkpoint(TRUNCATE)")).await.map(drop)
-            }
-            Database::Postgres(_) => Ok(()),
+            Database::Sqlite(database) => database.empty_log().await,
+            Database::Postgres(_) => Ok(true),
         }
     }
 }

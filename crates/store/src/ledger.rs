@@ -1,6 +1,6 @@
 //! The ledgers' tables. The engine says what goes in, and checks whatever comes out.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use bytes::Bytes;
 use keyturn_core::time::Time;
@@ -46,8 +46,9 @@ fn bytes(row: &Row, column: usize) -> Result<Bytes> {
 
 impl Store {
     /// Rows are taken out as they are listed, so it does not matter in which order they were committed.
-    pub async fn unlisted(&self) -> Result<Vec<(i64, Unlisted)>> {
-        let select = Statement::new("SELECT seq, entry, proof FROM unlisted ORDER BY seq LIMIT ?");
+    pub async fn unlisted(&self, after: i64) -> Result<Vec<(i64, Unlisted)>> {
+        let select =
+            Statement::new("SELECT seq, entry, proof FROM unlisted WHERE seq > ? ORDER BY seq LIMIT ?").bind(after);
         let rows = self.database.read(select.bind(ROWS_AT_ONCE as i64)).await?;
         rows.iter().map(|row| Ok((row.integer(0)?, Unlisted { entry: row.text(1)?, proof: row.blob(2)? }))).collect()
     }
@@ -55,6 +56,30 @@ impl Store {
     pub async fn last_unlisted(&self) -> Result<Option<i64>> {
         let rows = self.database.read(Statement::new("SELECT seq FROM unlisted ORDER BY seq DESC LIMIT 1")).await?;
         rows.first().map(|row| row.integer(0)).transpose()
+    }
+
+    /// Those of these actions that a ledger lists already.
+    pub async fn listed(&self, actions: &[String]) -> Result<HashSet<String>> {
+        let select = Statement::new("SELECT id FROM actions JOIN ledger ON action_seq = actions.seq WHERE id IN ");
+        self.database
+            .read(select.padded_list(actions.iter().map(String::as_str)))
+            .await?
+            .iter()
+            .map(|row| row.text(0))
+            .collect()
+    }
+
+    /// The sealed actions that no ledger lists. It reads every action.
+    pub async fn never_listed(&self) -> Result<Vec<String>> {
+        let select = Statement::new(
+            "SELECT id FROM actions WHERE is_open = 0 AND NOT EXISTS (SELECT 1 FROM ledger WHERE action_seq = actions.seq)",
+        );
+        self.database.read(select).await?.iter().map(|row| row.text(0)).collect()
+    }
+
+    pub async fn count_open(&self, tenant: &str) -> Result<i64> {
+        let select = Statement::new("SELECT count(*) FROM actions WHERE is_open = 1 AND tenant || '' = ?").bind(tenant);
+        self.database.read(select).await?.first().map_or(Ok(0), |row| row.integer(0))
     }
 
     /// Every tenant's last checkpoint. Read it before `unlisted`: then an append in between makes `append` fail.

@@ -32,13 +32,23 @@ impl Mailer {
         Some(Self { transport: builder.build(), from: from.parse().ok()? })
     }
 
+    /// Connects and signs in, and sends nothing.
+    pub async fn check(&self) -> Result<(), String> {
+        match tokio::time::timeout(TIMEOUT, self.transport.test_connection()).await {
+            Ok(Ok(true)) => Ok(()),
+            Ok(Err(error)) => Err(error.to_string()),
+            _ => Err("the mail server did not answer".to_owned()),
+        }
+    }
+
     /// A message that is sent again should have the same `id`, by which mail programs drop the double.
     pub async fn send(&self, to: &str, id: &str, mail: Mail) -> Result<(), String> {
         let message = Message::builder()
             .from(self.from.clone())
             .to(to.parse().map_err(|_| format!("{to} is not an email address"))?)
             .message_id(Some(format!("<{id}@{}>", self.from.email.domain())))
-            .subject(mail.subject.replace(char::is_control, " "))
+            // A mail program would decode `=?…?=`, which can hold any text at all.
+            .subject(mail.subject.replace(char::is_control, " ").replace("=?", "= ?"))
             .raw_header(HeaderValue::new(HeaderName::new_from_ascii_str("Auto-Submitted"), "auto-generated".to_owned()))
             .multipart(MultiPart::alternative_plain_html(mail.text, mail.html));
         let sent =

@@ -1,3 +1,5 @@
+use super::spreadsheet;
+use std::io::{BufRead, BufReader};
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
@@ -46,14 +48,29 @@ fn parse_time(text: &str) -> Result<Time, &'static str> {
     text.parse().or_else(|_| format!("{text}T00:00:00Z").parse())
 }
 
+/// So that a slip in `--out` cannot overwrite the database or a key.
+fn is_replaceable(path: &Path) -> bool {
+    let Ok(file) = std::fs::File::open(path) else { return true };
+    let mut file = BufReader::new(file);
+    file.fill_buf().is_ok_and(|start| start.is_empty() || start.starts_with(spreadsheet::START.as_bytes()))
+        || keyturn_record::bundle::is_one(file)
+}
+
 impl Export {
     pub async fn run(self, path: &Path) -> anyhow::Result<()> {
         let Self { since, until, .. } = self;
         ensure!(since.zip(until).is_none_or(|(since, until)| since < until), "--since must come before --until");
         let (config, authority) = super::open_existing(path).await?;
-        if let Err(refusal) = authority.update_ledgers().await {
-            note!("warning: the latest actions are not in this export. {refusal}");
+        ensure!(
+            is_replaceable(&self.out),
+            "{} is there, and is no earlier export; choose another with --out",
+            self.out.display()
+        );
+        let listed = async {
+            authority.update_ledgers(self.tenant.as_deref()).await?;
+            authority.list_strays(self.tenant.as_deref()).await
         }
+        .await;
         let keys = authority.keys();
         let saved = verify::read_checkpoints(&self.checkpoints, &keys)?;
         let selection = Selection { tenant: self.tenant.clone(), since, until, saved };
@@ -72,7 +89,7 @@ impl Export {
         } else {
             say!("Wrote {out}. Finished actions: {actions}.");
         }
-        Ok(())
+        listed.context("the latest actions are not in this export")
     }
 
     async fn write(&self, export: &ledger::Export<'_>, keys: &Keyring, mut file: impl Write) -> anyhow::Result<u64> {
@@ -94,6 +111,10 @@ impl Export {
             };
             export.write(add).await?;
             sheet.finish()?;
+            ensure!(
+                progress.position() == export.entries(),
+                "entries of the ledger are missing; export a bundle, and verify it to see which"
+            );
         } else {
             let add = |part: Part<'_>| {
                 count(&part);

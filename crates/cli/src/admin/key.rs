@@ -1,3 +1,4 @@
+use keyturn_core::refusal::Reason;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
@@ -113,7 +114,12 @@ async fn rotate(path: &Path, out: &Path) -> anyhow::Result<()> {
     let (config, authority) = super::open_existing(path).await?;
     let key = key_file::create(out)
         .with_context(|| format!("{} cannot be created; choose another with --out", out.display()))?;
-    authority.hand_over(&config.directory, &key).await?;
+    // After any other failure the handover may have been stored, and the key is then needed.
+    let handed = authority.hand_over(&config.directory, &key).await;
+    if handed.as_ref().is_err_and(|refusal| refusal.reason == Reason::KeyTaken) {
+        std::fs::remove_file(out)?;
+    }
+    handed?;
     say!("{}", key.kid());
     note!("The gate now trusts this key. Set `signing_key` to {}, and restart one node at a time.", out.display());
     Ok(())

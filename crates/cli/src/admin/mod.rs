@@ -1,6 +1,7 @@
 //! Commands that need the gate's own signing key. They work on its store, whether or not it is running.
 
 mod backup;
+mod doctor;
 mod email;
 mod erase;
 mod export;
@@ -18,6 +19,7 @@ use keyturn_engine::Access;
 use keyturn_engine::identity::Authority;
 
 pub use self::backup::Backup;
+pub use self::doctor::Doctor;
 pub use self::email::Email;
 pub use self::erase::Erase;
 pub use self::export::Export;

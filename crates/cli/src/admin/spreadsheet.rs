@@ -24,6 +24,7 @@ const HEADING: [&str; 16] = [
     "context",
     "digest",
 ];
+pub const START: &str = "\u{feff}\"id\",\"proposed_at\"";
 /// Excel refuses a cell past 32,767 UTF-16 units.
 const MAX_CELL_CHARS: usize = 16_000;
 

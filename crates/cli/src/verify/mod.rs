@@ -91,7 +91,15 @@ impl Verify {
         let whole = || read(path, "record.decode");
         match self.kind {
             Kind::Record | Kind::Events => {
-                keyturn_record::verify(&whole()?, keys).map(|record| Report::of_record(&record))
+                let bytes = whole()?;
+                let hinted = |failure: Failure| {
+                    if bundle::is_one(&bytes[..]) {
+                        Failure { detail: "it is a bundle; add --kind bundle".to_owned(), ..failure }
+                    } else {
+                        failure
+                    }
+                };
+                keyturn_record::verify(&bytes, keys).map(|record| Report::of_record(&record)).map_err(hinted)
             }
             Kind::Checkpoint => {
                 Checkpoint::verify(&whole()?, keys).map(|(head, kid)| Report::of_checkpoint(&head, &kid))

@@ -49,11 +49,12 @@ impl Report {
     }
 
     pub fn of_bundle(summary: &Summary) -> Self {
-        let Summary { deployment, since, until, records, admitted, refused, erased, acts, ledgers } = summary;
+        let Summary { deployment, created_at, open, since, until, records, admitted, refused, erased, acts, ledgers } =
+            summary;
         let period = [("from", since), ("until", until)]
             .map(|(word, time)| time.map(|time| format!(" {word} {time}")).unwrap_or_default());
         let verdict = format!(
-            "{records} records of {deployment}{}: {admitted} admitted, {refused} refused, {erased} with their arguments erased. {acts} other entries.",
+            "{records} records of {deployment}{}: {admitted} admitted, {refused} refused, {erased} with their arguments erased. {acts} other entries. At the export, {created_at}, {open} more actions had not ended.",
             period.concat()
         );
         Self { verdict, story: ledgers.iter().map(describe).collect(), fields: json!(summary) }

@@ -63,7 +63,13 @@ impl Authority {
         // So that the actions show at once whose votes they need again.
         let wake = Wake {
             tenant: Some(tenant),
-            codes: vec![Code::ApprovalRequired],
+            codes: vec![
+                Code::ApprovalRequired,
+                Code::BrakeHolding,
+                Code::RouteClosed,
+                Code::ToolRetrying,
+                Code::ClaimReady,
+            ],
             voter: Some(holder.name().to_owned()),
             at: clock::now(),
         };

@@ -1,10 +1,11 @@
 //! Moves entries into their ledgers, each exactly once, whichever node does it.
 
+use bytes::Bytes;
+use keyturn_store::{Basis, Changes, Trail};
 use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
 
 use keyturn_core::canonical::text_of;
-use keyturn_core::event::{Event, Kind};
+use keyturn_core::event::Event;
 use keyturn_core::jws;
 use keyturn_core::refusal::{Reason, Refusal};
 use keyturn_core::time::Time;
@@ -13,6 +14,7 @@ use keyturn_store::{Appendix, LedgerRow, StoreError, Unlisted};
 
 use super::{ACT_TYPE, Act, damaged};
 use crate::identity::Authority;
+use crate::stored::Trusted;
 use crate::unavailable;
 
 /// The times to approval that are counted apart, in seconds. Each counts what is below it.
@@ -20,36 +22,21 @@ pub const WAIT_BUCKETS: [u64; 6] = [60, 600, 3600, 4 * 3600, 24 * 3600, u64::MAX
 const HOUR_MILLIS: i64 = 3_600_000;
 
 impl Authority {
-    /// Lists all that was committed before this call.
-    pub async fn update_ledgers(&self) -> Result<(), Refusal> {
+    /// Lists all that was committed before this call. It fails if this tenant's ledger cannot grow, or with none if any cannot.
+    pub async fn update_ledgers(&self, tenant: Option<&str>) -> Result<(), Refusal> {
         let _alone = self.appending.lock().await;
         let Some(last) = self.store.last_unlisted().await.map_err(unavailable)? else { return Ok(()) };
-        let mut outrun_at = None;
-        loop {
+        let (mut after, mut outrun_at, mut stalled) = (0, None, BTreeMap::new());
+        while after < last {
             let heads = self.store.ledger_heads().await.map_err(unavailable)?;
-            let unlisted = self.store.unlisted().await.map_err(unavailable)?;
-            let Some(taken @ (first, end)) = unlisted.first().zip(unlisted.last()).map(|(first, end)| (first.0, end.0))
+            let unlisted = self.store.unlisted(after).await.map_err(unavailable)?;
+            let Some(taken @ (_, end)) = unlisted.first().zip(unlisted.last()).map(|(first, end)| (first.0, end.0))
             else {
-                return Ok(());
+                break;
             };
-            let (mut appendix, mut tips) = (Appendix::default(), BTreeMap::new());
-            for (seq, row) in unlisted {
-                appendix.taken.push(seq);
-                let Some(act) = self.believe(&row).await? else {
-                    tracing::error!("an entry for the ledger is not the gate's own, and is dropped");
-                    continue;
-                };
-                let tip = match tips.entry(act.tenant.clone()) {
-                    Entry::Occupied(known) => known.into_mut(),
-                    Entry::Vacant(new) => new.insert(self.tree(&act.tenant, &heads).await?.tip().await?),
-                };
-                add(act, tip, &mut appendix);
-            }
-            appendix.checkpoints =
-                tips.into_iter().map(|(tenant, tip)| (tenant, tip.head().sign(&self.key).into())).collect();
+            let appendix = self.appendix(unlisted, &heads, &mut stalled).await?;
             match self.store.append(&appendix).await {
-                Ok(()) if end >= last || first > last => return Ok(()),
-                Ok(()) => {}
+                Ok(()) => after = end,
                 // Whoever got in first would have moved the heads or taken the entries.
                 Err(StoreError::Conflict) if outrun_at == Some((taken, heads.clone())) => {
                     let tenants: Vec<_> = appendix.checkpoints.iter().map(|(tenant, _)| tenant.as_str()).collect();
@@ -59,6 +46,60 @@ impl Authority {
                 Err(error) => return Err(unavailable(error)),
             }
         }
+        stalled
+            .into_iter()
+            .find(|(name, _)| tenant.is_none_or(|tenant| tenant == name))
+            .map_or(Ok(()), |(_, why)| Err(why))
+    }
+
+    /// Lists the sealed actions whose entries were taken out of the database before they reached a ledger.
+    pub async fn list_strays(&self, tenant: Option<&str>) -> Result<(), Refusal> {
+        for id in self.store.never_listed().await.map_err(unavailable)? {
+            if let Some(sealed) = self.sealed(&id).await? {
+                let trail = Trail::of(self.seal_entry(&sealed));
+                let leave = move |_| (Changes { trail: trail.clone(), ..Changes::default() }, ());
+                self.store.commit(Basis::of_entries(Vec::new()), leave).await.map_err(unavailable)?;
+            }
+        }
+        self.update_ledgers(tenant).await
+    }
+
+    /// The entries of a damaged ledger stay where they are, and hold up no other tenant's.
+    async fn appendix(
+        &self,
+        unlisted: Vec<(i64, Unlisted)>,
+        heads: &BTreeMap<String, Bytes>,
+        stalled: &mut BTreeMap<String, Refusal>,
+    ) -> Result<Appendix, Refusal> {
+        let (mut appendix, mut tips, mut acts) = (Appendix::default(), BTreeMap::new(), Vec::new());
+        for (seq, row) in unlisted {
+            match self.believe(&row).await? {
+                Some(act) => acts.push((seq, act)),
+                None => {
+                    tracing::error!("an entry for the ledger is not the gate's own, and is dropped");
+                    appendix.taken.push(seq);
+                }
+            }
+        }
+        let sealed: Vec<_> = acts.iter().filter_map(|(_, act)| act.sealed_action()).collect();
+        let mut listed = self.store.listed(&sealed).await.map_err(unavailable)?;
+        for (seq, act) in acts {
+            if !tips.contains_key(&act.tenant) && !stalled.contains_key(&act.tenant) {
+                match async { self.tree(&act.tenant, heads).await?.tip().await }.await {
+                    Ok(tip) => drop(tips.insert(act.tenant.clone(), tip)),
+                    Err(why) if why.reason == Reason::RecordInvalid => drop(stalled.insert(act.tenant.clone(), why)),
+                    Err(why) => return Err(why),
+                }
+            }
+            let Some(tip) = tips.get_mut(&act.tenant) else { continue };
+            appendix.taken.push(seq);
+            if act.sealed_action().is_none_or(|id| listed.insert(id)) {
+                add(act, tip, &mut appendix);
+            }
+        }
+        appendix.checkpoints =
+            tips.into_iter().map(|(tenant, tip)| (tenant, tip.head().sign(&self.key).into())).collect();
+        Ok(appendix)
     }
 
     async fn believe(&self, row: &Unlisted) -> Result<Option<Act>, Refusal> {
@@ -72,19 +113,24 @@ impl Authority {
         if self.key.has_tagged(row.entry.as_bytes(), tag) {
             return Ok(Some(claimed));
         }
-        let from_record = async {
-            let stored = self.find(&text_of(&claimed.payload["action"])).await?.filter(|stored| stored.action.sealed);
-            let Some(stored) = stored else { return Ok(None) };
-            Ok::<_, Refusal>(Some(Act::of_seal(&self.trust(stored).await?)))
+        Ok(self.sealed(&text_of(&claimed.payload["action"])).await?.as_ref().map(Act::of_seal))
+    }
+
+    /// `None` for an action that is open, absent or damaged.
+    async fn sealed(&self, id: &str) -> Result<Option<Trusted>, Refusal> {
+        let found = async {
+            match self.find(id).await?.filter(|stored| stored.action.sealed) {
+                Some(stored) => self.trust(stored).await.map(Some),
+                None => Ok(None),
+            }
         };
-        from_record
-            .await
-            .or_else(|refusal| if refusal.reason == Reason::RecordInvalid { Ok(None) } else { Err(refusal) })
+        found.await.or_else(|refusal| if refusal.reason == Reason::RecordInvalid { Ok(None) } else { Err(refusal) })
     }
 }
 
-fn add(Act { tenant, kind, by, at, payload }: Act, tip: &mut Tip, appendix: &mut Appendix) {
-    let action = (kind == Kind::RecordSealed).then(|| text_of(&payload["action"]).into_owned());
+fn add(act: Act, tip: &mut Tip, appendix: &mut Appendix) {
+    let action = act.sealed_action();
+    let Act { tenant, kind, by, at, payload } = act;
     if action.is_some() {
         let wait =
             payload["approved_after"].as_u64().and_then(|waited| WAIT_BUCKETS.iter().find(|limit| waited < **limit));

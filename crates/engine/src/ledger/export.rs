@@ -26,7 +26,7 @@ pub struct Selection {
 pub struct Export<'a> {
     authority: &'a Authority,
     pub manifest: Manifest,
-    policies: Vec<String>,
+
     trees: Vec<Tree<'a>>,
 }
 
@@ -62,10 +62,10 @@ impl Authority {
             created_at: clock::now(),
             since: selection.since,
             until: selection.until,
-            policies: policies.len() as u64,
+            policies: policies.iter().filter_map(|sha256| sha256.parse().ok()).collect(),
             ledgers,
         };
-        Ok(Export { authority: self, manifest, policies, trees })
+        Ok(Export { authority: self, manifest, trees })
     }
 }
 
@@ -82,7 +82,8 @@ impl Tree<'_> {
         for saved in selection.saved.iter().filter(|saved| saved.origin == self.head.origin) {
             (after, last) = (after.min(saved.size), last.max(saved.size.min(size)));
         }
-        Ok(Extent { tenant: self.tenant.clone(), after, last })
+        let open = self.authority.store.count_open(&self.tenant).await.map_err(unavailable)?.unsigned_abs();
+        Ok(Extent { tenant: self.tenant.clone(), after, last, open })
     }
 
     async fn count_before(&self, time: Time) -> Result<u64, Refusal> {
@@ -106,8 +107,8 @@ impl Export<'_> {
 
     pub async fn write<E: From<Refusal>>(&self, mut take: impl FnMut(Part<'_>) -> Result<(), E>) -> Result<(), E> {
         take(Part::Frame(self.manifest.frame(&self.authority.key)))?;
-        for sha256 in &self.policies {
-            let source = self.authority.store.policy(sha256).await.map_err(unavailable)?;
+        for sha256 in &self.manifest.policies {
+            let source = self.authority.store.policy(&sha256.to_string()).await.map_err(unavailable)?;
             take(Part::Frame(bundle::frame(&source.unwrap_or_default())))?;
         }
         for (tree, extent) in self.trees.iter().zip(&self.manifest.ledgers) {

@@ -5,6 +5,8 @@ mod export;
 mod proofs;
 mod tree;
 
+use keyturn_core::canonical::text_of;
+use keyturn_core::state::State;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -58,6 +60,27 @@ impl Act {
         Self::new(&action.tenant, Kind::RecordSealed, None, payload)
     }
 
+    /// What has gone wrong with an action may never be sealed, or come after its seal, so the ledger lists it apart.
+    pub fn of_trouble(before: &Action, after: &Action) -> Option<Self> {
+        let kind = if after.alarm && !before.alarm {
+            Kind::Alarm
+        } else if after.state == State::InDoubt && before.state != State::InDoubt {
+            Kind::InDoubt
+        } else {
+            return None;
+        };
+        Some(Self::new(
+            &after.tenant,
+            kind,
+            None,
+            json!({"action": after.id, "agent": after.agent, "tool": after.tool, "code": after.code}),
+        ))
+    }
+
+    fn sealed_action(&self) -> Option<String> {
+        (self.kind == Kind::RecordSealed).then(|| text_of(&self.payload["action"]).into_owned())
+    }
+
     pub fn trail(&self, key: &PrivateKey) -> Trail {
         Trail::of(Unlisted { entry: jws::sign(key, ACT_TYPE, &json!(self)), proof: None })
     }
@@ -76,7 +99,7 @@ impl Engine {
         let keep = async {
             loop {
                 self.ledger_alarm.clear();
-                match self.authority.update_ledgers().await {
+                match self.authority.update_ledgers(None).await {
                     Ok(()) => self.ledger_alarm.rung(clock::now() + LONGEST_SLEEP).await,
                     Err(_) => tokio::time::sleep(PAUSE_AFTER_FAILURE).await,
                 }

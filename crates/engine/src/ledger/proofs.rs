@@ -13,7 +13,7 @@ use crate::{Engine, unavailable};
 
 impl Engine {
     async fn current_tree(&self, tenant: &str) -> Result<Tree<'_>, Refusal> {
-        self.authority.update_ledgers().await?;
+        self.authority.update_ledgers(Some(tenant)).await?;
         self.authority.tree(tenant, &self.store().ledger_heads().await.map_err(unavailable)?).await
     }
 
@@ -43,7 +43,7 @@ impl Engine {
         if !action.sealed {
             return Err(Reason::ActionOpen.because("The ledger lists an action once it has ended. Wait for that."));
         }
-        self.authority.update_ledgers().await?;
+        self.authority.update_ledgers(Some(&action.tenant)).await?;
         let seq = self.store().ledger_seq(id).await.map_err(unavailable)?;
         let seq = seq.ok_or_else(|| damaged(&action.tenant, &format!("it does not list action {id}")))?;
         self.current_tree(&action.tenant).await?.prove_event(seq.unsigned_abs()).await
@@ -65,7 +65,7 @@ impl Engine {
     /// By the hour, how many actions ended in each state, and were approved within each of `WAIT_BUCKETS`.
     pub async fn tallies(&self, by: &Caller, since: Time) -> Result<Vec<(Time, String, i64)>, Refusal> {
         // A ledger that cannot grow is logged, and the counts so far are still worth showing.
-        let _ = self.authority.update_ledgers().await;
+        let _ = self.authority.update_ledgers(None).await;
         self.store().tallies(overseers_tenant(&self.config().directory, by)?, since).await.map_err(unavailable)
     }
 }

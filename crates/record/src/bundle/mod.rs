@@ -30,7 +30,7 @@ pub struct Manifest {
     pub since: Option<Time>,
     /// Exclusive.
     pub until: Option<Time>,
-    pub policies: u64,
+    pub policies: Vec<Digest>,
     pub ledgers: Vec<Extent>,
 }
 
@@ -40,6 +40,8 @@ pub struct Extent {
     pub tenant: String,
     pub after: u64,
     pub last: u64,
+    /// How many of the tenant's actions had not ended, and so have no record in the bundle.
+    pub open: u64,
 }
 
 impl Manifest {
@@ -59,6 +61,12 @@ pub fn head_frame(checkpoint: &[u8], others: &[Digest]) -> Vec<u8> {
 
 pub fn frame(content: &[u8]) -> Vec<u8> {
     cbor::encode(&Value::Bytes(content.to_vec()))
+}
+
+/// Whether the input starts as a bundle does. Nothing is verified.
+pub fn is_one(mut input: impl Read) -> bool {
+    let token = read_frame(&mut input).ok().flatten().and_then(|token| String::from_utf8(token).ok());
+    token.is_some_and(|token| jws::Jws::parse(&token).is_some_and(|jws| jws.header["typ"] == MANIFEST_TYPE))
 }
 
 /// `None` at the end of the input.

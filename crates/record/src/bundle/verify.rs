@@ -22,12 +22,15 @@ const BYTES_AT_ONCE: usize = 4 << 20;
 #[derive(Debug, Serialize)]
 pub struct Summary {
     pub deployment: String,
+    pub created_at: Time,
     pub since: Option<Time>,
     pub until: Option<Time>,
     pub records: u64,
     pub admitted: u64,
     pub refused: u64,
     pub erased: u64,
+    /// The actions that had not ended at the export.
+    pub open: u64,
     /// The ledgers' other events.
     pub acts: u64,
     pub ledgers: Vec<Checkpoint>,
@@ -38,6 +41,8 @@ struct Reader<'a, R, F> {
     keys: &'a Keyring,
     manifest: &'a Manifest,
     policies: HashSet<Digest>,
+    /// The start of the hash of each id so far.
+    actions: HashSet<[u8; 16]>,
     summary: Summary,
     show: F,
 }
@@ -50,9 +55,11 @@ pub fn verify(
     show: impl FnMut(&Opened),
 ) -> Result<Summary, Failure> {
     let manifest = read_manifest(&mut input, keys)?;
-    let Manifest { deployment, since, until, .. } = manifest.clone();
+    let Manifest { deployment, created_at, since, until, .. } = manifest.clone();
     let summary = Summary {
         deployment,
+        created_at,
+        open: manifest.ledgers.iter().map(|extent| extent.open).sum(),
         since,
         until,
         records: 0,
@@ -62,10 +69,18 @@ pub fn verify(
         acts: 0,
         ledgers: Vec::new(),
     };
-    let mut reader = Reader { input, keys, manifest: &manifest, policies: HashSet::new(), summary, show };
-    for _ in 0..manifest.policies {
-        let source = reader.next_frame()?;
-        reader.policies.insert(Digest::of(source));
+    let mut reader = Reader {
+        input,
+        keys,
+        manifest: &manifest,
+        policies: manifest.policies.iter().copied().collect(),
+        actions: HashSet::new(),
+        summary,
+        show,
+    };
+    for sha256 in &manifest.policies {
+        let is_it = Digest::of(reader.next_frame()?) == *sha256;
+        require(is_it, "keyturn.policy_missing", &format!("the policy {sha256} has been changed"))?;
     }
     for extent in &manifest.ledgers {
         let read = reader.ledger(extent, saved);
@@ -190,6 +205,9 @@ impl<R: Read, F: FnMut(&Opened)> Reader<'_, R, F> {
                     "keyturn.policy_missing",
                     "the policy that it was decided under is not there",
                 )?;
+                let id =
+                    Digest::of(opened.event.payload["action"].as_str().unwrap_or_default()).0.first_chunk().copied();
+                require(self.actions.insert(id.unwrap_or_default()), "keyturn.record_added", "it is listed twice")?;
                 self.summary.records += 1;
                 *(if account.admitted { &mut self.summary.admitted } else { &mut self.summary.refused }) += 1;
                 self.summary.erased += u64::from(opened.document.is_none());

@@ -22,6 +22,7 @@ pub struct Dossier {
     pub document: Document,
     pub record: Verified,
     pub title: Verbatim,
+    pub amount: Option<String>,
     pub arguments: Vec<Row>,
     pub context: Vec<Row>,
     pub canonical: Verbatim,
@@ -42,6 +43,7 @@ impl Dossier {
         let shown = |value, schema| if stored.erased_at.is_some() { Vec::new() } else { rows(value, schema) };
         Ok(Self {
             title: Verbatim::new(&wording::summary(&action, &document, &config)),
+            amount: wording::amount(&document, &config),
             arguments: shown(&document.arguments, schema),
             context: shown(&document.context, &json!({"properties": {"reason": {"title": "Reason"}}})),
             canonical: Verbatim::new(&String::from_utf8_lossy(document.bytes())),

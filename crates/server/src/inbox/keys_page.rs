@@ -5,6 +5,7 @@ use axum::Json;
 use axum::body::Body;
 use axum::extract::State;
 use axum::response::Response;
+use keyturn_core::keys::KeyId;
 use keyturn_core::refusal::Reason;
 use keyturn_engine::identity::KeyStanding;
 use serde_json::{Value, json};
@@ -28,6 +29,10 @@ impl KeysPage<'_> {
         let Some(enrolment) = &standing.enrolment else { return "Key from the config".to_owned() };
         let kind = if enrolment.passkey.is_some() { "Passkey" } else { "Browser key" };
         if enrolment.label.is_empty() { kind.to_owned() } else { format!("{kind}, {}", enrolment.label) }
+    }
+
+    fn sponsor(&self, standing: &KeyStanding) -> Option<KeyId> {
+        standing.enrolment.as_ref()?.sponsor
     }
 
     fn is_in_use(&self, standing: &KeyStanding) -> bool {

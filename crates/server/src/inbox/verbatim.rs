@@ -1,7 +1,7 @@
 //! Somebody else's text on a page. It is escaped, what could deceive is marked, and its `textContent` stays exact.
 
 use askama::Template;
-use keyturn_core::text::{is_disguised, is_hidden, is_look_alike};
+use keyturn_core::text::{is_hidden, with_disguises};
 
 use crate::wording::grouped;
 
@@ -20,14 +20,11 @@ pub struct Verbatim {
 impl Verbatim {
     pub fn new(text: &str) -> Self {
         let (mut pieces, mut run) = (Vec::new(), String::new());
-        for word in text.split_inclusive(|it: char| !it.is_alphanumeric()) {
-            let is_suspect = !word.is_ascii() && is_disguised(word);
-            for character in word.chars() {
-                if is_hidden(character) || (is_suspect && is_look_alike(character)) {
-                    pieces.push((std::mem::take(&mut run), Some(character)));
-                } else {
-                    run.push(character);
-                }
+        for (character, is_disguise) in with_disguises(text) {
+            if is_disguise || is_hidden(character) {
+                pieces.push((std::mem::take(&mut run), Some(character)));
+            } else {
+                run.push(character);
             }
         }
         pieces.push((run, None));

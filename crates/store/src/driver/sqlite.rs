@@ -19,6 +19,8 @@ use crate::{Result, StoreError};
 const READERS: u32 = 4;
 /// A command-line tool may hold the write lock for a moment.
 const LOCK_WAIT: Duration = Duration::from_secs(30);
+const CHECKPOINT_WAIT: Duration = Duration::from_millis(20);
+const CHECKPOINT_TRIES: u32 = 20;
 /// Each size of batch is a statement of its own.
 const CACHED_STATEMENTS: usize = 256;
 
@@ -71,6 +73,25 @@ impl Sqlite {
         let copy = Statement::new("VACUUM INTO ?").bind(std::path::absolute(to)?.to_string_lossy().into_owned());
         self.write(copy).await.inspect_err(|_| drop(std::fs::remove_file(to)))?;
         Ok(file.sync_all()?)
+    }
+
+    /// Each try is short, since every commit waits behind it.
+    pub async fn empty_log(&self) -> Result<bool> {
+        let wait_for =
+            |wait: Duration| sqlx::query(AssertSqlSafe(format!("PRAGMA busy_timeout = {}", wait.as_millis())));
+        for _ in 0..CHECKPOINT_TRIES {
+            let mut writer = self.writer.lock().await;
+            wait_for(CHECKPOINT_WAIT).execute(&mut *writer).await?;
+            let is_busy =
+                sqlx::query_scalar::<_, bool>("PRAGMA wal_checkpoint(TRUNCATE)").fetch_one(&mut *writer).await;
+            wait_for(LOCK_WAIT).execute(&mut *writer).await?;
+            if !is_busy? {
+                return Ok(true);
+            }
+            drop(writer);
+            tokio::time::sleep(CHECKPOINT_WAIT * 10).await;
+        }
+        Ok(false)
     }
 
     pub async fn writer(&self) -> WriteConnection<'_> {

@@ -71,6 +71,11 @@ impl Template {
         self.render_with(|placeholder| placeholder.text(values).map(Cow::into_owned))
     }
 
+    /// For people: each value goes through `shorten`.
+    pub fn render_each(&self, values: Values<'_>, shorten: impl Fn(&str) -> String) -> Result<String, RenderError> {
+        self.render_with(|placeholder| Ok(shorten(&placeholder.text(values)?)))
+    }
+
     pub(super) fn render_with(
         &self,
         mut fill: impl FnMut(&Placeholder) -> Result<String, RenderError>,

@@ -7,7 +7,7 @@ use axum::extract::State;
 use axum::response::Response;
 use keyturn_core::directory::Caller;
 use keyturn_core::refusal::Refusal;
-use keyturn_core::state::State::{AwaitingSignals, Deferred, InDoubt, Ready};
+use keyturn_core::state::State::{AwaitingSignals, Deferred, Executing, InDoubt, Ready};
 use keyturn_engine::{Filter, Tab, clock};
 
 use crate::inbox::page::{Chrome, Visit, render};
@@ -16,6 +16,7 @@ use crate::inbox::verbatim::Verbatim;
 use crate::{App, wording};
 
 const PER_SECTION: usize = 15;
+const RUNNING_LOOKED_AT: usize = 300;
 const NEAR_EXPIRY: Duration = Duration::from_secs(3600);
 
 pub struct Section {
@@ -60,6 +61,16 @@ pub async fn sections(app: &App, person: &Caller) -> Result<Vec<Section>, Refusa
             rows: Rows::new(&page, &config),
         });
     }
+    let mut running =
+        app.engine.list(person, &Filter { state: Some(Executing), limit: RUNNING_LOOKED_AT, ..some.clone() }).await?;
+    running.items.retain(|stored| stored.action.run.as_ref().is_some_and(|run| run.failing_since.is_some()));
+    running.items.truncate(PER_SECTION);
+    sections.push(Section {
+        title: "Unconfirmed",
+        advice: "These may have been sent, and the gate is still trying to find out. Resume asks now.",
+        state: "executing",
+        rows: Rows::new(&running, &config),
+    });
     let expiring =
         app.engine.waiting(person, Tab::Waiting, &Filter { until: Some(clock::now() + NEAR_EXPIRY), ..some }).await?;
     sections.push(Section {

@@ -1,0 +1,165 @@
+//! Looks at all that a gate needs around it, and says what to mend.
+
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::ensure;
+use keyturn_config::Config;
+use keyturn_core::named_enum;
+use keyturn_engine::identity::Authority;
+use keyturn_engine::{Access, key_file};
+use serde::Serialize;
+use serde_json::json;
+
+use crate::output;
+use crate::remote::Client;
+
+const ANSWER_TIME: Duration = Duration::from_secs(10);
+
+#[derive(clap::Args)]
+pub struct Doctor {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+named_enum! {
+    enum Status {
+        Ok = "ok",
+        Warning = "warning",
+        Failed = "failed",
+    }
+}
+
+type Finding = (Status, String);
+
+#[derive(Serialize)]
+struct Check {
+    name: String,
+    status: Status,
+    detail: String,
+}
+
+impl Doctor {
+    pub async fn run(self, path: &Path) -> anyhow::Result<()> {
+        let config = Config::load(path)?;
+        let mut checks = Vec::new();
+        let mut add =
+            |name: &str, (status, detail): Finding| checks.push(Check { name: name.to_owned(), status, detail });
+        let (found, authority) = database(&config).await;
+        add("database", found);
+        add("signing_key", signing_key(&config, authority.is_some()));
+        for name in config.directory.approvals.keys() {
+            add(&format!("approvals.{name}"), approvers(name, &config, authority.as_ref()).await);
+        }
+        for (name, credential) in config.read_each_credential() {
+            let token = async { credential.map_err(|error| error.to_string())?.token().await };
+            add(&format!("credentials.{name}"), outcome(token.await, "it can be read"));
+        }
+        if let Some(email) = &config.email {
+            let checked = async { email.mailer().map_err(|error| error.to_string())?.check().await };
+            add("email", outcome(checked.await, "the SMTP server answers"));
+        }
+        for (name, webhook) in &config.webhooks {
+            add(&format!("webhooks.{name}"), outcome(webhook.secret(), "it is ready to send"));
+        }
+        add("public_url", public_url(&config, authority.as_ref()).await);
+        let failures = checks.iter().filter(|check| check.status == Status::Failed).count();
+        if self.json {
+            output::json(json!({"ok": failures == 0, "items": checks}));
+        } else {
+            output::table(
+                ["STATUS", "CHECK", "DETAIL"],
+                checks.into_iter().map(|it| [it.status.to_string(), it.name, it.detail.replace('\n', " ")]),
+            );
+        }
+        ensure!(failures == 0, "checks that failed: {failures}");
+        Ok(())
+    }
+}
+
+fn outcome<T>(result: Result<T, impl ToString>, if_good: &str) -> Finding {
+    result.map_or_else(|why| (Status::Failed, why.to_string()), |_| (Status::Ok, if_good.to_owned()))
+}
+
+async fn database(config: &Config) -> (Finding, Option<Authority>) {
+    let database = &config.settings.database;
+    if database.is_missing() {
+        let has_folder = matches!(database, keyturn_config::Database::Sqlite(path) if std::path::absolute(path).is_ok_and(|it| it.with_file_name("").is_dir()));
+        let finding = if has_folder {
+            (Status::Warning, format!("{database} is not there yet; `keyturn serve` creates it"))
+        } else {
+            (Status::Failed, format!("the folder of {database} is not there; create it"))
+        };
+        return (finding, None);
+    }
+    let opened = Authority::open(&config.settings, Access::Administer).await;
+    (outcome(opened.as_ref(), &format!("{database} opens, and is this gate's")), opened.ok())
+}
+
+fn signing_key(config: &Config, fits_the_database: bool) -> Finding {
+    let (path, shown) = (&config.settings.signing_key, config.settings.signing_key.display());
+    match key_file::read(path) {
+        Err(_) if !path.exists() && config.settings.database.is_missing() => {
+            (Status::Warning, format!("{shown} is not there yet; `keyturn serve` creates it"))
+        }
+        Err(error) => (Status::Failed, format!("{shown} cannot be used: {error}")),
+        Ok(_) if path.metadata().is_ok_and(|it| it.permissions().mode() & 0o007 != 0) => {
+            (Status::Warning, format!("every user here can read {shown}; chmod 600 it"))
+        }
+        Ok(key) if fits_the_database => (Status::Ok, format!("{} is this database's", key.kid())),
+        Ok(key) => (Status::Ok, format!("{} can be read", key.kid())),
+    }
+}
+
+async fn approvers(name: &str, config: &Config, authority: Option<&Authority>) -> Finding {
+    let (directory, rule) = (&config.directory, &config.directory.approvals[name].rule);
+    let (mut with_keys, mut without) = (0, Vec::new());
+    for (name, person) in directory.people.iter().filter(|(_, person)| person.groups.contains(&rule.group)) {
+        let has_a_key = match authority {
+            Some(authority) => {
+                authority.keys_of(directory, name).await.is_ok_and(|keys| keys.iter().any(|it| it.revoked_at.is_none()))
+            }
+            None => !person.keys.is_empty(),
+        };
+        if has_a_key { with_keys += 1 } else { without.push(name.as_str()) }
+    }
+    if with_keys >= rule.quorum {
+        return (Status::Ok, format!("{with_keys} people can sign, and it needs {}", rule.quorum));
+    }
+    (
+        Status::Warning,
+        format!("{with_keys} people can sign, and it needs {}; `keyturn invite` {}", rule.quorum, without.join(", ")),
+    )
+}
+
+async fn public_url(config: &Config, authority: Option<&Authority>) -> Finding {
+    let url = config.settings.public_url(config.settings.listen.port()).join("");
+    let is_local = |host: &str| matches!(host, "localhost" | "127.0.0.1" | "[::1]") || host.ends_with(".localhost");
+    if reqwest::Url::parse(&url).is_ok_and(|url| url.scheme() == "http" && !url.host_str().is_some_and(is_local)) {
+        return (Status::Failed, format!("browsers cannot sign at {url}; put the gate behind HTTPS"));
+    }
+    let fetch = async {
+        tokio::time::timeout(ANSWER_TIME, Client::new(&url, "none")?.get("/.well-known/jwks.json")).await??.json()
+    };
+    match fetch.await {
+        Ok(jwks) if authority.is_some_and(|it| keyturn_core::canonical::equal(&it.keys().to_jwks(), &jwks)) => {
+            (Status::Ok, format!("{url} reaches this gate"))
+        }
+        Ok(_) => {
+            (Status::Failed, format!("{url} reaches something else than this gate; correct `public_url`, or the proxy"))
+        }
+        Err(_) if tokio::net::TcpStream::connect(config.settings.listen).await.is_err() => (
+            Status::Warning,
+            format!("{url} does not answer, and the gate does not run here yet; check again once it does"),
+        ),
+        Err(error) => (
+            Status::Failed,
+            format!(
+                "the gate runs, but {url} does not reach it ({}); correct `public_url`, or the proxy",
+                error.root_cause()
+            ),
+        ),
+    }
+}

@@ -1,0 +1,78 @@
+//! Tools that are programs.
+
+use crate::support::*;
+
+fn project() -> Project {
+    Project::new().with_variable("PATH", "/usr/bin:/bin").with_variable("NAMED", "yes")
+}
+
+#[tokio::test]
+async fn a_program_gets_its_arguments_as_text_and_only_the_variables_named() {
+    let project = project();
+    project
+        .add_tool("echo", r#"command = { argv = ["printf", "%s|", "{args.text}", "--", "{args.last}"] }"#)
+        .add_tool("env", r#"command = { argv = ["env"], env = ["NAMED"] }"#)
+        .add_tool("cat", r#"command = { argv = ["cat"] }"#);
+    let gate = project.serve().await;
+    let agent = gate.agent();
+    let echoed = agent.call("echo", json!({"text": "a b; $(touch x)", "last": "-f"})).await;
+    assert_eq!(echoed["result"]["body"], "a b; $(touch x)|--|-f|");
+    for text in ["--force", "a\0b"] {
+        assert_is(&agent.call("echo", json!({"text": text, "last": ""})).await, "returned", "arguments.invalid");
+    }
+    assert_eq!(agent.call("env", json!({})).await["result"]["body"], "NAMED=yes\nPATH=/usr/bin:/bin\n");
+    let large = json!({"text": "é".repeat(200_000)});
+    assert_eq!(agent.call("cat", large.clone()).await["result"]["body"], large);
+}
+
+#[tokio::test]
+async fn only_exit_0_is_success_and_only_a_listed_exit_is_a_refusal() {
+    let project = project();
+    project
+        .add_tool("exit", r#"command = { argv = ["sh", "-c", "echo why >&2; exit $0", "{args.code}"], refused = [3] }"#)
+        .add_tool("flood", r#"command = { argv = ["head", "-c", "30000000", "/dev/zero"] }"#)
+        .add_tool("absent", "retry_for = \"200ms\"\ncommand = { argv = [\"./absent\"] }");
+    let gate = project.serve().await;
+    let agent = gate.agent();
+    for (exit, state, code) in
+        [(0, "succeeded", "effect.done"), (3, "failed", "tool.refused"), (1, "in_doubt", "effect.unknown")]
+    {
+        assert_is(&agent.call("exit", json!({"code": exit})).await, state, code);
+    }
+    assert_eq!(agent.call("flood", json!({})).await["result"]["truncated"], true);
+    assert_is(&agent.call("absent", json!({})).await, "failed", "tool.unreachable");
+}
+
+#[tokio::test]
+async fn the_timeout_ends_the_whole_process_group() {
+    let project = project();
+    project.add_tool(
+        "hang",
+        "timeout = \"2s\"\ncommand = { argv = [\"sh\", \"-c\", \"sleep 600 & echo $! > child; wait\"] }",
+    );
+    let gate = project.serve().await;
+    assert_is(&gate.agent().call("hang", json!({})).await, "in_doubt", "effect.unknown");
+    let child = gate.read("child");
+    eventually("the child's end", async || {
+        let state = Output::of(tokio::process::Command::new("ps").args(["-o", "stat=", "-p", child.trim()])).await.out;
+        (state.is_empty() || state.starts_with('Z')).then_some(())
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn another_tool_reads_the_effect_back_and_its_refusal_is_absence() {
+    let project = project();
+    project
+        .add_tool("show", "effect = \"read\"\ncommand = { argv = [\"cat\", \"--\", \"{args.name}\"], refused = [1] }")
+        .add_tool(
+            "store",
+            r#"command = { argv = ["sh", "-c", "[ $1 = true ] && cat > $0; exit 9", "{action.id}", "{args.acts}"] }
+readback = { tool = "show", arguments = { name = "{action.id}" }, expect = { "$.acts" = true } }"#,
+        );
+    let gate = project.serve().await;
+    assert_eq!(gate.agent().call("store", json!({"acts": true})).await["result"]["verified"], true);
+    let lost = gate.agent().call("store", json!({"acts": false})).await;
+    assert_is(&lost, "in_doubt", "effect.unknown");
+    assert_eq!(gate.agent().recorded(&lost, "check.recorded").await[0]["finding"], "absent");
+}

@@ -1,0 +1,70 @@
+//! OAuth client credentials, and arguments that try to add to a request.
+
+use std::sync::{Arc, Mutex};
+
+use axum::http::HeaderMap;
+
+use crate::support::*;
+
+/// Gives its URL, and what it has been sent.
+async fn token_server() -> (String, Arc<Mutex<Vec<String>>>) {
+    let (listener, asked) =
+        (tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap(), Arc::new(Mutex::new(Vec::new())));
+    let (url, log) = (format!("http://{}/token", listener.local_addr().unwrap()), asked.clone());
+    let grant = async move |headers: HeaderMap, body: String| {
+        let mut log = log.lock().unwrap();
+        log.push(format!("{:?} {body}", headers.get("authorization")));
+        axum::Json(
+            json!({"access_token": format!("access-token-{}", log.len()), "token_type": "Bearer", "expires_in": 3600}),
+        )
+    };
+    tokio::spawn(axum::serve(listener, axum::Router::new().fallback(grant)).into_future());
+    (url, asked)
+}
+
+#[tokio::test]
+async fn an_oauth_token_is_fetched_once_kept_from_the_agent_and_replaced_when_it_is_turned_down() {
+    let (url, asked) = token_server().await;
+    let oauth =
+        format!(r#"oauth = {{ token_url = "{url}", client_id = "gate", secret_env = "PAYMENTS_KEY", scope = "pay" }}"#);
+    let gate = Gate::start_with(|it| {
+        it.edit("env = \"PAYMENTS_KEY\"", &oauth)
+            .add_tool("pay", r#"http = { url = "TOOL/pay", credential = "payments" }"#)
+    })
+    .await;
+    gate.tool.will([
+        Move::Act(200),
+        Move::Say(200, ("x-echo", "1"), "sent access-token-1".to_owned()),
+        Move::Decline(401),
+    ]);
+    for n in 0..3 {
+        let action = gate.agent().call("pay", json!({"n": n})).await;
+        assert_is(&action, "succeeded", "effect.done");
+        assert!(!action.to_string().contains("access-token"));
+    }
+    let tokens: Vec<_> =
+        gate.tool.calls().iter().map(|call| call.header("authorization").replace("Bearer access-token-", "")).collect();
+    assert_eq!(tokens, ["1", "1", "1", "2"]);
+    let asked = asked.lock().unwrap();
+    assert!(
+        asked.len() == 2 && asked[0].contains("Basic ") && asked[0].contains("grant_type=client_credentials&scope=pay"),
+        "{asked:?}"
+    );
+}
+
+#[tokio::test]
+async fn an_argument_adds_no_header_query_value_or_form_field() {
+    let http = r#"http = { url = "TOOL/pay", encoding = "form", headers = { X-Note = "{args.note}" }, query = { q = "{args.text}" }, body = { text = "{args.text}" } }"#;
+    let gate = Gate::start_with(|it| it.add_tool("pay", http)).await;
+    assert_is(
+        &gate.agent().call("pay", json!({"note": "a\r\nX-Admin: 1", "text": "a"})).await,
+        "returned",
+        "arguments.invalid",
+    );
+    gate.agent().call("pay", json!({"text": "a&admin=1"})).await;
+    let calls = gate.tool.calls();
+    assert_eq!(
+        (calls.len(), calls[0].uri.as_str(), calls[0].body.as_str()),
+        (1, "/pay?q=a%26admin%3D1", "text=a%26admin%3D1")
+    );
+}

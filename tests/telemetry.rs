@@ -1,0 +1,114 @@
+//! Traces, metrics and logs.
+
+use axum::body::Bytes;
+use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceRequest;
+use opentelemetry_proto::tonic::trace::v1::Span;
+use prost::Message;
+use reqwest::Method;
+use tokio::net::TcpListener;
+use tokio::sync::watch;
+
+use crate::support::*;
+
+const TRACE: &str = "4bf92f3577b34da6a3ce929d0e0e4736";
+const AGENTS_SPAN: &str = "00f067aa0ba902b7";
+
+async fn collector() -> (String, watch::Receiver<Vec<Span>>) {
+    let (listener, (sender, spans)) = (TcpListener::bind("127.0.0.1:0").await.unwrap(), watch::channel(Vec::new()));
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    let take = async move |body: Bytes| {
+        let resources = ExportTraceServiceRequest::decode(body).unwrap().resource_spans;
+        sender.send_modify(|spans| {
+            spans.extend(resources.into_iter().flat_map(|it| it.scope_spans).flat_map(|it| it.spans))
+        });
+    };
+    tokio::spawn(
+        axum::serve(listener, axum::Router::new().route("/v1/traces", axum::routing::post(take))).into_future(),
+    );
+    (url, spans)
+}
+
+async fn traced_refund(gate: &Gate, amount: u32) -> Value {
+    let body = json!({"tool": "refund", "arguments": {"order": "private-4711", "amount": amount}});
+    let request = gate.agent().request(Method::POST, "/v1/actions").header("idempotency-key", "traced");
+    Reply::to(request.header("traceparent", format!("00-{TRACE}-{AGENTS_SPAN}-01")).json(&body)).await.with(201)
+}
+
+#[tokio::test]
+async fn one_trace_runs_from_submission_to_readback_across_a_pause_and_a_restart() {
+    let (url, mut spans) = collector().await;
+    let gate = Gate::start_with(|it| it.add_to_config(&format!("[telemetry]\notlp = \"{url}\""))).await;
+    let action = traced_refund(&gate, 250).await;
+    gate.signal("TERM").await;
+    let gate = gate.exited().await.serve().await;
+    gate.by("ana").approve(&action).await;
+    gate.by("ben").approve(&action).await;
+
+    let settled = spans.wait_for(|spans| spans.iter().any(|span| span.name == "keyturn.settle"));
+    let spans = tokio::time::timeout(PATIENCE, settled).await.unwrap().unwrap().clone();
+    let names: Vec<_> = spans.iter().map(|span| &span.name["keyturn.".len()..]).collect();
+    assert_eq!(names, ["submit", "vote", "pause", "vote", "call", "readback", "settle"]);
+    assert_eq!(hex::encode(&spans[0].parent_span_id), AGENTS_SPAN);
+    assert!(spans.iter().all(|span| hex::encode(&span.trace_id) == TRACE));
+    assert!(spans[1..].iter().all(|span| span.parent_span_id == spans[0].span_id));
+    assert_eq!(gate.tool.calls()[0].header("traceparent"), format!("00-{TRACE}-{}-01", hex::encode(&spans[4].span_id)));
+    let text = format!("{spans:?}");
+    for shown in ["REQUIRE_APPROVAL", "\"large\"", "effect.done", action["digest"].as_str().unwrap()] {
+        assert!(text.contains(shown), "{shown}");
+    }
+    assert!(!text.contains("private") && !text.contains(Project::SECRET));
+}
+
+#[tokio::test]
+async fn actions_go_on_while_the_collector_hangs() {
+    let silent = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let gate = Gate::start_with(|it| {
+        it.add_to_config(&format!("[telemetry]\notlp = \"http://{}\"", silent.local_addr().unwrap()))
+    })
+    .await;
+    gate.agent().refund("A", 5).await;
+    let _held = silent.accept().await.unwrap();
+    assert_is(&gate.agent().refund("B", 5).await, "succeeded", "effect.done");
+}
+
+#[tokio::test]
+async fn without_a_collector_the_tool_gets_the_agents_own_traceparent() {
+    let gate = Gate::start().await;
+    traced_refund(&gate, 5).await;
+    assert_eq!(gate.tool.calls()[0].header("traceparent"), format!("00-{TRACE}-{AGENTS_SPAN}-01"));
+}
+
+#[tokio::test]
+async fn metrics_are_not_public_and_json_logs_carry_the_actions_id() {
+    let address = format!("127.0.0.1:{}", free_port());
+    let gate = Gate::start_with(|it| {
+        it.add_to_config(&format!("[telemetry]\nlog = \"json\"\nmetrics_listen = \"{address}\""))
+    })
+    .await;
+    gate.tool.will([Move::Act(201), Move::Decline(500)]);
+    for amount in [5, 6, 250, 251] {
+        gate.agent().refund("private", amount).await;
+    }
+    let last = gate.agent().call("private", json!({})).await;
+    let scraper = Client::new(&format!("http://{address}"), "", "");
+    let text = Reply::to(scraper.anonymous(Method::GET, "/metrics")).await.text();
+    for line in [
+        r#"keyturn_outcomes_total{tool="refund",state="succeeded",code="effect.done"} 1"#,
+        r#"keyturn_open_actions{state="awaiting_approval"} 2"#,
+        "keyturn_actions_in_doubt 1",
+        r#"keyturn_step_seconds_count{step="submit"} 5"#,
+    ] {
+        assert!(text.lines().any(|shown| shown == line), "{line} in {text}");
+    }
+    for (caller, status) in [("stranger", 401), ("support", 403), ("ana", 403), ("olga", 403)] {
+        assert_eq!(gate.by(caller).get("/metrics").await.status, status, "{caller}");
+    }
+    let log = gate.await_log(0, id(&last)).await;
+    let lines: Vec<Value> = log.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    assert!(lines.iter().any(|line| line["action"] == last["id"] && line["code"] == "tool.unknown"));
+    assert!(!format!("{log}{text}").contains("private"));
+
+    gate.edit("tenant = \"elsewhere\"", "").edit("tenant = \"elsewhere\"", "");
+    gate.reload().await;
+    assert!(gate.by("olga").get("/metrics").await.text().contains("keyturn_ready 1"));
+}
