@@ -11,7 +11,7 @@ from dataclasses import replace
 
 import pytest
 
-from support import ROOT, Client, await_line, edited, run, running, starter_gate
+from support import BINARY, ENV, ROOT, Client, await_line, edited, run, running, starter_gate
 
 MAIN = """
 daemon off;
@@ -33,6 +33,7 @@ MIB = 1 << 20
 def site(tmp_path_factory):
     folder = tmp_path_factory.mktemp("nginx")
     certificate = "req -x509 -newkey rsa:2048 -nodes -subj /CN=localhost -addext subjectAltName=DNS:localhost"
+    certificate += " -addext basicConstraints=critical,CA:FALSE"
     run("openssl", *certificate.split(), "-keyout", "privkey.pem", "-out", "fullchain.pem", cwd=folder)
     # Bound but not listening, which keeps the port from others and lets nginx have it.
     with socket.socket() as reserved:
@@ -65,6 +66,12 @@ def test_an_action_runs_and_links_to_the_public_address(agent):
     assert action["state"] == "succeeded"
     assert action["url"].startswith(f"{agent.url}/inbox/")
     assert "max-age" in agent.request("GET", "/readyz").headers["Strict-Transport-Security"]
+
+
+def test_the_doctor_reaches_the_gate_through_it(site):
+    gate, visitor = site
+    report = run(BINARY, "doctor", "--json", cwd=gate.folder, env=ENV | {"SSL_CERT_FILE": visitor.authority})
+    assert {check["name"]: check["status"] for check in json.loads(report)["items"]}["public_url"] == "ok"
 
 
 @pytest.mark.parametrize(("size", "status"), [(MIB, 201), (MIB + 1, 413)])

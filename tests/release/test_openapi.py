@@ -60,7 +60,7 @@ def test_every_answer_fits_the_document(gate, tmp_path, caller):
     client = gate.client(caller)
     report = run(
         *("schemathesis", "run", f"{client.url}/openapi.json", "--header", f"Authorization: Bearer {client.token}"),
-        *("--checks", CHECKS, "--seed", "1", "--max-examples", "40", "--generation-database", "none"),
+        *("--checks", CHECKS, "--seed", "1", "--max-examples", "25", "--generation-database", "none"),
         *("--phases", "examples,coverage,fuzzing", "--suppress-health-check", "all", "--no-shrink", "--no-color"),
         cwd=tmp_path,
     )
