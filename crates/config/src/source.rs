@@ -64,8 +64,19 @@ impl Source {
         })?;
         let offset_of = |error: &toml::de::Error| error.span().map_or(0, |span| span.start);
         let table = DeTable::parse(file.text()).map_err(|error| {
-            file.place_at(offset_of(&error))
-                .error(error.message(), "the file must be TOML; check the quotes and brackets here")
+            let line =
+                file.text()[..file.text().floor_char_boundary(offset_of(&error))].rfind('\n').map_or(0, |end| end + 1);
+            let odd = file.text()[line..]
+                .lines()
+                .next()
+                .and_then(|line| line.chars().find(|c| (c.is_whitespace() && !c.is_ascii()) || "“”‘’".contains(*c)));
+            let help = odd.map_or("the file must be TOML; check the quotes and brackets here".to_owned(), |odd| {
+                format!(
+                    "this line has U+{:04X}, as pasted text does; type a plain space or quote in its place",
+                    u32::from(odd)
+                )
+            });
+            file.place_at(offset_of(&error)).error(error.message(), help)
         })?;
         if let Some(offset) = table.get_ref().values().find_map(unlike_json) {
             return Err(file.place_at(offset).error("JSON has no date, infinity or NaN", "put the value in quotes"));

@@ -142,8 +142,10 @@ impl Reader<'_> {
                 let value = canonical::parse_stored(file.text().as_bytes()).map_err(|error| {
                     let (line, column) =
                         if let JsonError::Syntax(at) = &error { (at.line(), at.column()) } else { (1, 1) };
-                    file.place(line, column)
-                        .error(format!("it is not JSON: {error}"), "JSON has no comments or trailing commas")
+                    file.place(line, column).error(
+                        format!("it is not JSON: {error}"),
+                        "the file must hold one JSON object, with no comments or trailing commas",
+                    )
                 })?;
                 // The strict reading sorts the keys. People and models get them in the author's order.
                 (serde_json::from_str(file.text()).unwrap_or(value), file.place(1, 1))

@@ -32,6 +32,8 @@ pub(crate) fn entry<T>(key: String) -> Entry<T> {
 pub struct Veto {
     pub action: String,
     pub until: Time,
+    /// Who rejected it, and their note.
+    pub message: String,
 }
 
 pub fn veto(action: &Action) -> Entry<Veto> {

@@ -8,7 +8,6 @@ use keyturn_core::refusal::{Reason, Refusal};
 use keyturn_core::text::{excerpt, suggest, without_bom};
 use serde_json::{Map, Value};
 
-const FIELDS: [&str; 7] = ["tool", "arguments", "task", "context", "receipts", "replaces", "expires_in"];
 const MAX_NAME_BYTES: usize = 255;
 const MAX_RECEIPTS: usize = 64;
 pub(crate) const DEFAULT_TASK: &str = "default";
@@ -35,12 +34,18 @@ pub fn parse_request(body: &[u8]) -> Result<Value, Refusal> {
 }
 
 impl Proposal {
+    pub const FIELDS: [&str; 7] = ["tool", "arguments", "task", "context", "receipts", "replaces", "expires_in"];
+
     pub fn from_json(body: Value) -> Result<Self, Refusal> {
         let Value::Object(mut fields) = body else {
             return Err(invalid("The body must be an object with `tool` and `arguments`."));
         };
-        if let Some(stray) = fields.keys().find(|name| !FIELDS.contains(&name.as_str())) {
-            return Err(invalid(format!("There is no field `{}`; {}", excerpt(stray, 40), suggest(stray, FIELDS))));
+        if let Some(stray) = fields.keys().find(|name| !Self::FIELDS.contains(&name.as_str())) {
+            return Err(invalid(format!(
+                "There is no field `{}`; {}",
+                excerpt(stray, 40),
+                suggest(stray, Self::FIELDS)
+            )));
         }
         let arguments =
             fields.remove("arguments").ok_or_else(|| invalid("`arguments` is missing. Send {} for none."))?;

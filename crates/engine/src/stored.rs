@@ -119,7 +119,7 @@ impl Trusted {
             row.result = action.result.as_ref().map(|result| result.body.clone());
             row.record = stream.extend(&action, &row.data, events, now, key).into();
             action
-        } else if has_effect || action.due_at != self.stored.action.due_at {
+        } else if has_effect || (action.due_at, action.alarm) != (self.stored.action.due_at, self.stored.action.alarm) {
             Action { due_at: action.due_at, alarm: action.alarm, ..Action::clone(&self.stored.action) }
         } else {
             return Ok(None);

@@ -41,7 +41,7 @@ pub async fn serve(engine: Arc<Engine>, listener: TcpListener) -> std::io::Resul
 }
 
 fn router(app: App) -> Router {
-    let routes = api::routes()
+    let routes = api::routes(&app.url.path)
         .merge(inbox::routes())
         .merge(mcp::routes(&app))
         .route("/metrics", axum::routing::get(metrics::for_operators))

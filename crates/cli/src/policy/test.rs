@@ -80,6 +80,10 @@ impl Test {
     fn difference(&self, rehearsal: &Rehearsal, case: &RawValue) -> anyhow::Result<Option<String>> {
         let mut submission = parse_request(case.get().as_bytes())?;
         let fields = submission.as_object_mut().context("a case must be an object")?;
+        let known = || OWN_FIELDS.into_iter().chain(Proposal::FIELDS);
+        if let Some(stray) = fields.keys().find(|name| known().all(|known| known != *name)) {
+            anyhow::bail!("there is no field `{stray}`; {}", keyturn_core::text::suggest(stray, known()));
+        }
         let own: Map<_, _> = OWN_FIELDS.iter().filter_map(|name| fields.remove_entry(*name)).collect();
         let expected: Expectation =
             serde_path_to_error::deserialize(Value::from(own)).map_err(|error| anyhow!("{error}"))?;

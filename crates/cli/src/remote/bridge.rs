@@ -7,6 +7,7 @@ use std::time::Duration;
 use keyturn_config::WAIT_TOOL;
 use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderValue};
 use reqwest::{Method, RequestBuilder, StatusCode};
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::task::{AbortHandle, JoinSet};
@@ -37,6 +38,24 @@ struct Relay {
     version: OnceLock<String>,
 }
 
+/// All that the bridge reads of a message. What is wrong with its arguments is for the gate to say.
+#[derive(Deserialize, Serialize)]
+struct Heading {
+    id: Option<Value>,
+    method: Option<String>,
+    params: Option<Parameters>,
+}
+
+#[derive(Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Parameters {
+    name: Option<Value>,
+    task_id: Option<Value>,
+    request_id: Option<Value>,
+    #[serde(rename = "_meta")]
+    meta: Option<Value>,
+}
+
 impl Bridge {
     pub async fn run(self) -> anyhow::Result<()> {
         let relay = Arc::new(Relay { client: self.address.client()?, task: self.task, version: OnceLock::new() });
@@ -45,7 +64,7 @@ impl Bridge {
         while let Some(line) = lines.next_segment().await? {
             while posts.try_join_next().is_some() {}
             open.retain(|_, post| !post.is_finished());
-            match serde_json::from_slice::<Value>(&line) {
+            match serde_json::from_slice::<Heading>(&line).map(|heading| json!(heading)) {
                 // Hanging up tells the gate that the result was not delivered.
                 Ok(message) if message["method"] == "notifications/cancelled" => {
                     open.remove(&message["params"]["requestId"].to_string()).iter().for_each(AbortHandle::abort)
@@ -54,9 +73,11 @@ impl Bridge {
                     drop(open.insert(message["id"].to_string(), posts.spawn(relay.clone().pass_on(message, line))))
                 }
                 Err(_) if line.trim_ascii().is_empty() => {}
-                Err(error) => {
-                    output::json(failure(&Value::Null, PARSE_ERROR, &format!("The line is not JSON: {error}.")))
-                }
+                Err(error) => output::json(failure(
+                    &Value::Null,
+                    PARSE_ERROR,
+                    &format!("The line is not a JSON-RPC message: {error}."),
+                )),
             }
         }
         while posts.join_next().await.is_some() {}
@@ -67,7 +88,7 @@ impl Bridge {
 impl Relay {
     async fn pass_on(self: Arc<Self>, message: Value, line: Vec<u8>) {
         let posted = self.post(&message, &line).await;
-        let Some(id) = message.get("id").filter(|_| message.get("method").is_some()) else { return };
+        let Some(id) = message.get("id").filter(|id| !id.is_null() && message["method"].is_string()) else { return };
         let why = match posted {
             Ok(body) => {
                 let answer: Value = serde_json::from_str(&body).unwrap_or_default();

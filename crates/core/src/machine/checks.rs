@@ -45,7 +45,7 @@ impl Machine<'_> {
         self.action.screened = true;
         if let Some(veto) = self.world.books.get(&books::veto(&self.action))?.filter(|veto| veto.until > self.world.now)
         {
-            let message = format!("A person rejected this same call, as action {}.", veto.action);
+            let message = format!("This same call was action {}, and {}", veto.action, veto.message);
             return Err(Stop::new(Code::ApprovalRejected, message).into());
         }
         self.check_once_per(facts)?;

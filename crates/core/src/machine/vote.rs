@@ -111,11 +111,12 @@ impl Machine<'_> {
 
     fn reject(&mut self, statement: &Statement) -> Progress {
         let entry = books::veto(&self.action);
-        let until = self.action.deadline();
+        let (until, message) =
+            (self.action.deadline(), with_note(format!("{} rejected it.", statement.person), statement));
         if self.world.books.get(&entry)?.is_none_or(|earlier| earlier.until < until) {
-            self.world.books.set(entry, &Veto { action: self.action.id.clone(), until });
+            self.world.books.set(entry, &Veto { action: self.action.id.clone(), until, message: message.clone() });
         }
-        let message = with_note(format!("{} rejected it.", statement.person), statement);
+
         self.end_unsent(State::Rejected, Code::ApprovalRejected, message)
     }
 }

@@ -98,6 +98,10 @@ impl Queue {
         }
     }
 
+    fn is_empty(&self) -> bool {
+        self.spans.lock().unwrap_or_else(PoisonError::into_inner).is_empty()
+    }
+
     fn take(&self) -> Vec<otlp::Span> {
         let mut spans = self.spans.lock().unwrap_or_else(PoisonError::into_inner);
         let count = spans.len().min(BATCH);
@@ -111,11 +115,16 @@ impl Engine {
         loop {
             self.telemetry.spans.filled.notified().await;
             tokio::time::sleep(GATHER_FOR).await;
+            if self.telemetry.spans.is_empty() {
+                continue;
+            }
             let exported = self.export_queued().await;
             if let (Err(why), false) = (&exported, was_failing) {
                 tracing::warn!(why, "the OTLP collector takes no spans, so they are dropped until it does");
             }
             was_failing = exported.is_err();
+            // For whatever was behind a batch that failed.
+            self.telemetry.spans.filled.notify_one();
         }
     }
 

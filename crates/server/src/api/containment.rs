@@ -32,6 +32,7 @@ struct BrakeRequest {
     outcome: String,
     /// The approval rule that REQUIRE_APPROVAL adds.
     approval: Option<String>,
+    #[schema(min_length = 1, max_length = 2000)]
     reason: String,
     #[schema(format = DateTime)]
     until: Option<String>,

@@ -33,7 +33,8 @@ use crate::problem::ProblemDocument;
 )]
 struct Api;
 
-pub fn routes() -> Router<App> {
+/// `path` is that of the public URL.
+pub fn routes(path: &str) -> Router<App> {
     let (router, mut api) = OpenApiRouter::with_openapi(Api::openapi())
         .routes(routes!(actions::submit, actions::list))
         .routes(routes!(actions::show))
@@ -65,6 +66,7 @@ pub fn routes() -> Router<App> {
         .routes(routes!(discovery::readiness))
         .split_for_parts();
     describe_what_all_routes_share(&mut api);
+    api.servers = (!path.is_empty()).then(|| vec![utoipa::openapi::Server::new(path)]);
     let document = Bytes::from(api.to_json().unwrap_or_default());
     router.route("/openapi.json", get(async || ([(CONTENT_TYPE, "application/json")], document)))
 }

@@ -19,10 +19,10 @@ pub fn result(stored: &Stored, app: &App) -> CallToolResult {
     let reply = action.result.as_ref().filter(|_| stored.erased_at.is_none());
     let is_imported =
         app.engine.config().tools.get(&action.tool).is_some_and(|tool| matches!(tool.executor, Executor::Mcp(_)));
+    let is_from_readback = action.state == State::Succeeded && action.run.as_ref().is_some_and(|run| !run.accepted);
     let upstreams = reply
-        .filter(|_| is_imported)
-        .and_then(|reply| serde_json::from_slice::<CallToolResult>(&reply.body).ok())
-        .filter(|it| !it.content.is_empty() || it.structured_content.is_some());
+        .filter(|_| is_imported && !is_from_readback)
+        .and_then(|reply| serde_json::from_slice::<CallToolResult>(&reply.body).ok());
     let cut = |is_cut| if is_cut { "\n[The answer was cut at 1 MiB.]" } else { "" };
     let body = reply
         .filter(|reply| !reply.body.is_empty())

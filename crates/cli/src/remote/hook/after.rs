@@ -41,13 +41,8 @@ struct Unclaimed;
 
 async fn report_once(client: &Client, event: &Event, ok: bool) -> anyhow::Result<()> {
     let action = claimed(client, event).await?.context(Unclaimed)?;
-    let output = event
-        .tool_response
-        .as_ref()
-        .map(|it| it.get().into())
-        .or(event.error.as_ref().map(text_of))
-        .unwrap_or_default();
-    let report = json!({"ok": ok, "result": {"event": event.hook_event_name, "output_sha256": Digest::of(&*output), "output_bytes": output.len()}});
+    let output = event.tool_response.as_ref().or(event.error.as_ref()).map_or("", |output| output.get());
+    let report = json!({"ok": ok, "result": {"event": event.hook_event_name, "output_sha256": Digest::of(output), "output_bytes": output.len()}});
     client.post(&Client::action_path(&text_of(&action["id"]), "/report"), &report).await.map(drop)
 }
 
@@ -58,7 +53,7 @@ async fn claimed(client: &Client, event: &Event) -> anyhow::Result<Option<Value>
     match client.get(&Client::action_path(&id, "?follow=true")).await {
         Err(error) if status(&error) == Some(404) => {
             let is_claimed = |action: &Value| action["state"] == "executing" || action["state"] == "in_doubt";
-            Ok(event.open_actions(client).await?.into_iter().find(is_claimed))
+            Ok(event.earlier_tries(client, &[("final", "false")]).await?.into_iter().find(is_claimed))
         }
         found => found?.json().map(Some),
     }

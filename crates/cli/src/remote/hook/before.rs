@@ -27,9 +27,7 @@ struct Submission<'a> {
 /// `Ok` only once the gate has armed this call.
 pub async fn clear(client: &Client, event: &Event, deadline: Instant) -> anyhow::Result<()> {
     let answer_by = deadline - LAST_STEPS.min((deadline - Instant::now()) / 4);
-    let paused =
-        event.open_actions(client).await?.into_iter().find(|action| state(action).is_some_and(State::is_stoppable));
-    let mut action = match paused {
+    let mut action = match earlier_try(client, event).await? {
         Some(action) => action,
         None => submit(client, event).await?,
     };
@@ -57,6 +55,21 @@ pub async fn clear(client: &Client, event: &Event, deadline: Instant) -> anyhow:
             _ => bail!("{} ({})", text_of(&action["message"]), text_of(&action["code"])),
         }
     }
+}
+
+/// One that is still paused, or that was sent back with a note while no hook was waiting for it.
+async fn earlier_try(client: &Client, event: &Event) -> anyhow::Result<Option<Value>> {
+    let open = event.earlier_tries(client, &[("final", "false")]).await?;
+    if let Some(paused) = open.into_iter().find(|action| state(action).is_some_and(State::is_stoppable)) {
+        return Ok(Some(paused));
+    }
+    let returned = event.earlier_tries(client, &[("state", "returned"), ("limit", "10")]).await?;
+    let Some(sent_back) = returned.into_iter().find(|action| action["code"] == "approval.revise") else {
+        return Ok(None);
+    };
+    // Once the model has done something else, the same call is a new request.
+    let later = event.actions(client, &[("since", &text_of(&sent_back["updated_at"])), ("limit", "1")]).await?;
+    Ok(later.is_empty().then_some(sent_back))
 }
 
 async fn submit(client: &Client, event: &Event) -> anyhow::Result<Value> {

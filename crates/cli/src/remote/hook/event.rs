@@ -19,7 +19,7 @@ pub struct Event {
     pub tool_name: String,
     pub tool_input: Box<RawValue>,
     pub tool_response: Option<Box<RawValue>>,
-    pub error: Option<Value>,
+    pub error: Option<Box<RawValue>>,
 }
 
 pub enum Moment {
@@ -45,13 +45,19 @@ impl Event {
         )
     }
 
-    /// The session's open actions for this very call, newest first. A call that is tried again has a new id.
-    pub async fn open_actions(&self, client: &Client) -> anyhow::Result<Vec<Value>> {
-        let query = [("final", "false"), ("task", &self.session_id), ("tool", &self.tool_name)];
-        let mut page = client.send(client.request(Method::GET, "/v1/actions").query(&query)).await?.json()?;
+    /// The session's actions for this very call, newest first. A call that is tried again has a new id.
+    pub async fn earlier_tries(&self, client: &Client, filter: &[(&str, &str)]) -> anyhow::Result<Vec<Value>> {
         let arguments = canonical::parse_stored(self.tool_input.get().as_bytes()).unwrap_or_default();
-        let mut actions = page["items"].as_array_mut().map(std::mem::take).unwrap_or_default();
+        let mut actions = self.actions(client, filter).await?;
         actions.retain(|action| canonical::equal(&action["document"]["arguments"], &arguments));
         Ok(actions)
+    }
+
+    /// The session's actions with this tool.
+    pub async fn actions(&self, client: &Client, filter: &[(&str, &str)]) -> anyhow::Result<Vec<Value>> {
+        let request =
+            client.request(Method::GET, "/v1/actions").query(&[("task", &self.session_id), ("tool", &self.tool_name)]);
+        let mut page = client.send(request.query(filter)).await?.json()?;
+        Ok(page["items"].as_array_mut().map(std::mem::take).unwrap_or_default())
     }
 }

@@ -1,0 +1,128 @@
+//! A project with the default config but for its limits, and the processes that serve it.
+
+use std::process::Stdio;
+use std::sync::Arc;
+
+use anyhow::{Context, ensure};
+use keyturn_core::digest::Digest;
+use keyturn_core::keys::PrivateKey;
+use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::process::{Child, Command};
+
+use crate::load::Client;
+use crate::tool::Tool;
+
+const POLICY: &str = r#"
+permit (principal == Agent::"driver", action, resource);
+@outcome("require_approval") @approval("one") forbid (principal, action == Action::"gated", resource);
+@outcome("defer") @route("later") forbid (principal, action == Action::"deferred", resource);
+"#;
+pub const CLOSED_WINDOW: &str = "0 0 29 2 *";
+
+pub struct Project {
+    folder: tempfile::TempDir,
+    pub tool: Arc<Tool>,
+    pub database: Option<String>,
+}
+
+pub struct Gate {
+    process: Child,
+    pub client: Client,
+}
+
+pub fn approvers_key() -> PrivateKey {
+    PrivateKey::from_seed([7; 32])
+}
+
+impl Project {
+    pub async fn new() -> anyhow::Result<Self> {
+        let project = Self {
+            folder: tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?,
+            tool: Tool::start().await?,
+            database: None,
+        };
+        let (agent, person, key) = (Digest::of("driver"), Digest::of("ana"), approvers_key().public());
+        let config = format!(
+            r#"deployment = "bench"
+listen = "127.0.0.1:0"
+agents.driver = {{ grant = ["*"], token_sha256 = "{agent}", rate_per_minute = 60000000, max_pending = 2000000 }}
+people.ana = {{ groups = ["approvers"], roles = ["operator"], token_sha256 = "{person}", keys = ["{key}"] }}
+approvals.one = {{ group = "approvers", quorum = 1 }}
+routes.later.window = "{CLOSED_WINDOW}"
+"#
+        );
+        project.append("keyturn.toml", &config)?;
+        project.append("policy.cedar", POLICY)?;
+        ["allowed", "gated", "deferred"].iter().try_for_each(|name| project.add_tool(name))?;
+        Ok(project)
+    }
+
+    pub fn add_tool(&self, name: &str) -> anyhow::Result<()> {
+        let url = &self.tool.url;
+        let table = format!(
+            r#"[tools.{name}]
+schema = {{ type = "object", required = ["ref"], properties = {{ ref = {{ type = "string" }}, amount = {{ type = "integer" }} }} }}
+http.url = "{url}/effects"
+readback = {{ url = "{url}/effects/{{action.id}}", expect = {{ "$.ref" = "{{args.ref}}" }} }}
+"#
+        );
+        self.append("keyturn.toml", &table)
+    }
+
+    pub fn path(&self, name: &str) -> std::path::PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub fn append(&self, name: &str, text: &str) -> anyhow::Result<()> {
+        let mut file = std::fs::OpenOptions::new().create(true).append(true).open(self.path(name))?;
+        Ok(std::io::Write::write_all(&mut file, text.as_bytes())?)
+    }
+
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_keyturn"));
+        command
+            .args(arguments)
+            .current_dir(&self.folder)
+            .envs(self.database.iter().map(|url| ("KEYTURN_DATABASE", url)))
+            .kill_on_drop(true);
+        command
+    }
+
+    pub async fn run(&self, arguments: &[&str]) -> anyhow::Result<Vec<u8>> {
+        let output = self.command(arguments).output().await?;
+        ensure!(output.status.success(), "{arguments:?}: {}", String::from_utf8_lossy(&output.stderr));
+        Ok(output.stdout)
+    }
+
+    pub async fn serve(&self) -> anyhow::Result<Gate> {
+        let mut process = self.command(&["serve"]).stdout(Stdio::piped()).spawn()?;
+        let greeting = BufReader::new(process.stdout.take().context("no pipe")?)
+            .lines()
+            .next_line()
+            .await?
+            .context("the gate did not start")?;
+        let address = greeting.split(' ').find(|word| word.starts_with("127.")).context("no address")?;
+        Ok(Gate { client: Client::new(format!("http://{}", address.trim_end_matches('.'))), process })
+    }
+}
+
+impl Gate {
+    pub async fn kill(mut self) -> std::io::Result<()> {
+        self.process.kill().await
+    }
+
+    /// `field` is `VmRSS` for now, or `VmHWM` for the peak.
+    pub fn mebibytes(&self, field: &str) -> anyhow::Result<f64> {
+        memory(self.process.id(), field).context("no memory figure")
+    }
+
+    pub fn cpu_milliseconds(&self) -> anyhow::Result<f64> {
+        let stat = std::fs::read_to_string(format!("/proc/{}/stat", self.process.id().unwrap_or_default()))?;
+        Ok(stat.split(' ').skip(13).take(2).map(str::parse::<f64>).sum::<Result<f64, _>>()? * 10.0)
+    }
+}
+
+pub fn memory(process: Option<u32>, field: &str) -> Option<f64> {
+    let status = std::fs::read_to_string(format!("/proc/{}/status", process?)).ok()?;
+    Some(status.lines().find(|line| line.starts_with(field))?.split_whitespace().nth(1)?.parse::<f64>().ok()? / 1024.0)
+}

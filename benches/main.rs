@@ -1,0 +1,68 @@
+//! Measures the built gate from outside, on Linux. `docs/performance.md` has the method and the figures.
+
+mod backlog;
+mod doors;
+mod figures;
+mod gate;
+mod load;
+mod pages;
+mod pressure;
+mod throughput;
+mod tool;
+
+use clap::Parser;
+
+#[derive(Parser)]
+struct Options {
+    /// By default all
+    #[arg(value_enum)]
+    scenarios: Vec<Scenario>,
+    /// Each figure is the median of this many
+    #[arg(long, default_value_t = 3)]
+    runs: usize,
+    /// Divide every count by this, for a quick look
+    #[arg(long, default_value_t = 1)]
+    shrink: usize,
+    /// Cargo passes it
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+enum Scenario {
+    Allow,
+    Postgres,
+    Growth,
+    Doors,
+    Pages,
+    Waiters,
+    Overload,
+    Expiry,
+    Window,
+    Paused,
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> anyhow::Result<()> {
+    let options = Options::parse();
+    rlimit::increase_nofile_limit(u64::MAX)?;
+    let all = <Scenario as clap::ValueEnum>::value_variants();
+    for scenario in if options.scenarios.is_empty() { all } else { &options.scenarios } {
+        println!("{scenario:?}");
+        let figures = &mut figures::Figures::default();
+        match scenario {
+            Scenario::Allow => throughput::allow(&options, figures).await,
+            Scenario::Postgres => throughput::postgres(&options, figures).await,
+            Scenario::Growth => throughput::growth(&options, figures).await,
+            Scenario::Doors => doors::measure(&options, figures).await,
+            Scenario::Pages => pages::measure(&options, figures).await,
+            Scenario::Waiters => pressure::waiters(&options, figures).await,
+            Scenario::Overload => pressure::overload(&options, figures).await,
+            Scenario::Expiry => backlog::expiry(&options, figures).await,
+            Scenario::Window => backlog::window(&options, figures).await,
+            Scenario::Paused => backlog::paused(&options, figures).await,
+        }?;
+        figures.print();
+    }
+    Ok(())
+}

@@ -1,0 +1,87 @@
+//! Allowed actions: on SQLite, on PostgreSQL, and as the input grows.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use futures_util::future::try_join_all;
+use keyturn_testing::ScratchPostgres;
+use sqlx::{Connection, PgConnection};
+
+use crate::Options;
+use crate::figures::Figures;
+use crate::gate::Project;
+use crate::load::{CLIENTS, drive, median, rate, seconds};
+
+pub async fn allow(options: &Options, figures: &mut Figures) -> Result<()> {
+    for _ in 0..options.runs {
+        let project = Project::new().await?;
+        let gate = project.serve().await?;
+        let cpu = gate.cpu_milliseconds()?;
+        tokio::time::sleep(Duration::from_secs(3)).await;
+        figures.add("idle, MiB", gate.mebibytes("VmRSS")?);
+        figures.add("idle, CPU ms in 3 s", gate.cpu_milliseconds()? - cpu);
+        figures.add("32 clients, actions/s", rate(&gate.client).await?);
+        figures
+            .add("the gate's CPU, µs an action", (gate.cpu_milliseconds()? - cpu) * 1e3 / project.tool.posts() as f64);
+        figures.add("1 client, median ms", median(1000, async |_| gate.client.allow().await).await?);
+        gate.client.get("/v1/ledger").await?;
+        project.run(&["backup", "--out", "copy.db"]).await?;
+        figures.add(
+            "stored, bytes an action",
+            project.path("copy.db").metadata()?.len() as f64 / project.tool.posts() as f64,
+        );
+    }
+    Ok(())
+}
+
+pub async fn postgres(options: &Options, figures: &mut Figures) -> Result<()> {
+    for nodes in [1, 3].repeat(options.runs) {
+        let Some(database) = ScratchPostgres::if_configured() else {
+            println!("  skipped: run it under .ci/with-postgres");
+            return Ok(());
+        };
+        let mut project = Project::new().await?;
+        project.database = Some(database.url.clone());
+        let gates = try_join_all((0..nodes).map(|_| project.serve())).await?;
+        let allow = async |turn: usize| gates[turn % nodes].client.allow().await;
+        drive(CLIENTS, seconds(2), allow).await?;
+        let mut server = PgConnection::connect(&database.url).await?;
+        // Every transaction that writes takes the next id.
+        let mut commits = async || sqlx::query_scalar::<_, i64>("SELECT txid_current()").fetch_one(&mut server).await;
+        let before = commits().await?;
+        let sample = drive(CLIENTS, seconds(5), allow).await?;
+        figures.add(format!("{nodes} nodes, actions/s"), sample.per_second());
+        figures.add(
+            format!("{nodes} nodes, commits an action"),
+            (commits().await? - before) as f64 / sample.times.len() as f64,
+        );
+        figures.add(format!("{nodes} nodes, 1 client, median ms"), median(300, allow).await?);
+        ensure!(gates.first().context("no node")?.client.has("state=succeeded").await?);
+    }
+    Ok(())
+}
+
+pub async fn growth(options: &Options, figures: &mut Figures) -> Result<()> {
+    for size in [10, 100, 1000].repeat(options.runs) {
+        let [plain, rules, tools] = [Project::new().await?, Project::new().await?, Project::new().await?];
+        for n in 0..size {
+            rules.append("policy.cedar", &format!("forbid (principal, action == Action::\"allowed\", resource) when {{ context.args.ref like \"*frozen-{n}*\" }};\n"))?;
+            tools.add_tool(&format!("tool{n}"))?;
+        }
+        let text = format!(r#","text":"{}""#, "Move it. ".repeat(size * 110));
+        for (name, project, more) in
+            [("kB of arguments", plain, text.as_str()), ("rules", rules, ""), ("tools", tools, "")]
+        {
+            let began = tokio::time::Instant::now();
+            let gate = project.serve().await?;
+            if more.is_empty() {
+                figures.add(format!("{size} {name}, start, ms"), began.elapsed().as_secs_f64() * 1e3);
+            }
+            figures.add(
+                format!("{size} {name}, median ms"),
+                median(50, async |_| gate.client.allow_with(more).await).await?,
+            );
+        }
+    }
+    Ok(())
+}

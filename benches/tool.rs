@@ -1,0 +1,59 @@
+//! The tool behind the gate: an HTTP API that remembers each effect until it is read back, and an MCP server.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use axum::body::Bytes;
+use axum::extract::{Path, State};
+use axum::http::{HeaderMap, StatusCode};
+use axum::routing::{get, post};
+use axum::serve::ListenerExt;
+use axum::{Json, Router};
+use serde_json::{Value, json};
+
+#[derive(Default)]
+pub struct Tool {
+    pub url: String,
+    effects: Mutex<HashMap<Vec<u8>, Bytes>>,
+    posts: AtomicUsize,
+}
+
+impl Tool {
+    pub async fn start() -> anyhow::Result<Arc<Self>> {
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
+        let tool = Arc::new(Self { url: format!("http://{}", listener.local_addr()?), ..Self::default() });
+        let routes =
+            Router::new().route("/effects", post(act)).route("/effects/{id}", get(show)).route("/mcp", post(mcp));
+        let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
+        tokio::spawn(axum::serve(listener, routes.with_state(tool.clone()).into_make_service()).into_future());
+        Ok(tool)
+    }
+
+    pub fn posts(&self) -> usize {
+        self.posts.load(Ordering::Relaxed)
+    }
+}
+
+async fn act(State(tool): State<Arc<Tool>>, headers: HeaderMap, body: Bytes) -> &'static str {
+    tool.posts.fetch_add(1, Ordering::Relaxed);
+    let key = headers.get("idempotency-key").map(|key| key.as_bytes().to_vec());
+    tool.effects.lock().unwrap_or_else(PoisonError::into_inner).insert(key.unwrap_or_default(), body);
+    r#"{"done":true}"#
+}
+
+async fn show(State(tool): State<Arc<Tool>>, Path(id): Path<String>) -> Result<Bytes, StatusCode> {
+    tool.effects.lock().unwrap_or_else(PoisonError::into_inner).remove(id.as_bytes()).ok_or(StatusCode::NOT_FOUND)
+}
+
+async fn mcp(Json(message): Json<Value>) -> Result<Json<Value>, StatusCode> {
+    let result = match message["method"].as_str() {
+        Some("initialize") => {
+            json!({"protocolVersion": "2025-11-25", "capabilities": {"tools": {}}, "serverInfo": {"name": "bench", "version": "1"}})
+        }
+        Some("tools/list") => json!({"tools": [{"name": "write", "inputSchema": {"type": "object"}}]}),
+        Some("tools/call") => json!({"content": [{"type": "text", "text": "done"}]}),
+        _ => return Err(StatusCode::ACCEPTED),
+    };
+    Ok(Json(json!({"jsonrpc": "2.0", "id": message["id"], "result": result})))
+}
