@@ -115,16 +115,16 @@ def test_waits_are_answered_before_a_client_gives_up(cleanup, gate):
     assert len(gate.actions()) == 1
 
 
-def test_a_result_that_came_after_its_client_hung_up_is_given_to_the_repeat(cleanup, gate, docs):
-    client = PythonClient(cleanup, gate, door="bridge")
-    paused = client.call("files_write_file", NOTE)
-    with pytest.raises(ClientError):
-        client.call("keyturn_wait", {"id": paused.id}, timeout=0.3)
-    # The bridge reads in order, so by this answer it has read the cancellation.
-    client.call("files_list_allowed_directories", {})
+def test_a_result_that_came_after_its_client_gave_up_is_given_to_the_repeat(any_client, gate):
+    paused = any_client.call("files_write_file", NOTE)
+    with pytest.raises(ClientError, match=r"(?i)timed out"):
+        any_client.call("files_write_file", NOTE, timeout=0.3)
+    # A cancellation has no answer, but it is sent before this call is.
+    any_client.call("files_list_allowed_directories", {})
     gate.approve(paused.id)
     gate.read(f"/v1/actions/{paused.id}?wait=60")
-    assert client.call("files_write_file", NOTE).id == paused.id
+    repeat = any_client.call("files_write_file", NOTE)
+    assert (repeat.id, repeat.outcome) == (paused.id, DONE)
 
 
 def test_the_bridge_keeps_waiting_through_a_restart(cleanup, gate, docs):
@@ -251,7 +251,17 @@ def test_the_door_needs_an_agents_token(gate):
         assert httpx.post(f"{gate.url}/mcp", headers=headers, json=request).status_code == status
 
 
-def test_the_bridge_answers_bad_input_and_goes_on(spawn, gate, docs):
+BAD_ARGUMENTS = {
+    "doubled": '{"path": "a", "path": "b"}',
+    "surrogate": '{"path": "\\ud800"}',
+    "overflow": '{"path": "a", "n": 1e999}',
+    "list": "[]",
+    "oversized": json.dumps({"path": "a" * 2**20}),
+}
+
+
+@pytest.mark.parametrize("arguments", BAD_ARGUMENTS.values(), ids=BAD_ARGUMENTS)
+def test_the_bridge_answers_bad_input_and_goes_on(spawn, gate, docs, arguments):
     bridge = spawn(KEYTURN, "mcp", "--task", "tidy", env=gate.agent_env)
 
     def exchange(line):
@@ -264,9 +274,7 @@ def test_the_bridge_answers_bad_input_and_goes_on(spawn, gate, docs):
 
     assert exchange("{]")["error"]["code"] == -32700
     assert exchange('{"jsonrpc": "2.0", "id": 1, "method": "tools/burn"}')["error"]["code"] == -32601
-    for arguments in ['{"path": "a", "path": "b"}', '{"path": "\\ud800"}', '{"path": "a", "n": 1e999}', "[]"]:
-        assert create(arguments)["isError"], arguments
-    assert create(json.dumps({"path": "a" * 2**20}))["isError"]
+    assert create(arguments)["isError"]
     assert list(docs.iterdir()) == []
     assert not create('{"path": "a"}').get("isError")
     assert gate.actions()[-1]["document"]["task"] == "tidy"
