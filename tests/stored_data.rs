@@ -1,6 +1,7 @@
 //! A database that a release wrote opens whole in every later one. `tests/fixtures` has one for each release and kind.
 //!
-//! `KEYTURN_FIXTURE=tests/fixtures/VERSION` saves this release's. A saved one is never written again.
+//! `KEYTURN_FIXTURE=tests/fixtures/VERSION cargo test --test gate this_releases -- --ignored` saves this release's.
+//! A saved one is never written again.
 
 use keyturn_core::state::State;
 use keyturn_engine::clock;
@@ -106,6 +107,7 @@ fn files(project: &Project) -> [&'static str; 2] {
 }
 
 #[tokio::test]
+#[ignore = "waits two minutes for a fence to end"]
 async fn this_releases_actions_resume_from_every_state() {
     let gate = project().serve().await;
     fill(&gate).await;
