@@ -126,7 +126,7 @@ impl Store {
         let select = Statement::new("SELECT ").sql(COLUMNS).sql(", record FROM actions WHERE id = ?").bind(id);
         let read =
             |row: &Row| Ok(ActionRow { record: row.blob(NEXT_COLUMN)?.unwrap_or_default(), ..ActionRow::read(row)? });
-        self.database.read(select).await?.first().map(read).transpose()
+        self.database.find(select).await?.as_ref().map(read).transpose()
     }
 
     /// The unclaimed actions that are due soonest, whether or not their time has come.

@@ -59,7 +59,7 @@ impl Store {
 
     pub async fn pass_proof(&self, sha256: &str) -> Result<Option<String>> {
         let select = Statement::new("SELECT proof FROM passes WHERE sha256 = ? AND proof <> ''").bind(sha256);
-        Ok(texts(self.database.read(select).await?)?.pop())
+        self.database.find(select).await?.map(|row| row.text(0)).transpose()
     }
 
     pub async fn pass_proofs(&self, kind: &str) -> Result<Vec<String>> {
@@ -98,8 +98,8 @@ impl Store {
     }
 
     pub async fn enrolment_proof(&self, key: &str) -> Result<Option<String>> {
-        Ok(texts(self.database.read(Statement::new("SELECT proof FROM enrolments WHERE key = ?").bind(key)).await?)?
-            .pop())
+        let select = Statement::new("SELECT proof FROM enrolments WHERE key = ?").bind(key);
+        self.database.find(select).await?.map(|row| row.text(0)).transpose()
     }
 
     pub async fn enrolment_proofs(&self, person: &str) -> Result<Vec<String>> {

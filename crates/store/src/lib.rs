@@ -56,7 +56,7 @@ impl Store {
     /// Creates the database if it is not there, and brings it up to date.
     pub async fn open(location: Location<'_>, access: Access) -> Result<Self> {
         let database = Arc::new(Database::open(location, access, driver::migrations::SCRIPTS).await?);
-        Ok(Self { writer: Writer::start(database.clone()), database })
+        Ok(Self { writer: Writer::start(database.clone())?, database })
     }
 
     /// `to` must not exist yet.

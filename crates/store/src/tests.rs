@@ -64,7 +64,7 @@ async fn store_counted(store: &Store, action: Action, version: i64) -> Result<u6
     store.commit(basis, step).await
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn steps_see_each_others_changes_within_a_batch_and_across_batches() {
     let (_scratch, store) = new_store().await;
     let counts = join_all((0..200).map(|key| store_counted(&store, action("a", key), 0))).await;
@@ -73,7 +73,7 @@ async fn steps_see_each_others_changes_within_a_batch_and_across_batches() {
     assert_eq!(counts, (0..200).collect::<Vec<_>>());
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn only_one_step_follows_a_version() {
     let (_scratch, store) = new_store().await;
     for version in [0, 1] {
@@ -85,7 +85,7 @@ async fn only_one_step_follows_a_version() {
     assert_eq!((row.version, row.document), (2, action("a", 1).id.into()));
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn a_bad_item_fails_alone_and_leaves_nothing_behind() {
     let (_scratch, store) = new_store().await;
     store
@@ -101,7 +101,7 @@ async fn a_bad_item_fails_alone_and_leaves_nothing_behind() {
     );
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn a_list_pages_through_exactly_what_matches_newest_first() {
     let (_scratch, store) = new_store().await;
     for key in 0..10 {
@@ -122,7 +122,7 @@ async fn a_list_pages_through_exactly_what_matches_newest_first() {
     );
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn steps_of_several_processes_take_turns_on_what_they_share() {
     let (scratch, first) = new_store().await;
     let stores = [first, scratch.open().await.unwrap(), scratch.open().await.unwrap()];
@@ -138,7 +138,7 @@ async fn steps_of_several_processes_take_turns_on_what_they_share() {
     assert_eq!(counts, (0..60).collect::<Vec<_>>());
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn entries_are_listed_in_the_order_of_their_bytes() {
     let (_scratch, store) = new_store().await;
     let tasks = ["B", "Z", "a", "a b", "a/b", "é"];
@@ -152,7 +152,7 @@ async fn entries_are_listed_in_the_order_of_their_bytes() {
     assert_eq!(entries.iter().map(|(key, _)| &key["task/t/x/".len()..]).collect::<Vec<_>>(), tasks);
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs PostgreSQL: see KEYTURN_TEST_POSTGRES"]
 async fn postgres_gives_each_due_action_to_one_node_until_its_claim_ends() {
     let (scratch, first) = new_store().await;
@@ -173,7 +173,7 @@ async fn postgres_gives_each_due_action_to_one_node_until_its_claim_ends() {
     assert_eq!(second.claim_due(Time(60_000), 99).await.unwrap().len(), 20);
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn commits_are_answered_only_once_they_are_on_disk() {
     let (scratch, store) = new_store().await;
     let (select, expected) = if store.is_shared() {
@@ -190,7 +190,7 @@ async fn commits_are_answered_only_once_they_are_on_disk() {
     assert_eq!(transaction.read(Statement::new(select)).await.unwrap()[0].text(0).unwrap(), expected);
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn a_further_migration_keeps_every_action_and_shuts_the_older_release_out() {
     let (scratch, store) = new_store().await;
     store_counted(&store, action("a", 1), 0).await.unwrap();
@@ -207,7 +207,7 @@ async fn a_further_migration_keeps_every_action_and_shuts_the_older_release_out(
     assert!(matches!(scratch.open().await, Err(StoreError::TooNew)));
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn a_second_server_on_a_file_is_refused_even_through_a_link() {
     let folder = tempfile::tempdir().unwrap();
     let (file, link) = (folder.path().join("test.db"), folder.path().join("link.db"));

@@ -93,15 +93,22 @@ fn failed(why: &str) -> StoreError {
 pub struct Writer(mpsc::Sender<Box<dyn Job>>);
 
 impl Writer {
-    pub fn start(database: Arc<Database>) -> Self {
+    pub fn start(database: Arc<Database>) -> Result<Self> {
         let (sender, mut queue) = mpsc::channel(QUEUE);
-        tokio::spawn(async move {
+        let blocks = matches!(*database, Database::Sqlite(_));
+        let write = async move {
             let mut batch = Vec::new();
             while queue.recv_many(&mut batch, MAX_BATCH).await > 0 {
                 write_batch(&database, std::mem::take(&mut batch)).await;
             }
-        });
-        Self(sender)
+        };
+        if blocks {
+            let runtime = tokio::runtime::Handle::current();
+            std::thread::Builder::new().name("writer".to_owned()).spawn(move || runtime.block_on(write))?;
+        } else {
+            tokio::spawn(write);
+        }
+        Ok(Self(sender))
     }
 }
 

@@ -1,5 +1,6 @@
 //! One interface to both databases. They differ only in connecting, locking and waking.
 
+mod direct;
 pub mod migrations;
 mod postgres;
 mod sqlite;
@@ -9,10 +10,13 @@ use std::path::Path;
 
 use bytes::Bytes;
 use keyturn_core::time::Time;
-use sqlx::Row as _;
+use rusqlite::types::{FromSql, Value};
 use sqlx::postgres::PgRow;
 use sqlx::sqlite::SqliteRow;
+use sqlx::{Decode, Row as _, Type};
+use tokio::sync::MutexGuard;
 
+use self::direct::Direct;
 use self::migrations::Script;
 use self::postgres::Postgres;
 use self::sqlite::Sqlite;
@@ -41,23 +45,24 @@ pub enum Locks<'a> {
 }
 
 pub enum Database {
-    Sqlite(Sqlite),
+    Sqlite(Box<Sqlite>),
     Postgres(Box<Postgres>),
 }
 
 pub enum WriteConnection<'a> {
-    Sqlite(sqlite::WriteConnection<'a>),
+    Sqlite(MutexGuard<'a, Direct>),
     Postgres(&'a Postgres),
 }
 
 /// Rolls back when it is dropped.
 pub enum Transaction<'a> {
-    Sqlite(sqlite::Transaction<'a>),
+    Sqlite(direct::Transaction<'a>),
     Postgres(postgres::Transaction<'a>),
 }
 
 pub enum Row {
     Sqlite(SqliteRow),
+    Values(Vec<Value>),
     Postgres(PgRow),
 }
 
@@ -85,7 +90,7 @@ impl From<std::io::Error> for StoreError {
 impl Database {
     pub async fn open(location: Location<'_>, access: Access, scripts: &[Script]) -> Result<Self> {
         Ok(match location {
-            Location::Sqlite(path) => Self::Sqlite(Sqlite::open(path, access, scripts).await?),
+            Location::Sqlite(path) => Self::Sqlite(Box::new(Sqlite::open(path, access, scripts).await?)),
             Location::Postgres(url) => Self::Postgres(Box::new(Postgres::open(url, scripts).await?)),
         })
     }
@@ -97,6 +102,15 @@ impl Database {
             Ok(ControlFlow::Continue(()))
         };
         self.scan(statement, keep).await.map(|()| rows)
+    }
+
+    /// Reads the row that has a unique key. That is too quick to be worth handing to another thread.
+    pub async fn find(&self, statement: Statement) -> Result<Option<Row>> {
+        Ok(match self {
+            Self::Sqlite(database) => database.find(statement).await?,
+            Self::Postgres(_) => self.read(statement).await?,
+        }
+        .pop())
     }
 
     /// Reads rows one at a time, for as long as `take` wants them.
@@ -121,7 +135,7 @@ impl WriteConnection<'_> {
     /// Takes the locks first, so nothing that it reads under them can change before it commits.
     pub async fn begin(&mut self, locks: Locks<'_>) -> Result<Transaction<'_>> {
         Ok(match self {
-            Self::Sqlite(connection) => Transaction::Sqlite(connection.begin().await?),
+            Self::Sqlite(connection) => Transaction::Sqlite(connection.begin()?),
             Self::Postgres(database) => Transaction::Postgres(database.begin(locks).await?),
         })
     }
@@ -129,11 +143,17 @@ impl WriteConnection<'_> {
 
 impl Transaction<'_> {
     pub async fn read(&mut self, statement: Statement) -> Result<Vec<Row>> {
-        either!(self, transaction => transaction.read(statement).await)
+        match self {
+            Self::Sqlite(transaction) => transaction.read(&statement),
+            Self::Postgres(transaction) => transaction.read(statement).await,
+        }
     }
 
     pub async fn write(&mut self, statement: Statement) -> Result<u64> {
-        either!(self, transaction => transaction.write(statement).await)
+        match self {
+            Self::Sqlite(transaction) => transaction.write(&statement),
+            Self::Postgres(transaction) => transaction.write(statement).await,
+        }
     }
 
     /// Tells the other nodes, with the commit, that an action is at a new version.
@@ -144,28 +164,49 @@ impl Transaction<'_> {
     }
 
     pub async fn commit(self) -> Result<()> {
-        either!(self, transaction => transaction.commit().await)
+        match self {
+            Self::Sqlite(transaction) => transaction.commit(),
+            Self::Postgres(transaction) => transaction.commit().await,
+        }
     }
 }
 
 impl Row {
+    fn get<T>(&self, column: usize) -> Result<T>
+    where
+        T: FromSql
+            + for<'r> Decode<'r, sqlx::Sqlite>
+            + Type<sqlx::Sqlite>
+            + for<'r> Decode<'r, sqlx::Postgres>
+            + Type<sqlx::Postgres>,
+    {
+        Ok(match self {
+            Self::Sqlite(row) => row.try_get(column)?,
+            Self::Postgres(row) => row.try_get(column)?,
+            Self::Values(values) => {
+                let value = values.get(column).ok_or(rusqlite::Error::InvalidColumnIndex(column))?;
+                T::column_result(value.into()).map_err(|error| StoreError::Database(error.to_string()))?
+            }
+        })
+    }
+
     pub fn integer(&self, column: usize) -> Result<i64> {
-        Ok(either!(self, row => row.try_get(column))?)
+        self.get(column)
     }
 
     pub fn time(&self, column: usize) -> Result<Option<Time>> {
-        Ok(either!(self, row => row.try_get::<Option<i64>, _>(column))?.map(Time))
+        Ok(self.get::<Option<i64>>(column)?.map(Time))
     }
 
     pub fn text(&self, column: usize) -> Result<String> {
-        Ok(either!(self, row => row.try_get(column))?)
+        self.get(column)
     }
 
     pub fn optional_text(&self, column: usize) -> Result<Option<String>> {
-        Ok(either!(self, row => row.try_get(column))?)
+        self.get(column)
     }
 
     pub fn blob(&self, column: usize) -> Result<Option<Bytes>> {
-        Ok(either!(self, row => row.try_get::<Option<Vec<u8>>, _>(column))?.map(Bytes::from))
+        Ok(self.get::<Option<Vec<u8>>>(column)?.map(Bytes::from))
     }
 }

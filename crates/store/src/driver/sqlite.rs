@@ -7,10 +7,11 @@ use std::path::Path;
 use std::time::Duration;
 
 use futures_util::TryStreamExt;
-use sqlx::sqlite::{SqliteArguments, SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
-use sqlx::{AssertSqlSafe, ConnectOptions, Connection, SqliteConnection, SqlitePool};
+use sqlx::sqlite::{SqliteArguments, SqliteConnectOptions, SqlitePoolOptions};
+use sqlx::{AssertSqlSafe, ConnectOptions, Connection, SqlitePool};
 use tokio::sync::{Mutex, MutexGuard};
 
+use super::direct::Direct;
 use super::migrations::{Script, migrator};
 use super::{Access, Row};
 use crate::statement::{Parameter, Statement};
@@ -21,11 +22,13 @@ const READERS: u32 = 4;
 const LOCK_WAIT: Duration = Duration::from_secs(30);
 const CHECKPOINT_WAIT: Duration = Duration::from_millis(20);
 const CHECKPOINT_TRIES: u32 = 20;
-/// Each size of batch is a statement of its own.
-const CACHED_STATEMENTS: usize = 256;
+/// A checkpoint copies a page once however often it was written, so a longer log makes less work.
+const WRITER: &str = "PRAGMA journal_mode = wal; PRAGMA synchronous = full; PRAGMA fullfsync = on; \
+    PRAGMA secure_delete = on; PRAGMA wal_autocheckpoint = 4000; PRAGMA cache_size = -8192";
 
 pub struct Sqlite {
-    writer: Mutex<SqliteConnection>,
+    writer: Mutex<Direct>,
+    finder: Mutex<Direct>,
     readers: SqlitePool,
     /// The system releases it when the process ends, however that happens.
     _serving_lock: Option<File>,
@@ -38,19 +41,15 @@ impl Sqlite {
             open_private(path)?;
         }
         let serving_lock = (access == Access::Serve).then(|| lock_beside(path)).transpose()?;
-        let options = SqliteConnectOptions::new()
-            .filename(path)
-            .synchronous(SqliteSynchronous::Full)
-            .pragma("fullfsync", "on")
-            .pragma("secure_delete", "on")
-            .busy_timeout(LOCK_WAIT)
-            .statement_cache_capacity(CACHED_STATEMENTS)
-            .disable_statement_logging();
-        let mut writer = options.clone().journal_mode(SqliteJournalMode::Wal).connect().await?;
-        migrator(scripts, |script| script.sqlite).run_direct(None, &mut writer, false).await?;
+        let writer = Mutex::new(Direct::open(path, LOCK_WAIT, WRITER)?);
+        let options = SqliteConnectOptions::new().filename(path).busy_timeout(LOCK_WAIT).disable_statement_logging();
+        let mut migrating = options.connect().await?;
+        migrator(scripts, |script| script.sqlite).run_direct(None, &mut migrating, false).await?;
+        migrating.close().await?;
+        let finder = Mutex::new(Direct::open(path, LOCK_WAIT, "PRAGMA query_only = on")?);
         let pool = SqlitePoolOptions::new().max_connections(READERS).test_before_acquire(false);
         let readers = pool.idle_timeout(None).max_lifetime(None).connect_lazy_with(options.pragma("query_only", "on"));
-        Ok(Self { writer: Mutex::new(writer), readers, _serving_lock: serving_lock })
+        Ok(Self { writer, finder, readers, _serving_lock: serving_lock })
     }
 
     pub async fn scan(&self, statement: Statement, mut take: impl FnMut(Row) -> Result<ControlFlow<()>>) -> Result<()> {
@@ -63,8 +62,12 @@ impl Sqlite {
         Ok(())
     }
 
+    pub async fn find(&self, statement: Statement) -> Result<Vec<Row>> {
+        self.finder.lock().await.read(&statement)
+    }
+
     pub async fn write(&self, statement: Statement) -> Result<u64> {
-        Ok(query(statement).execute(&mut *self.writer.lock().await).await?.rows_affected())
+        self.writer.lock().await.write(&statement)
     }
 
     /// Copies one consistent state while a gate goes on writing. The copy is on disk when this returns.
@@ -77,49 +80,17 @@ impl Sqlite {
 
     /// Each try is short, since every commit waits behind it.
     pub async fn empty_log(&self) -> Result<bool> {
-        let wait_for =
-            |wait: Duration| sqlx::query(AssertSqlSafe(format!("PRAGMA busy_timeout = {}", wait.as_millis())));
         for _ in 0..CHECKPOINT_TRIES {
-            let mut writer = self.writer.lock().await;
-            wait_for(CHECKPOINT_WAIT).execute(&mut *writer).await?;
-            let is_busy =
-                sqlx::query_scalar::<_, bool>("PRAGMA wal_checkpoint(TRUNCATE)").fetch_one(&mut *writer).await;
-            wait_for(LOCK_WAIT).execute(&mut *writer).await?;
-            if !is_busy? {
+            if self.writer.lock().await.empty_log(CHECKPOINT_WAIT, LOCK_WAIT)? {
                 return Ok(true);
             }
-            drop(writer);
             tokio::time::sleep(CHECKPOINT_WAIT * 10).await;
         }
         Ok(false)
     }
 
-    pub async fn writer(&self) -> WriteConnection<'_> {
-        WriteConnection(self.writer.lock().await)
-    }
-}
-
-pub struct WriteConnection<'a>(MutexGuard<'a, SqliteConnection>);
-
-impl WriteConnection<'_> {
-    pub async fn begin(&mut self) -> Result<Transaction<'_>> {
-        Ok(Transaction(self.0.begin_with("BEGIN IMMEDIATE").await?))
-    }
-}
-
-pub struct Transaction<'a>(sqlx::Transaction<'a, sqlx::Sqlite>);
-
-impl Transaction<'_> {
-    pub async fn read(&mut self, statement: Statement) -> Result<Vec<Row>> {
-        Ok(query(statement).fetch_all(&mut *self.0).await?.into_iter().map(Row::Sqlite).collect())
-    }
-
-    pub async fn write(&mut self, statement: Statement) -> Result<u64> {
-        Ok(query(statement).execute(&mut *self.0).await?.rows_affected())
-    }
-
-    pub async fn commit(self) -> Result<()> {
-        Ok(self.0.commit().await?)
+    pub async fn writer(&self) -> MutexGuard<'_, Direct> {
+        self.writer.lock().await
     }
 }
 

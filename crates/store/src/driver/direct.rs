@@ -1,0 +1,100 @@
+//! A SQLite connection that runs on its caller's thread.
+//!
+//! sqlx hands every statement and row to another thread, and waking that thread costs more than most statements do.
+
+use std::path::Path;
+use std::time::Duration;
+
+use rusqlite::types::{ToSqlOutput, ValueRef};
+use rusqlite::{Connection, ToSql, params_from_iter};
+use tokio::task::block_in_place;
+
+use super::Row;
+use crate::statement::{Parameter, Statement};
+use crate::{Result, StoreError};
+
+/// Each size of batch is a statement of its own.
+const CACHED_STATEMENTS: usize = 256;
+
+pub struct Direct(Connection);
+
+impl Direct {
+    pub fn open(path: &Path, lock_wait: Duration, pragmas: &str) -> Result<Self> {
+        let connection = Connection::open(path)?;
+        connection.set_prepared_statement_cache_capacity(CACHED_STATEMENTS);
+        connection.busy_timeout(lock_wait)?;
+        connection.execute_batch(pragmas)?;
+        Ok(Self(connection))
+    }
+
+    /// It holds up the thread's other tasks, so it is for rows that are found by their key.
+    pub fn read(&self, statement: &Statement) -> Result<Vec<Row>> {
+        let mut prepared = self.0.prepare_cached(&statement.text)?;
+        let rows = prepared.query_map(params_from_iter(&statement.parameters), |row| {
+            (0..row.as_ref().column_count())
+                .map(|column| row.get(column))
+                .collect::<rusqlite::Result<_>>()
+                .map(Row::Values)
+        })?;
+        Ok(rows.collect::<rusqlite::Result<_>>()?)
+    }
+
+    pub fn write(&self, statement: &Statement) -> Result<u64> {
+        let write = || self.0.prepare_cached(&statement.text)?.execute(params_from_iter(&statement.parameters));
+        Ok(block_in_place(write)? as u64)
+    }
+
+    pub fn begin(&mut self) -> Result<Transaction<'_>> {
+        self.write(&Statement::new("BEGIN IMMEDIATE"))?;
+        Ok(Transaction(self))
+    }
+
+    /// False if a reader still needed the log after `wait`.
+    pub fn empty_log(&self, wait: Duration, usual_wait: Duration) -> Result<bool> {
+        self.0.busy_timeout(wait)?;
+        let is_busy =
+            block_in_place(|| self.0.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get::<_, bool>(0)));
+        self.0.busy_timeout(usual_wait)?;
+        Ok(!is_busy?)
+    }
+}
+
+pub struct Transaction<'a>(&'a mut Direct);
+
+impl Transaction<'_> {
+    pub fn read(&self, statement: &Statement) -> Result<Vec<Row>> {
+        block_in_place(|| self.0.read(statement))
+    }
+
+    pub fn write(&self, statement: &Statement) -> Result<u64> {
+        self.0.write(statement)
+    }
+
+    pub fn commit(self) -> Result<()> {
+        self.write(&Statement::new("COMMIT")).map(drop)
+    }
+}
+
+impl Drop for Transaction<'_> {
+    fn drop(&mut self) {
+        if !self.0.0.is_autocommit() {
+            let _ = self.0.0.execute_batch("ROLLBACK");
+        }
+    }
+}
+
+impl ToSql for Parameter {
+    fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
+        Ok(ToSqlOutput::Borrowed(match self {
+            Self::Integer(value) => value.map_or(ValueRef::Null, ValueRef::Integer),
+            Self::Text(value) => value.as_deref().into(),
+            Self::Blob(value) => value.as_deref().into(),
+        }))
+    }
+}
+
+impl From<rusqlite::Error> for StoreError {
+    fn from(error: rusqlite::Error) -> Self {
+        Self::Database(error.to_string())
+    }
+}
