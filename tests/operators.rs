@@ -1,6 +1,6 @@
 //! What operators can do about stuck actions, and after a restore.
 
-use futures_util::future::join_all;
+use futures_util::future::{join_all, select_all};
 
 use crate::support::*;
 
@@ -94,6 +94,29 @@ async fn a_tool_that_hangs_gets_a_bounded_number_of_calls_and_starves_no_other()
     );
     gate.tool.release();
     assert_is(&agent.at_rest(&one_more).await, "succeeded", "effect.done");
+}
+
+#[tokio::test]
+async fn a_submission_past_the_bound_is_shed_and_none_that_was_taken_is_lost() {
+    rlimit::increase_nofile_limit(4096).unwrap();
+    let gate = Gate::start_with(|it| it.set("agents.support", "rate_per_minute = 100000\nmax_pending = 100000")).await;
+    gate.tool.will(vec![Move::Hold { acts: true }; 256]);
+    let agent = gate.agent();
+    let submit = async |n: usize| {
+        let call = json!({"tool": "refund", "arguments": {"order": n.to_string(), "amount": 5}});
+        agent.submit_text(&n.to_string(), 60, call.to_string()).await
+    };
+    let (shed, n, taken) = select_all((0..1025).map(|n| Box::pin(submit(n)))).await;
+    shed.assert_problem(503, "gate.unavailable");
+    assert_eq!(shed.headers["retry-after"], "1");
+    assert_is(
+        &agent.propose(&json!({"tool": "lookup", "arguments": {"order": "A"}})).await,
+        "succeeded",
+        "effect.done",
+    );
+    gate.tool.release();
+    join_all(taken).await.iter().for_each(|reply| assert_is(&reply.with(201), "succeeded", "effect.done"));
+    assert_is(&submit(n).await.with(201), "succeeded", "effect.done");
 }
 
 #[tokio::test]

@@ -1,4 +1,4 @@
-//! Bounds the calls and questions that are open at one tool or issuer, so that one that hangs holds up no other.
+//! Bounds the submissions, calls and questions that are open for one tool or issuer, so that one that hangs holds up no other.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -6,13 +6,23 @@ use std::sync::{Arc, Mutex, PoisonError};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 const FOR_EACH: usize = 256;
+const SUBMISSIONS: usize = 1024;
 
 #[derive(Default)]
 pub struct Slots(Mutex<HashMap<String, Arc<Semaphore>>>);
 
 impl Slots {
     pub fn take(&self, name: String) -> Option<OwnedSemaphorePermit> {
+        self.take_one_of(FOR_EACH, name)
+    }
+
+    /// Held until the submission is answered. So they run out whichever is behind: the gate, its store or the tool.
+    pub fn admit(&self, tool: &str) -> Option<OwnedSemaphorePermit> {
+        self.take_one_of(SUBMISSIONS, format!("submit/{tool}"))
+    }
+
+    fn take_one_of(&self, slots: usize, name: String) -> Option<OwnedSemaphorePermit> {
         let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        all.entry(name).or_insert_with(|| Arc::new(Semaphore::new(FOR_EACH))).clone().try_acquire_owned().ok()
+        all.entry(name).or_insert_with(|| Arc::new(Semaphore::new(slots))).clone().try_acquire_owned().ok()
     }
 }

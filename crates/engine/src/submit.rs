@@ -41,6 +41,9 @@ impl Engine {
         if self.stopping.is_cancelled() || self.store().is_saturated() {
             return Err(busy("The gate takes no new actions just now."));
         }
+        let tool = if self.config().tools.contains_key(&proposal.tool) { proposal.tool.as_str() } else { "" };
+        let _slot =
+            self.slots.admit(tool).ok_or_else(|| busy("Too many calls to this tool are waiting for an answer."))?;
         let mut submission = proposal.submission.clone();
         submission.traceparent.take_if(|text| TraceParent::parse(text).is_none());
         let work = self.draft(by, key, proposal).await?;

@@ -22,9 +22,10 @@ const READERS: u32 = 4;
 const LOCK_WAIT: Duration = Duration::from_secs(30);
 const CHECKPOINT_WAIT: Duration = Duration::from_millis(20);
 const CHECKPOINT_TRIES: u32 = 20;
+/// Most pages that a commit writes are index pages with one entry changed, so small pages make less to write.
 /// A checkpoint copies a page once however often it was written, so a longer log makes less work.
-const WRITER: &str = "PRAGMA journal_mode = wal; PRAGMA synchronous = full; PRAGMA fullfsync = on; \
-    PRAGMA secure_delete = on; PRAGMA wal_autocheckpoint = 4000; PRAGMA cache_size = -8192";
+const WRITER: &str = "PRAGMA page_size = 2048; PRAGMA journal_mode = wal; PRAGMA synchronous = full; \
+    PRAGMA fullfsync = on; PRAGMA secure_delete = on; PRAGMA wal_autocheckpoint = 4000; PRAGMA cache_size = -8192";
 
 pub struct Sqlite {
     writer: Mutex<Direct>,
