@@ -105,6 +105,14 @@ async fn people_list_show_vote_cancel_and_resume_from_a_terminal() {
         (agent.refund("\u{9b}2J\u{202e}", 250).await, agent.refund("B", 250).await, agent.refund("C", 250).await);
 
     assert_eq!(gate.run_as("ana", &["list", "--state", "awaiting_approval"]).await.ok().lines().count(), 4);
+    assert_eq!(
+        gate.run_as("ana", &["list", "--since", "2020-01-01", "--limit", "2", "--json"])
+            .await
+            .ok()
+            .matches("created_at")
+            .count(),
+        2
+    );
     assert!(gate.run_as("ana", &["show", id(&paid)]).await.ok().contains("⟨U+009B⟩2J⟨U+202E⟩"));
     assert_eq!(
         serde_json::from_str::<Value>(&gate.run_as("ana", &["show", id(&paid), "--json"]).await.ok()).unwrap(),

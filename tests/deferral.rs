@@ -155,3 +155,12 @@ async fn a_deferrals_message_follows_its_window() {
     let message = "Not at night. It is deferred until an operator releases it from the route office. Wait for this action, and do not submit it again under a new key.";
     gate.agent().once(&deferred, "message", message).await;
 }
+
+#[tokio::test]
+async fn a_policy_sees_which_routes_are_open() {
+    let routes = "[routes.always]\nwindow = \"* * * * *\"\n[routes.manual]";
+    let rule = r#"forbid (principal, action == Action::"refund", resource) unless { context.open_routes.contains(context.args.order) };"#;
+    let gate = Gate::start_with(|it| it.add_to_config(routes).add_rule(rule)).await;
+    assert_eq!(gate.agent().refund("always", 5).await["state"], "succeeded");
+    assert_eq!(gate.agent().refund("manual", 5).await["state"], "blocked");
+}

@@ -1,8 +1,11 @@
-//! OAuth client credentials, and arguments that try to add to a request.
+//! Credentials, TLS, and arguments that try to add to a request.
 
+use std::process::Stdio;
 use std::sync::{Arc, Mutex};
 
 use axum::http::HeaderMap;
+use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::process::Command;
 
 use crate::support::*;
 
@@ -67,4 +70,41 @@ async fn an_argument_adds_no_header_query_value_or_form_field() {
         (calls.len(), calls[0].uri.as_str(), calls[0].body.as_str()),
         (1, "/pay?q=a%26admin%3D1", "text=a%26admin%3D1")
     );
+}
+
+#[tokio::test]
+async fn a_credential_has_its_prefix_and_a_cost_its_scale() {
+    let gate = Gate::start_with(|it| {
+        it.set("credentials.payments", "prefix = \"Token \"").set("tools.refund", "cost_scale = 0.01").add_rule(
+            r#"@id("dear") forbid (principal, action, resource) when { context.cost.greaterThan(decimal("1.0")) };"#,
+        )
+    })
+    .await;
+    assert_is(&gate.agent().refund("A", 100).await, "succeeded", "effect.done");
+    assert_eq!(gate.agent().refund("B", 101).await["state"], "blocked");
+    assert_eq!(gate.tool.calls()[0].header("authorization"), format!("Token {}", Project::SECRET));
+}
+
+#[tokio::test]
+#[ignore = "needs nginx and openssl"]
+async fn a_private_authority_is_trusted_only_by_the_tool_that_names_it() {
+    let (project, port) = (Project::new(), free_port());
+    let request = "req -x509 -newkey ed25519 -nodes -keyout tls.key -out tls.pem -subj /CN=tool \
+        -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=critical,CA:FALSE";
+    Output::of(Command::new("openssl").args(request.split_whitespace()).current_dir(project.path(""))).await.ok();
+    project.write("nginx.conf", &format!("daemon off; master_process off; pid nginx.pid; error_log stderr notice; events {{}} http {{ access_log off; \
+            server {{ listen 127.0.0.1:{port} ssl; ssl_certificate tls.pem; ssl_certificate_key tls.key; return 200 '{{}}'; }} }}"));
+    let mut nginx = Command::new("nginx");
+    nginx.arg("-p").arg(project.path("")).args(["-c", "nginx.conf", "-e", "stderr"]);
+    let mut nginx = nginx.stderr(Stdio::piped()).kill_on_drop(true).spawn().unwrap();
+    let mut log = BufReader::new(nginx.stderr.take().unwrap()).lines();
+    while !log.next_line().await.unwrap().unwrap().contains("event method") {}
+    let url = format!("url = \"https://127.0.0.1:{port}/\"");
+    project
+        .add_tool("trusting", &format!("http = {{ {url}, ca_file = \"tls.pem\" }}"))
+        .add_tool("wary", &format!("http = {{ {url} }}"));
+    let gate = project.serve().await;
+    assert_eq!(gate.agent().propose(&json!({"tool": "trusting", "arguments": {}})).await["state"], "succeeded");
+    let wary = gate.agent().submit_text("wary", 0, r#"{"tool": "wary", "arguments": {}}"#).await.with(201);
+    gate.agent().once(&wary, "code", "tool.retrying").await;
 }

@@ -18,6 +18,7 @@ mod doctor;
 mod email;
 mod erasure;
 mod fences;
+mod forgery;
 mod formats;
 mod hook;
 mod http_apis;

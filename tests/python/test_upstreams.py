@@ -102,6 +102,9 @@ def test_a_tool_that_differs_from_its_pin_is_refused(spawn, client, gate, upstre
     check = spawn(KEYTURN, "pin", "--check", env={"MOCK_KEY": SECRET}, cwd=tmp_path)
     check.expect("mock.echo")
     check.finish(status=1)
+    check = spawn(KEYTURN, "pin", "--check", "--json", env={"MOCK_KEY": SECRET}, cwd=tmp_path)
+    check.expect('"tool":"mock.echo","change":"changed"')
+    check.finish(status=1)
 
 
 def test_a_tool_that_is_pinned_again_is_served_after_a_reload(client, gate, upstream):

@@ -17,6 +17,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+use keyturn_core::time::Time;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -97,6 +98,10 @@ enum Command {
     Completions { shell: clap_complete::Shell },
     /// Print the JSON Schema of keyturn.toml, for editors
     Schema,
+}
+
+fn time_or_date(text: &str) -> Result<Time, &'static str> {
+    text.parse().or_else(|_| format!("{text}T00:00:00Z").parse())
 }
 
 #[tokio::main]

@@ -44,7 +44,7 @@ named_enum! {
         BrakeUnknown = "brake.unknown",
         RecordInvalid = "record.invalid",
         Unavailable = "gate.unavailable",
-Stale = "gate.stale",
+        Stale = "gate.stale",
     }
 }
 

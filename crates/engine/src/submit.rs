@@ -42,7 +42,7 @@ impl Engine {
             return Err(busy("The gate takes no new actions just now."));
         }
         let tool = if self.config().tools.contains_key(&proposal.tool) { proposal.tool.as_str() } else { "" };
-        let _slot =
+        let slot =
             self.slots.admit(tool).ok_or_else(|| busy("Too many calls to this tool are waiting for an answer."))?;
         let mut submission = proposal.submission.clone();
         submission.traceparent.take_if(|text| TraceParent::parse(text).is_none());
@@ -56,6 +56,8 @@ impl Engine {
             Ok(submitted) => (submitted.stored, true),
             Err(uncommitted) => (self.earlier_submission(by, &proposed, uncommitted).await?, false),
         };
+        // A repeat adds no work and costs no rate, so its wait must not keep others out.
+        let _slot = is_new.then_some(slot);
         let has_come_to_rest =
             |action: &Action| (action.state.is_paused() && !action.first_fetch) || action.is_at_rest();
         Ok(Submitted { stored: self.wait_until(stored, subscription, wait, has_come_to_rest).await, is_new })
@@ -146,15 +148,22 @@ impl Engine {
             return Err(refusal.clone());
         }
         match (self.find(&proposed.id).await?, uncommitted) {
-            (Some(earlier), _) if !self.config().directory.may_see(by, &earlier.action) => Err(Reason::KeyReused.because("Another task of the agent has used this Idempotency-Key. Use a new one.")),
-(Some(earlier), _) if earlier.action.is_same_call_as(proposed) => Ok(earlier),
+            (Some(earlier), _) if !self.config().directory.may_see(by, &earlier.action) => {
+                Err(Reason::KeyReused
+                    .because("Another task of the agent has used this Idempotency-Key. Use a new one."))
+            }
+            (Some(earlier), _) if earlier.action.is_same_call_as(proposed) => Ok(earlier),
             (Some(earlier), _) => Err(Reason::KeyReused.because(format!(
-                "This Idempotency-Key belongs to action {}, which has another tool, task or arguments. Use a new key for a new call.",
+                "This Idempotency-Key belongs to action {}, which has another tool, task or arguments. \
+                 Use a new key for a new call.",
                 earlier.action.id
             ))),
             (None, Uncommitted::Refused(refusal)) => {
-if matches!(refusal.reason, Reason::RateLimited | Reason::TooManyPending) { self.list_refusal(by, proposed, &refusal).await; }
-Err(refusal) }
+                if matches!(refusal.reason, Reason::RateLimited | Reason::TooManyPending) {
+                    self.list_refusal(by, proposed, &refusal).await;
+                }
+                Err(refusal)
+            }
             (None, Uncommitted::Conflict) => Err(busy("The action is just being stored.")),
         }
     }

@@ -85,12 +85,12 @@ impl CommandTool {
                 std::pin::pin!(async { tokio::join!(feed, collect(out, &mut output), collect(err, &mut errors)) });
             let end = async {
                 tokio::select! {
-                                    status = child.wait() => {
-                let _ = tokio::time::timeout(LAST_OUTPUT, pipes).await;
-                status
+                    status = child.wait() => {
+                        let _ = tokio::time::timeout(LAST_OUTPUT, pipes).await;
+                        status
+                    }
+                    _ = &mut pipes => child.wait().await,
                 }
-                                    _ = &mut pipes => child.wait().await,
-                                }
             };
             tokio::time::timeout(timeout, end).await
         };

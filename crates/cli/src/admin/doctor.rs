@@ -126,11 +126,11 @@ async fn approvers(name: &str, config: &Config, authority: Option<&Authority>) -
         if has_a_key { with_keys += 1 } else { without.push(name.as_str()) }
     }
     if with_keys >= rule.quorum {
-        return (Status::Ok, format!("{with_keys} people can sign, and it needs {}", rule.quorum));
+        return (Status::Ok, format!("{with_keys} can sign, and it needs {}", rule.quorum));
     }
     (
         Status::Warning,
-        format!("{with_keys} people can sign, and it needs {}; `keyturn invite` {}", rule.quorum, without.join(", ")),
+        format!("{with_keys} can sign, and it needs {}; `keyturn invite` {}", rule.quorum, without.join(", ")),
     )
 }
 

@@ -19,10 +19,10 @@ pub struct Export {
     #[arg(long, value_name = "FILE")]
     out: PathBuf,
     /// Only actions that ended at or after this RFC 3339 time, or this date in UTC
-    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    #[arg(long, value_name = "TIME", value_parser = crate::time_or_date)]
     since: Option<Time>,
     /// Only actions that ended before it
-    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    #[arg(long, value_name = "TIME", value_parser = crate::time_or_date)]
     until: Option<Time>,
     /// Only this tenant
     #[arg(long, value_name = "NAME")]
@@ -42,10 +42,6 @@ pub struct Export {
 enum Format {
     Bundle,
     Csv,
-}
-
-fn parse_time(text: &str) -> Result<Time, &'static str> {
-    text.parse().or_else(|_| format!("{text}T00:00:00Z").parse())
 }
 
 /// So that a slip in `--out` cannot overwrite the database or a key.

@@ -30,11 +30,11 @@ struct Filter {
     /// Only this task's
     #[arg(long)]
     task: Option<String>,
-    /// Only those created at or after this RFC 3339 time
-    #[arg(long, value_name = "TIME")]
+    /// Only those created at or after this RFC 3339 time, or this date in UTC
+    #[arg(long, value_name = "TIME", value_parser = rfc_3339)]
     since: Option<String>,
-    /// Only those created before this RFC 3339 time
-    #[arg(long, value_name = "TIME")]
+    /// Only those created before it
+    #[arg(long, value_name = "TIME", value_parser = rfc_3339)]
     until: Option<String>,
     /// How many, up to 500
     #[arg(long)]
@@ -42,6 +42,10 @@ struct Filter {
     /// Where the page before ended
     #[arg(long)]
     cursor: Option<String>,
+}
+
+fn rfc_3339(text: &str) -> Result<String, &'static str> {
+    crate::time_or_date(text).map(|time| time.to_string())
 }
 
 impl List {
