@@ -52,10 +52,10 @@ async fn a_record_signed_by_a_trusted_key_fails_unless_its_events_bear_each_othe
     assert_eq!(without(Kind::VoteCast), "keyturn.quorum_unmet");
     assert_eq!(without(Kind::QuorumMet), "keyturn.quorum_unmet");
     assert_eq!(verdict(&|events| events[vote + 1] = events[vote].clone()), "keyturn.quorum_unmet");
-    assert_eq!(with(Kind::VoteCast, "/statement/person", json!("cy")), "keyturn.vote_invalid");
+    assert_eq!(with(Kind::VoteCast, "/vote/statement/person", json!("cy")), "keyturn.vote_invalid");
     assert_eq!(with(Kind::VoteCast, "", payload(&mut other, Kind::VoteCast).clone()), "keyturn.vote_invalid");
     assert_eq!(verdict(&|events| events[vote].payload["enrolment"] = json!("a.b.c")), "keyturn.enrolment_invalid");
-    assert_eq!(with(Kind::VoteCast, "/statement", json!(1)), "keyturn.malformed");
+    assert_eq!(with(Kind::VoteCast, "/vote/statement", json!(1)), "keyturn.malformed");
     assert_eq!(with(Kind::Decided, "/decision/approvals/0/quorum", json!(1)), "keyturn.decision_invalid");
     assert_eq!(
         with(Kind::DispatchStart, "/action", payload(&mut other, Kind::DispatchStart)["action"].clone()),
