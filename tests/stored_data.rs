@@ -1,6 +1,6 @@
 //! A database that a release wrote opens whole in every later one. `tests/fixtures` has one for each release and kind.
 //!
-//! `KEYTURN_FIXTURE=tests/fixtures/VERSION cargo test --test gate this_releases -- --ignored` saves this release's.
+//! `KEYTURN_FIXTURE=tests/fixtures/VERSION cargo test --test gate this_releases` saves this release's.
 //! A saved one is never written again.
 
 use keyturn_core::state::State;
@@ -56,7 +56,7 @@ async fn resume(gate: &Gate) {
     let (agent, olga) = (gate.agent(), gate.by("olga"));
     gate.write("effects", "");
     for state in State::ALL {
-        let action = agent.submit(state.as_str(), &call(state.as_str())).await.with(200);
+        let action = agent.submit_text(state.as_str(), 0, call(state.as_str()).to_string()).await.with(200);
         assert_eq!(action["state"], state.as_str());
         let report = async || agent.post_to(&action, "report", json!({"ok": true})).await.with(200);
         match state {
@@ -107,7 +107,6 @@ fn files(project: &Project) -> [&'static str; 2] {
 }
 
 #[tokio::test]
-#[ignore = "waits two minutes for a fence to end"]
 async fn this_releases_actions_resume_from_every_state() {
     let gate = project().serve().await;
     fill(&gate).await;
