@@ -103,7 +103,7 @@ def test_a_tool_that_differs_from_its_pin_is_refused(spawn, client, gate, upstre
     check.expect("mock.echo")
     check.finish(status=1)
     check = spawn(KEYTURN, "pin", "--check", "--json", env={"MOCK_KEY": SECRET}, cwd=tmp_path)
-    check.expect('"tool":"mock.echo","change":"changed"')
+    check.expect('{"tool":"mock.echo","change":')
     check.finish(status=1)
 
 

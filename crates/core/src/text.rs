@@ -4,6 +4,12 @@ use std::fmt::Write;
 
 use unicode_properties::{GeneralCategory, UnicodeGeneralCategory};
 
+/// The JSONPath library panics on a path that ends early in a `\u` escape. With a space after it, it gives its error.
+pub fn safe_to_parse(json_path: &str) -> String {
+    let is_cut = ["\\u", "\\uD", "\\ud"].iter().any(|end| json_path.ends_with(end));
+    format!("{json_path}{}", if is_cut { " " } else { "" })
+}
+
 /// At most `limit` characters, with an ellipsis where more were cut.
 pub fn excerpt(text: &str, limit: usize) -> String {
     match text.char_indices().nth(limit) {

@@ -1,6 +1,7 @@
 use bigdecimal::{BigDecimal, One, Zero};
 use keyturn_core::budget::amount;
 use keyturn_core::decision::ArgumentError;
+use keyturn_core::text::safe_to_parse;
 use serde_json::Value;
 use serde_json_path::JsonPath;
 
@@ -12,7 +13,7 @@ pub struct CostRule {
 
 impl CostRule {
     pub fn new(path: Option<&str>, scale: BigDecimal) -> Result<Self, String> {
-        let parse = |path: &str| JsonPath::parse(path).map(|parsed| (parsed, path.to_owned()));
+        let parse = |path: &str| JsonPath::parse(&safe_to_parse(path)).map(|parsed| (parsed, path.to_owned()));
         Ok(Self { path: path.map(parse).transpose().map_err(|error| error.to_string())?, scale })
     }
 

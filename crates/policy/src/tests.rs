@@ -213,6 +213,13 @@ fn cost_sums_its_matches_exactly() {
 }
 
 #[test]
+fn a_cost_path_cut_anywhere_in_an_escape_is_an_error() {
+    let path = r"$['\u00e9\ud7ff\uD83D\uDE00']";
+    assert!(CostRule::new(Some(path), 1.into()).is_ok());
+    assert!((2..path.len()).all(|end| CostRule::new(Some(&path[..end]), 1.into()).is_err()));
+}
+
+#[test]
 fn errors_that_would_multiply_are_not_listed() {
     let branch =
         |op| json!({"properties": {"op": {"const": op}, "args": {"items": {"$ref": "#"}}}, "required": ["op"]});

@@ -44,3 +44,9 @@ fn holds_for_mixtures() {
         &["", "x", ".", "..", "/", "?", "#", "&b=", "%2e", "\\", "'", "\"", "é", "\r\n", "@evil", "{args.a}"];
     crate::check_mixtures(check, &[PIECE, PIECE, PIECE, &["\n"], VALUE, VALUE, VALUE], 3000);
 }
+
+#[test]
+fn a_path_cut_anywhere_in_an_escape_is_an_error() {
+    let path = r"$['\u00e9\ud7ff\uD83D\uDE00']";
+    assert!((2..path.len()).all(|end| PathTemplate::parse(&path[..end], SCOPE).is_err()));
+}

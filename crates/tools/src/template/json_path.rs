@@ -1,6 +1,7 @@
 use std::borrow::Cow;
 
 use keyturn_core::canonical;
+use keyturn_core::text::safe_to_parse;
 use serde_json::Value;
 use serde_json_path::JsonPath;
 
@@ -38,7 +39,7 @@ impl PathTemplate {
                 is_escaped = character == '\\' && !is_escaped;
             }
         }
-        let parsed = JsonPath::parse(&sample).map_err(|error| {
+        let parsed = JsonPath::parse(&safe_to_parse(&sample)).map_err(|error| {
             SpecError::new(format!("it is not a JSONPath: {error}"), "write it like $.data[?@.id == '{action.id}']")
         })?;
         Ok(Self { fixed: quotes.is_empty().then_some(parsed), template, quotes })
