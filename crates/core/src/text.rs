@@ -4,10 +4,22 @@ use std::fmt::Write;
 
 use unicode_properties::{GeneralCategory, UnicodeGeneralCategory};
 
-/// The JSONPath library panics on a path that ends early in a `\u` escape. With a space after it, it gives its error.
-pub fn safe_to_parse(json_path: &str) -> String {
-    let is_cut = ["\\u", "\\uD", "\\ud"].iter().any(|end| json_path.ends_with(end));
-    format!("{json_path}{}", if is_cut { " " } else { "" })
+/// The JSONPath library takes exponential time on nested filters. It also panics on a path that ends early in a `\u`
+/// escape, but gives its error once a space follows.
+pub fn safe_to_parse(json_path: &str) -> Result<String, &'static str> {
+    let (mut depth, mut quote, mut characters) = (0, None, json_path.chars());
+    while let Some(character) = characters.next() {
+        match (quote, character) {
+            (Some(_), '\\') => drop(characters.next()),
+            (Some(open), _) if character == open => quote = None,
+            (None, '\'' | '"') => quote = Some(character),
+            (None, '[' | '(') if depth == 6 => return Err("its brackets nest more than 6 deep"),
+            (None, '[' | '(') => depth += 1,
+            (None, ']' | ')') => depth -= 1,
+            _ => {}
+        }
+    }
+    Ok(format!("{json_path}{}", if quote.is_some() { " " } else { "" }))
 }
 
 /// At most `limit` characters, with an ellipsis where more were cut.

@@ -13,8 +13,11 @@ pub struct CostRule {
 
 impl CostRule {
     pub fn new(path: Option<&str>, scale: BigDecimal) -> Result<Self, String> {
-        let parse = |path: &str| JsonPath::parse(&safe_to_parse(path)).map(|parsed| (parsed, path.to_owned()));
-        Ok(Self { path: path.map(parse).transpose().map_err(|error| error.to_string())?, scale })
+        let parse = |path: &str| {
+            let parsed = JsonPath::parse(&safe_to_parse(path)?).map_err(|error| error.to_string())?;
+            Ok::<_, String>((parsed, path.to_owned()))
+        };
+        Ok(Self { path: path.map(parse).transpose()?, scale })
     }
 
     /// False where every call costs 1.

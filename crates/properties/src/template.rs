@@ -50,3 +50,10 @@ fn a_path_cut_anywhere_in_an_escape_is_an_error() {
     let path = r"$['\u00e9\ud7ff\uD83D\uDE00']";
     assert!((2..path.len()).all(|end| PathTemplate::parse(&path[..end], SCOPE).is_err()));
 }
+
+#[test]
+fn a_path_may_nest_only_so_deep() {
+    let nested = |depth| format!("${}{}", "[?@".repeat(depth), "]".repeat(depth));
+    assert_eq!([6, 7, 60].map(|depth| PathTemplate::parse(&nested(depth), SCOPE).is_ok()), [true, false, false]);
+    assert!(PathTemplate::parse(r"$['\'[[[[[[[']", SCOPE).is_ok());
+}

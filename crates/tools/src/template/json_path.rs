@@ -39,7 +39,8 @@ impl PathTemplate {
                 is_escaped = character == '\\' && !is_escaped;
             }
         }
-        let parsed = JsonPath::parse(&safe_to_parse(&sample)).map_err(|error| {
+        let sample = safe_to_parse(&sample).map_err(|why| SpecError::new(why, "write a simpler JSONPath"))?;
+        let parsed = JsonPath::parse(&sample).map_err(|error| {
             SpecError::new(format!("it is not a JSONPath: {error}"), "write it like $.data[?@.id == '{action.id}']")
         })?;
         Ok(Self { fixed: quotes.is_empty().then_some(parsed), template, quotes })
