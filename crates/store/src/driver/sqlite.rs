@@ -44,7 +44,7 @@ impl Sqlite {
         let serving_lock = (access == Access::Serve).then(|| lock_beside(path)).transpose()?;
         let writer = Mutex::new(Direct::open(path, LOCK_WAIT, WRITER)?);
         let options = SqliteConnectOptions::new().filename(path).busy_timeout(LOCK_WAIT).disable_statement_logging();
-        let mut migrating = options.connect().await?;
+        let mut migrating = options.clone().pragma("fullfsync", "on").pragma("secure_delete", "on").connect().await?;
         migrator(scripts, |script| script.sqlite).run_direct(None, &mut migrating, false).await?;
         migrating.close().await?;
         let finder = Mutex::new(Direct::open(path, LOCK_WAIT, "PRAGMA query_only = on")?);
