@@ -1,9 +1,6 @@
 //! The fence check, by itself and behind real nginx.
 
-use std::process::Stdio;
-
 use reqwest::Method;
-use tokio::io::{AsyncBufReadExt, BufReader};
 
 use crate::support::*;
 
@@ -51,11 +48,7 @@ async fn nginx_passes_the_gates_call_and_neither_a_direct_one_nor_a_replay() {
     let example = include_str!("../examples/nginx/nginx.conf").replace("127.0.0.1:9001", &address);
     let example = example.replace("http://127.0.0.1:9000", &gate.tool.url).replace("http://127.0.0.1:8470", &gate.url);
     gate.write("nginx.conf", &example.replace("error_log stderr;", "error_log stderr notice; master_process off;"));
-    let mut nginx = tokio::process::Command::new("nginx");
-    nginx.arg("-p").arg(gate.path("")).args(["-c", "nginx.conf", "-e", "stderr"]);
-    let mut nginx = nginx.stderr(Stdio::piped()).kill_on_drop(true).spawn().unwrap();
-    let mut log = BufReader::new(nginx.stderr.take().unwrap()).lines();
-    while !log.next_line().await.unwrap().unwrap().contains("event method") {}
+    let _nginx = start_nginx(&gate).await;
 
     let proxy = format!("http://{address}");
     gate.write("keyturn.toml", &gate.read("keyturn.toml").replace(&gate.tool.url, &proxy));

@@ -1,10 +1,9 @@
 //! Credentials, TLS, and arguments that try to add to a request.
 
-use std::process::Stdio;
 use std::sync::{Arc, Mutex};
 
 use axum::http::HeaderMap;
-use tokio::io::{AsyncBufReadExt, BufReader};
+
 use tokio::process::Command;
 
 use crate::support::*;
@@ -94,11 +93,8 @@ async fn a_private_authority_is_trusted_only_by_the_tool_that_names_it() {
     Output::of(Command::new("openssl").args(request.split_whitespace()).current_dir(project.path(""))).await.ok();
     project.write("nginx.conf", &format!("daemon off; master_process off; pid nginx.pid; error_log stderr notice; events {{}} http {{ access_log off; \
             server {{ listen 127.0.0.1:{port} ssl; ssl_certificate tls.pem; ssl_certificate_key tls.key; return 200 '{{}}'; }} }}"));
-    let mut nginx = Command::new("nginx");
-    nginx.arg("-p").arg(project.path("")).args(["-c", "nginx.conf", "-e", "stderr"]);
-    let mut nginx = nginx.stderr(Stdio::piped()).kill_on_drop(true).spawn().unwrap();
-    let mut log = BufReader::new(nginx.stderr.take().unwrap()).lines();
-    while !log.next_line().await.unwrap().unwrap().contains("event method") {}
+    let _nginx = start_nginx(&project).await;
+
     let url = format!("url = \"https://127.0.0.1:{port}/\"");
     project
         .add_tool("trusting", &format!("http = {{ {url}, ca_file = \"tls.pem\" }}"))

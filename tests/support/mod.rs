@@ -1,6 +1,7 @@
 mod client;
 mod gate;
 mod mail;
+mod nginx;
 mod tool;
 
 use std::path::{Path, PathBuf};
@@ -8,6 +9,7 @@ use std::path::{Path, PathBuf};
 pub use client::{Client, Reply, key_of, statement};
 pub use gate::{Gate, Output, Project, keyturn};
 pub use mail::MailServer;
+pub use nginx::start_nginx;
 pub use serde_json::{Value, json};
 pub use tool::{Move, Tool};
 

@@ -122,6 +122,12 @@ impl Store {
         self.enqueue(basis, step).await.await
     }
 
+    /// Commits a trail that comes with no other change.
+    pub async fn leave(&self, trail: Trail) -> Result<()> {
+        let step = move |_| (Changes { trail: trail.clone(), ..Changes::default() }, ());
+        self.commit(Basis::of_entries(Vec::new()), step).await
+    }
+
     /// Takes the step's place in this node's queue. It is committed whether or not its output is awaited.
     pub async fn enqueue<T: Send + 'static, F: Fn(Books) -> (Changes, T) + Send + 'static>(
         &self,

@@ -1,7 +1,7 @@
 //! Moves entries into their ledgers, each exactly once, whichever node does it.
 
 use bytes::Bytes;
-use keyturn_store::{Basis, Changes, Trail};
+
 use std::collections::BTreeMap;
 
 use keyturn_core::canonical::text_of;
@@ -10,7 +10,7 @@ use keyturn_core::jws;
 use keyturn_core::refusal::{Reason, Refusal};
 use keyturn_core::time::Time;
 use keyturn_record::ledger::Tip;
-use keyturn_store::{Appendix, LedgerRow, StoreError, Unlisted};
+use keyturn_store::{Appendix, LedgerRow, StoreError, Trail, Unlisted};
 
 use super::{ACT_TYPE, Act, damaged};
 use crate::identity::Authority;
@@ -56,9 +56,7 @@ impl Authority {
     pub async fn list_strays(&self, tenant: Option<&str>) -> Result<(), Refusal> {
         for id in self.store.never_listed().await.map_err(unavailable)? {
             if let Some(sealed) = self.sealed(&id).await? {
-                let trail = Trail::of(self.seal_entry(&sealed));
-                let leave = move |_| (Changes { trail: trail.clone(), ..Changes::default() }, ());
-                self.store.commit(Basis::of_entries(Vec::new()), leave).await.map_err(unavailable)?;
+                self.store.leave(Trail::of(self.seal_entry(&sealed))).await.map_err(unavailable)?;
             }
         }
         self.update_ledgers(tenant).await

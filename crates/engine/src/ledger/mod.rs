@@ -17,7 +17,7 @@ use keyturn_core::jws;
 use keyturn_core::keys::PrivateKey;
 use keyturn_core::refusal::{Reason, Refusal};
 use keyturn_core::time::Time;
-use keyturn_store::{Basis, Changes, Trail, Unlisted};
+use keyturn_store::{Trail, Unlisted};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -114,8 +114,7 @@ impl Engine {
         if self.rates.take(&source, REFUSALS_PER_MINUTE, clock::now()).is_ok() {
             let payload = json!({"action": action.id, "tool": action.tool, "code": refusal.reason});
             let trail = Act::new(&action.tenant, Kind::RequestRefused, Some(by), payload).trail(&self.authority.key);
-            let leave = move |_| (Changes { trail: trail.clone(), ..Changes::default() }, ());
-            let _ = self.store().commit(Basis::of_entries(Vec::new()), leave).await;
+            let _ = self.store().leave(trail).await;
         }
     }
 }
