@@ -8,9 +8,11 @@ use crate::action::Action;
 use crate::approval::ApprovalRule;
 use crate::digest::Digest;
 use crate::directory::Directory;
+use crate::passkey::Passkey;
 use crate::receipt::Signal;
 use crate::state::Code;
 use crate::time::Time;
+use crate::vote::Vote;
 
 named_enum! {
     /// In order of strictness.
@@ -183,4 +185,9 @@ pub trait Case {
     fn findings(&self) -> &[&'static str];
 
     fn ruling(&self, situation: &Situation) -> Result<Consent, Stop>;
+
+    /// A case may have checked the signature already.
+    fn is_signed(&self, vote: &Vote, enrolled: Option<&Passkey>) -> bool {
+        vote.is_signed(enrolled)
+    }
 }

@@ -4,6 +4,7 @@ use serde_json::json;
 use crate::canonical;
 use crate::digest::Digest;
 use crate::keys::PrivateKey;
+use crate::passkey::Passkey;
 use crate::proof::Proof;
 
 pub const MAX_NOTE_CHARS: usize = 2000;
@@ -58,6 +59,13 @@ pub struct Vote {
     pub statement: Statement,
     #[serde(flatten)]
     pub proof: Proof,
+}
+
+impl Vote {
+    /// `enrolled` is the passkey that was enrolled under the proof's key id, if it is one.
+    pub fn is_signed(&self, enrolled: Option<&Passkey>) -> bool {
+        self.proof.verifies(&self.statement.canonical(), enrolled)
+    }
 }
 
 /// A vote with the proof that its key is its person's.

@@ -9,9 +9,11 @@ use keyturn_core::canonical;
 use keyturn_core::decision::{ArgumentError, Case, Consent, Facts, Situation, Stop};
 use keyturn_core::digest::Digest;
 use keyturn_core::document::{Document, Fields, Parent};
+use keyturn_core::passkey::Passkey;
 use keyturn_core::refusal::{Reason, Refusal};
 use keyturn_core::state::Code;
 use keyturn_core::text::suggest;
+use keyturn_core::vote::Vote;
 use keyturn_policy::{Matched, Subject, scanner};
 use keyturn_tools::template::Values;
 use serde_json::Value;
@@ -24,11 +26,19 @@ pub struct Examined {
     facts: Result<Facts, Stop>,
     findings: Vec<&'static str>,
     foreseen: OnceLock<(Situation, Result<Consent, Stop>)>,
+    verified: OnceLock<Vote>,
 }
 
 impl Examined {
     fn new(config: Arc<Config>, document: Arc<Document>, facts: Result<Facts, Stop>) -> Self {
-        Self { findings: scanner::scan(&document.arguments), config, document, facts, foreseen: OnceLock::new() }
+        Self {
+            findings: scanner::scan(&document.arguments),
+            config,
+            document,
+            facts,
+            foreseen: OnceLock::new(),
+            verified: OnceLock::new(),
+        }
     }
 
     /// Makes the document for a proposal.
@@ -98,12 +108,20 @@ impl Examined {
             facts: self.facts.clone(),
             findings: self.findings.clone(),
             foreseen: OnceLock::new(),
+            verified: OnceLock::new(),
         }
     }
 
     /// Rules ahead on the situation that the step will most likely meet, so that the one writer does not have to.
     pub fn foresee(&self, situation: Situation) {
         let _ = self.foreseen.set((situation.clone(), self.ruling(&situation)));
+    }
+
+    /// The same for the signature of a vote by a plain key.
+    pub fn verify_ahead(&self, vote: &Vote) {
+        if vote.is_signed(None) {
+            let _ = self.verified.set(vote.clone());
+        }
     }
 
     pub fn explain(&self, situation: &Situation) -> Vec<Matched> {
@@ -131,6 +149,10 @@ impl Case for Examined {
 
     fn findings(&self) -> &[&'static str] {
         &self.findings
+    }
+
+    fn is_signed(&self, vote: &Vote, enrolled: Option<&Passkey>) -> bool {
+        (enrolled.is_none() && self.verified.get() == Some(vote)) || vote.is_signed(enrolled)
     }
 
     fn ruling(&self, situation: &Situation) -> Result<Consent, Stop> {

@@ -62,7 +62,12 @@ impl Engine {
         task.await.map_err(|_| busy("The step was interrupted."))?
     }
 
-    async fn commit_and_release(self: Arc<Self>, work: Work, input: Input) -> Result<Committed, Uncommitted> {
+    /// For a task that nothing cancels.
+    pub(crate) async fn commit_and_release(
+        self: Arc<Self>,
+        work: Work,
+        input: Input,
+    ) -> Result<Committed, Uncommitted> {
         let (before, began) = (work.trusted.stored.clone(), Instant::now());
         let name = if let Input::Command(command) = &input { command.name() } else { "submit" };
         let (case, directory) = (&*work.case, &work.case.config.directory);
@@ -84,6 +89,9 @@ impl Engine {
             }
             Err(refusal) => (Changes::default(), Err(refusal)),
         };
+        // What reads no books depends on the action's version alone, so the one writer need not work it out.
+        let mut ahead = entries.is_empty().then(|| step(Books::default()));
+        let step = move |books| ahead.take().unwrap_or_else(|| step(books));
         let basis = Basis::of_action(&before.action.id, before.row.version, entries);
         let (moved, refusal, has_notices) = match self.store().commit(basis, step).await {
             Ok(committed) => committed?,
@@ -129,7 +137,7 @@ impl Engine {
         refusal.map_or(Ok(Committed { stored: after, fence }), |refusal| Err(refusal.into()))
     }
 
-    /// Runs inside the store's transaction. A superseded action and its successor are one commit.
+    /// A superseded action and its successor are one commit.
     fn step(
         &self,
         work: &Work,
@@ -216,6 +224,10 @@ impl Work {
             | Input::Command(Command::Receipts { receipts: Ok(receipts), .. }) => receipts.iter().collect(),
             Input::Command(Command::Fetched { answers }) => {
                 answers.iter().filter_map(|(_, answer)| answer.as_ref().ok()).collect()
+            }
+            Input::Command(Command::Vote { ballot: Ok(ballot), .. }) => {
+                self.case.verify_ahead(&ballot.vote);
+                Vec::new()
             }
             Input::Command(_) => Vec::new(),
         };

@@ -109,7 +109,7 @@ impl Engine {
     /// The action is usually just as this task left it, so it is not read again unless that commit fails.
     async fn bring_back(self: &Arc<Self>, work: Work, command: Command) {
         let id = work.trusted.stored.action.id.clone();
-        if self.commit(work, Input::Command(command.clone())).await.is_ok() {
+        if self.clone().commit_and_release(work, Input::Command(command.clone())).await.is_ok() {
             return;
         }
         for _ in 0..REPORT_TRIES {

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use ciborium::Value;
 use ciborium_ll::{Decoder, Header, simple};
 use keyturn_core::digest::Digest;
+use serde::{Serialize, Serializer};
 use serde_json::Value as Json;
 
 use crate::failure::{Failure, require};
@@ -13,8 +14,8 @@ const MAX_DEPTH: usize = 64;
 /// An item takes one byte to write and dozens to hold, so their number is bounded apart from the size.
 const MAX_ITEMS: usize = 200_000;
 
-/// Writes the value as it is ordered: `map` and `from_json` sort.
-pub fn encode(value: &Value) -> Vec<u8> {
+/// Writes the value as it is ordered: `map` and `Sorted` sort.
+pub fn encode(value: &impl Serialize) -> Vec<u8> {
     let mut bytes = Vec::with_capacity(512);
     // Writing to a vector cannot fail.
     let _ = ciborium::into_writer(value, &mut bytes);
@@ -48,15 +49,24 @@ pub fn integer<T: TryFrom<ciborium::value::Integer>>(value: &Value) -> Option<T>
     value.as_integer()?.try_into().ok()
 }
 
-/// A record holds only 64-bit signed integers, so any other number is kept as text.
-pub fn from_json(json: &Json) -> Value {
-    match json {
-        Json::Null => Value::Null,
-        Json::Bool(flag) => (*flag).into(),
-        Json::Number(number) => number.as_i64().map_or_else(|| number.to_string().into(), Value::from),
-        Json::String(text) => text.as_str().into(),
-        Json::Array(items) => Value::Array(items.iter().map(from_json).collect()),
-        Json::Object(object) => map(object.iter().map(|(key, item)| (key.as_str(), from_json(item)))),
+/// JSON as a record holds it: keys are sorted, and a number that is no 64-bit signed integer is kept as text.
+pub struct Sorted<'a>(pub &'a Json);
+
+impl Serialize for Sorted<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.0 {
+            Json::Number(number) => match number.as_i64() {
+                Some(integer) => serializer.serialize_i64(integer),
+                None => serializer.serialize_str(&number.to_string()),
+            },
+            Json::Array(items) => serializer.collect_seq(items.iter().map(Sorted)),
+            Json::Object(object) => {
+                let mut entries: Vec<_> = object.iter().map(|(key, item)| (key.as_str(), Sorted(item))).collect();
+                entries.sort_unstable_by_key(|(key, _)| (key.len(), *key));
+                serializer.collect_map(entries)
+            }
+            plain => plain.serialize(serializer),
+        }
     }
 }
 

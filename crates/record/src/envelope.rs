@@ -30,23 +30,36 @@ pub struct Envelope {
     pub payload: Json,
 }
 
+/// The fields are in the order in which deterministic CBOR sorts them.
+#[derive(Serialize)]
+struct Written<'a> {
+    seq: u64,
+    time: i64,
+    r#type: &'a str,
+    actor: &'a str,
+    stream: &'a str,
+    payload: cbor::Sorted<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    principal: Option<String>,
+    schema_version: i64,
+}
+
 pub fn encode(stream: &str, seq: u64, time: Time, event: &Event) -> Vec<u8> {
     let actor = match event.by {
         Some(Caller::Agent(_) | Caller::Task { .. }) => "agent",
         Some(Caller::Person(_)) => "human",
         None => "system",
     };
-    let fields = [
-        ("stream", stream.into()),
-        ("seq", seq.into()),
-        ("time", time.0.saturating_mul(NANOS_PER_MILLI).into()),
-        ("type", event.kind.as_str().into()),
-        ("actor", actor.into()),
-        ("schema_version", SCHEMA_VERSION.into()),
-        ("payload", cbor::from_json(&event.payload)),
-    ];
-    let principal = event.by.as_ref().map(|caller| ("principal", caller.to_string().into()));
-    cbor::encode(&cbor::map(fields.into_iter().chain(principal)))
+    cbor::encode(&Written {
+        seq,
+        time: time.0.saturating_mul(NANOS_PER_MILLI),
+        r#type: event.kind.as_str(),
+        actor,
+        stream,
+        payload: cbor::Sorted(&event.payload),
+        principal: event.by.as_ref().map(Caller::to_string),
+        schema_version: SCHEMA_VERSION,
+    })
 }
 
 impl Envelope {

@@ -65,7 +65,7 @@ struct Queued<F, T> {
     reply: oneshot::Sender<Result<T>>,
 }
 
-impl<F: Fn(Books) -> (Changes, T) + Send, T: Send> Job for Queued<F, T> {
+impl<F: FnMut(Books) -> (Changes, T) + Send, T: Send> Job for Queued<F, T> {
     fn basis(&self) -> &Basis {
         &self.basis
     }
@@ -117,7 +117,7 @@ impl Store {
     pub async fn commit<T: Send + 'static>(
         &self,
         basis: Basis,
-        step: impl Fn(Books) -> (Changes, T) + Send + 'static,
+        step: impl FnMut(Books) -> (Changes, T) + Send + 'static,
     ) -> Result<T> {
         self.enqueue(basis, step).await.await
     }
@@ -129,7 +129,7 @@ impl Store {
     }
 
     /// Takes the step's place in this node's queue. It is committed whether or not its output is awaited.
-    pub async fn enqueue<T: Send + 'static, F: Fn(Books) -> (Changes, T) + Send + 'static>(
+    pub async fn enqueue<T: Send + 'static, F: FnMut(Books) -> (Changes, T) + Send + 'static>(
         &self,
         basis: Basis,
         step: F,

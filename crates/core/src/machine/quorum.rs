@@ -21,7 +21,7 @@ impl Machine<'_> {
             Some(Reason::VoteKey.because("The key is not enrolled for this person. Sign with one that is."))
         } else if self.world.books.get(&books::revoked_at(key))?.is_some() {
             Some(Reason::VoteKey.because("The key has been revoked. Ask for a new invite."))
-        } else if !proof.verifies(&statement.canonical(), holder.and_then(|holder| holder.passkey).as_ref()) {
+        } else if !self.world.case.is_signed(&ballot.vote, holder.and_then(|holder| holder.passkey).as_ref()) {
             Some(Reason::VoteSignature.because("The signature does not verify. Sign the statement's canonical JSON."))
         } else {
             None
