@@ -31,11 +31,27 @@ async fn the_starter_policy_passes_its_own_tests() {
     assert_eq!(Output::of(keyturn(folder.path()).args(["policy", "test"])).await.ok(), "5 passed, 0 failed");
 }
 
-#[tokio::test]
-async fn policy_test_names_each_call_that_differs_and_fails() {
+/// Defers refunds outside office hours in New York.
+fn with_office_hours() -> Project {
     let project = Project::new();
     project.add_to_config("[routes.office]\nwindow = \"* 9-16 * * 1-5\"\ntimezone = \"America/New_York\"");
     project.add_rule(r#"@outcome("defer") @route("office") forbid (principal, action == Action::"refund", resource);"#);
+    project
+}
+
+#[tokio::test]
+async fn check_call_decides_as_at_a_given_time() {
+    let project = with_office_hours();
+    project.write("call.json", r#"{"tool": "refund", "arguments": {"order": "A", "amount": 5}}"#);
+    for (at, outcome) in [("2027-01-08T14:00:00Z", "ALLOW"), ("2027-01-08T13:59:00Z", "DEFER")] {
+        let printed = project.run(&["check", "--call", "call.json", "--agent", "support", "--at", at, "--json"]).await;
+        assert_eq!(serde_json::from_str::<Value>(&printed.ok()).unwrap()["outcome"], outcome, "{at}");
+    }
+}
+
+#[tokio::test]
+async fn policy_test_names_each_call_that_differs_and_fails() {
+    let project = with_office_hours();
     let case = |at: &str, expect: &str| json!({"tool": "refund", "arguments": {"order": "A", "amount": 5}, "at": at, "expect": expect});
     let cases = [
         case("2027-01-08T14:00:00Z", "ALLOW"),

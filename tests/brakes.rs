@@ -199,4 +199,10 @@ async fn an_operator_brakes_from_a_terminal() {
     assert!(gate.run_as("olga", &["brake", "list"]).await.ok().contains("tool refund"));
     gate.run_as("olga", &["brake", "lift", id(&serde_json::from_str(&printed).unwrap())]).await.ok();
     assert_is(&gate.agent().refund("A", 5).await, "succeeded", "effect.done");
+
+    gate.run_as("olga", &["brake", "set", "--approval", "legal", "--reason", "audit"]).await.ok();
+    let waiting = gate.agent().refund("B", 5).await;
+    assert_eq!(waiting["approval"]["needs"], json!([{"name": "legal", "quorum": 1, "approved_by": []}]));
+    gate.run_as("olga", &["brake", "set", "--cancel-pending", "--reason", "fraud"]).await.ok();
+    assert_is(&gate.agent().now(&waiting).await, "cancelled", "action.cancelled");
 }

@@ -63,6 +63,21 @@ async fn a_token_works_from_its_creation_until_its_revocation() {
 }
 
 #[tokio::test]
+async fn a_flag_says_whose_token_it_is_where_an_agent_and_a_person_share_a_name() {
+    let gate = Gate::start_with(|it| it.add_to_config("[agents.twin]\ngrant = [\"refund\"]\n[people.twin]")).await;
+    assert!(gate.run(&["token", "create", "twin"]).await.error().contains("say which with --agent or --person"));
+    let holders = async || {
+        let listed: Value = serde_json::from_str(&gate.run(&["token", "list", "--json"]).await.ok()).unwrap();
+        listed["items"].as_array().unwrap().iter().map(|token| token["holder"].clone()).collect::<Vec<_>>()
+    };
+    gate.run(&["token", "create", "--person", "twin"]).await.ok();
+    assert_eq!(holders().await, [json!({"person": "twin"})]);
+    gate.run(&["token", "create", "--agent", "twin"]).await.ok();
+    gate.run(&["token", "revoke", "--person", "twin"]).await.ok();
+    assert_eq!(holders().await, [json!({"agent": "twin"})]);
+}
+
+#[tokio::test]
 async fn nothing_is_issued_or_served_without_the_gates_own_key() {
     let project = Gate::start().await.kill().await;
     assert_eq!(std::fs::metadata(project.path("gate.pem")).unwrap().permissions().mode() & 0o777, 0o600);
@@ -113,6 +128,10 @@ async fn people_list_show_vote_cancel_and_resume_from_a_terminal() {
             .count(),
         2
     );
+    let hint = gate.run_as("ana", &["list", "--limit", "2"]).await.err;
+    let cursor = hint.strip_prefix("There are more: add --cursor ").unwrap().trim_end();
+    let rest = gate.run_as("ana", &["list", "--cursor", cursor]).await.ok();
+    assert_eq!(rest.lines().map(|line| line.split(' ').next().unwrap()).collect::<Vec<_>>(), ["ID", id(&paid)]);
     assert!(gate.run_as("ana", &["show", id(&paid)]).await.ok().contains("⟨U+009B⟩2J⟨U+202E⟩"));
     assert_eq!(
         serde_json::from_str::<Value>(&gate.run_as("ana", &["show", id(&paid), "--json"]).await.ok()).unwrap(),
@@ -135,8 +154,18 @@ async fn people_list_show_vote_cancel_and_resume_from_a_terminal() {
     assert_is(&agent.now(&returned).await, "returned", "approval.revise");
     gate.run_as("olga", &["cancel", id(&cancelled), "--reason", "stale"]).await.ok();
     assert_is(&agent.now(&cancelled).await, "cancelled", "action.cancelled");
-    gate.run_as("ana", &["reject", id(&paid), "--key", "ana.pem"]).await.ok();
+    let shell = Project::clone(&gate).with_variable("KEYTURN_KEY", "ana.pem");
+    shell.run(&["reject", id(&paid), "--url", &gate.url, "--token", "token-ana"]).await.ok();
     assert_is(&agent.now(&paid).await, "rejected", "approval.rejected");
+}
+
+#[tokio::test]
+async fn show_waits_for_an_action_to_end() {
+    let gate = Gate::start().await;
+    let call = json!({"tool": "refund", "arguments": {"order": "A", "amount": 250}, "expires_in": 1});
+    let action = gate.agent().propose(&call).await;
+    let shown = gate.run_as("support", &["show", id(&action), "--wait", "60", "--json"]).await.ok();
+    assert_is(&serde_json::from_str(&shown).unwrap(), "expired", "action.expired");
 }
 
 #[tokio::test]

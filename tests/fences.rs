@@ -4,10 +4,10 @@ use reqwest::Method;
 
 use crate::support::*;
 
-async fn check(gate: &Gate, fence: &str, [tool, method, uri]: [&str; 3]) -> u16 {
+async fn check(gate: &Gate, fence: &str, [tool, method, uri]: [&str; 3]) -> Reply {
     let request =
         gate.agent().anonymous(Method::GET, &format!("/v1/fences/check?tool={tool}")).header("Keyturn-Fence", fence);
-    Reply::to(request.header("X-Forwarded-Method", method).header("X-Forwarded-Uri", uri)).await.status
+    Reply::to(request.header("X-Forwarded-Method", method).header("X-Forwarded-Uri", uri)).await
 }
 
 #[tokio::test]
@@ -26,12 +26,15 @@ async fn a_live_fence_passes_once_and_only_for_its_own_request() {
         ["*", "PUT", "/refunds"],
         ["*", "POST", "/refunds?all=1"],
     ] {
-        assert_eq!(check(&gate, live, other).await, 403, "{other:?}");
+        let refused = check(&gate, live, other).await;
+        assert_eq!(refused.status, 403, "{other:?}");
+        refused.assert_problem(403, "fence.invalid");
     }
     for fence in ["", ended.header("keyturn-fence"), &live.replacen(".ey", ".eY", 1)] {
-        assert_eq!(check(&gate, fence, own).await, 403);
+        check(&gate, fence, own).await.assert_problem(403, "fence.invalid");
     }
-    let mut statuses = futures_util::future::join_all([(); 4].map(|()| check(&gate, live, own))).await;
+    let replies = futures_util::future::join_all([(); 4].map(|()| check(&gate, live, own))).await;
+    let mut statuses: Vec<_> = replies.iter().map(|reply| reply.status).collect();
     statuses.sort_unstable();
     assert_eq!(statuses, [204, 403, 403, 403]);
 }

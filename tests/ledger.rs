@@ -17,7 +17,7 @@ pub async fn entries(gate: &Gate, kind: &str) -> Vec<Value> {
 }
 
 /// One allowed, one approved and one blocked, all sealed and listed.
-async fn with_history() -> (Gate, [Value; 3]) {
+pub async fn with_history() -> (Gate, [Value; 3]) {
     let gate = Gate::start().await;
     let allowed = gate.agent().refund("A", 5).await;
     let approved = gate.agent().refund("B", 250).await;
@@ -220,6 +220,19 @@ async fn a_period_has_just_its_actions_and_can_reach_back_to_a_checkpoint() {
     );
     export(&[&period[..], &["--checkpoint", "saved.cbor"]].concat()).await;
     assert_eq!(gate.verify("bundle", &["part", "--checkpoint", "saved.cbor"]).await["records"], 2);
+}
+
+#[tokio::test]
+async fn an_export_has_the_tenant_and_the_format_that_are_asked_for() {
+    let (gate, _) = with_history().await;
+    let foreign = gate.by("foreign").refund("D", 5).await;
+    gate.run(&["export", "--out", "bundle.csv", "--format", "bundle", "--tenant", "default"]).await.ok();
+    assert_eq!(gate.verify("bundle", &["bundle.csv"]).await["records"], 3);
+    gate.run(&["export", "--out", "table", "--format", "csv", "--tenant", "elsewhere"]).await.ok();
+    let rows = csv::Reader::from_path(gate.path("table")).unwrap().into_records();
+    assert_eq!(rows.map(|row| row.unwrap()[0].to_owned()).collect::<Vec<_>>(), [id(&foreign)]);
+    let error = gate.run(&["export", "--out", "table", "--tenant", "elsewher"]).await.error();
+    assert_eq!(error, "error: there is no tenant `elsewher`; did you mean `elsewhere`?\n");
 }
 
 #[tokio::test]

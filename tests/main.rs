@@ -10,6 +10,7 @@ mod bad_input;
 mod brakes;
 mod browser;
 mod budgets;
+mod bundles;
 mod claims;
 mod command_tools;
 mod commands;

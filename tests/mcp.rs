@@ -109,10 +109,13 @@ async fn the_result_of_a_call_that_was_cancelled_goes_to_its_repeat() {
 
 #[tokio::test]
 async fn the_bridge_answers_each_request_on_a_line_of_its_own() {
-    let gate = Gate::start().await;
+    let gate = Project::new().with_variable("KEYTURN_TASK", "t2").serve().await;
     let initialized = json!({"jsonrpc": "2.0", "method": "notifications/initialized"});
     let out = gate.feed(&["mcp", "--task", "t1"], &format!("rubbish\n\n{initialized}\r\n{}\n", refund(5))).await.ok();
     let lines: Vec<Value> = out.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     assert_eq!((lines.len(), &lines[0]["error"]["code"]), (2, &json!(-32700)), "{out}");
     assert_eq!(gate.agent().list("task=t1").await[0]["id"], action(&lines[1]["result"])["id"]);
+
+    let line: Value = serde_json::from_str(&gate.feed(&["mcp"], &format!("{}\n", refund(6))).await.ok()).unwrap();
+    assert_eq!(gate.agent().list("task=t2").await[0]["id"], id(action(&line["result"])));
 }

@@ -60,6 +60,27 @@ async fn one_trace_runs_from_submission_to_readback_across_a_pause_and_a_restart
 }
 
 #[tokio::test]
+async fn the_collector_is_that_of_the_config_else_of_the_variable_for_traces_else_of_the_general_one() {
+    // Only `/v1/traces` takes spans, and an empty variable counts as unset.
+    for [config, traces, general] in [
+        ["", "", "URL/"],
+        ["", "URL/v1/traces", "URL/wrong"],
+        ["[telemetry]\notlp = \"URL\"", "URL/wrong", "URL/wrong"],
+    ] {
+        let (url, mut spans) = collector().await;
+        let project = Project::new()
+            .with_variable("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", traces.replace("URL", &url))
+            .with_variable("OTEL_EXPORTER_OTLP_ENDPOINT", general.replace("URL", &url));
+        project.add_to_config(&config.replace("URL", &url));
+        let gate = project.serve().await;
+        traced_refund(&gate, 5).await;
+        let arrived = tokio::time::timeout(PATIENCE, spans.wait_for(|spans| !spans.is_empty())).await;
+        let spans = arrived.unwrap_or_else(|_| panic!("no spans with {:?}", [config, traces, general])).unwrap();
+        assert_eq!(hex::encode(&spans[0].trace_id), TRACE);
+    }
+}
+
+#[tokio::test]
 async fn actions_go_on_while_the_collector_hangs() {
     let silent = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let gate = Gate::start_with(|it| {

@@ -5,6 +5,8 @@ use tokio::process::Command;
 
 use crate::support::*;
 
+const KINDS: [&str; 6] = ["record", "bundle", "checkpoint", "event-proof", "consistency", "events"];
+
 #[tokio::test]
 #[ignore = "reads ../shared/data"]
 async fn every_conformance_vector_gets_its_exact_verdict() {
@@ -84,6 +86,17 @@ async fn the_published_verifier_accepts_a_record_of_every_final_state() {
 }
 
 #[tokio::test]
+async fn a_missing_file_and_a_folder_are_unreadable() {
+    let project = Project::new();
+    for kind in KINDS {
+        for file in ["missing", "."] {
+            let output = project.run(&["verify", "--kind", kind, file]).await;
+            assert_eq!((output.code, output.out.split(' ').next()), (1, Some("keyturn.unreadable")), "{kind} {file}");
+        }
+    }
+}
+
+#[tokio::test]
 async fn hostile_files_are_refused_with_a_code() {
     let project = Project::new();
     let lying = [&[0x5b][..], &[0x7f; 8]].concat();
@@ -96,7 +109,7 @@ async fn hostile_files_are_refused_with_a_code() {
         vec![0; 17 << 20],
     ] {
         std::fs::write(project.path("hostile"), bytes).unwrap();
-        for kind in ["record", "bundle", "checkpoint", "event-proof", "consistency", "events"] {
+        for kind in KINDS {
             let output = project.run(&["verify", "--kind", kind, "hostile", "--key", &"1".repeat(64)]).await;
             let code = output.out.split(' ').next().unwrap();
             assert!(

@@ -171,6 +171,7 @@ impl Project {
         let mut file = tempfile::tempfile().unwrap();
         file.write_all(input.as_bytes()).and_then(|()| file.rewind()).unwrap();
         let mut command = keyturn(self.folder.path());
+        command.envs(self.environment.clone());
         Output::of(command.args(arguments).env("KEYTURN_URL", url).env("KEYTURN_TOKEN", "token-support").stdin(file))
             .await
     }
