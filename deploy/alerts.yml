@@ -17,6 +17,26 @@ groups:
         annotations:
           summary: A node takes no actions. If its rules are stale, give it the current files and reload it.
 
+      - alert: KeyturnStoreFailing
+        expr: increase(keyturn_store_failures_total[2m]) > 0
+        for: 3m
+        labels: { severity: critical }
+        annotations:
+          summary: A node cannot write to its database. Check the free space, and read the log.
+
+      - alert: KeyturnDamagedAction
+        expr: increase(keyturn_damaged_reads_total[2h]) > 0
+        labels: { severity: critical }
+        annotations:
+          summary: A stored action is not as the gate wrote it. The log names it.
+
+      - alert: KeyturnShedding
+        expr: increase(keyturn_shed_total[2m]) > 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: Submissions get 503 because the gate, its database or a tool is behind.
+
       - alert: KeyturnAlarm
         # An alarm is never cleared, so this fires for an hour after each new one.
         expr: max by (job) (keyturn_alarms) > max by (job) (min_over_time(keyturn_alarms[1h]))

@@ -135,6 +135,7 @@ async fn nothing_is_sent_again_under_a_brake() {
 
     let gate = gate.restart().await;
     assert_is(&gate.agent().at_rest(&held).await, "in_doubt", "effect.unknown");
+    assert!(gate.run_as("olga", &["list", "--stuck"]).await.ok().contains("`keyturn brake lift` sends it again"));
     gate.by("olga").command(&held, "resume").await.with(200);
     assert_is(&gate.by("olga").command(&retrying, "resume").await.with(200), "ready", "brake.holding");
     gate.tool.await_readbacks(3).await;

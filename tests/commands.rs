@@ -59,6 +59,7 @@ async fn a_token_works_from_its_creation_until_its_revocation() {
     gate.run(&["token", "revoke", listed["items"][0]["id"].as_str().unwrap()]).await.ok();
     client.get("/v1/me").await.assert_problem(401, "auth.required");
     assert!(gate.run(&["token", "revoke", "other"]).await.error().contains("token_sha256"));
+    assert!(gate.run(&["token", "create", "--person", "support"]).await.error().contains("is an agent; use --agent"));
     assert!(gate.run(&["token", "create", "suport"]).await.error().contains("did you mean `support`?"));
 }
 

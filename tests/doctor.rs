@@ -34,3 +34,14 @@ async fn the_doctor_passes_a_sound_gate_names_each_fault_and_calls_no_tool() {
     assert_eq!(examine(&gate).await.1["database"], "failed");
     assert!(gate.tool.calls().is_empty() && gate.tool.readbacks().is_empty());
 }
+
+#[tokio::test]
+async fn the_doctor_leaves_an_empty_database_to_the_first_gate() {
+    let project = Project::new();
+    project.write("keyturn.db", "");
+    let (code, checks) = examine(&project).await;
+    assert!(code == 0 && checks["database"] == "warning" && checks["signing_key"] == "warning", "{checks}");
+    assert!(!project.path("gate.pem").exists());
+    project.edit("deployment = \"test\"", "deployment = \"renamed\"");
+    project.serve().await.agent().get("/readyz").await.with(200);
+}

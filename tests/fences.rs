@@ -40,6 +40,22 @@ async fn a_live_fence_passes_once_and_only_for_its_own_request() {
 }
 
 #[tokio::test]
+async fn a_gate_that_is_stopping_checks_the_fences_of_its_last_calls_and_takes_nothing_else() {
+    let gate = Gate::start().await;
+    gate.tool.will([Move::Hold { acts: true }]);
+    let action = gate.agent().start_refund("A", 5).await;
+    gate.tool.await_calls(1).await;
+    gate.signal("TERM").await;
+    let me = async || gate.agent().request(Method::GET, "/v1/me").send().await.ok().filter(|it| it.status() == 503);
+    eventually("a refusal", me).await;
+    let own = ["refund", "POST", "/refunds"];
+    assert_eq!(check(&gate, gate.tool.calls()[0].header("keyturn-fence"), own).await.status, 204);
+    gate.tool.release();
+    let gate = gate.exited().await.serve().await;
+    assert_is(&gate.agent().now(&action).await, "succeeded", "effect.done");
+}
+
+#[tokio::test]
 #[ignore = "needs nginx"]
 async fn nginx_passes_the_gates_call_and_neither_a_direct_one_nor_a_replay() {
     let gate = Gate::start().await;

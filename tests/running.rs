@@ -129,6 +129,38 @@ async fn nothing_is_resent_that_could_outlast_the_tools_memory_of_the_key() {
 }
 
 #[tokio::test]
+async fn a_shortened_idempotent_for_holds_for_a_call_that_is_under_way() {
+    let gate = Gate::start_with(|project| project.set("tools.refund", IDEMPOTENT)).await;
+    gate.tool.will([Move::Hold { acts: false }]);
+    let action = gate.agent().start_refund("A", 5).await;
+    gate.tool.await_calls(1).await;
+    gate.edit(IDEMPOTENT, "idempotent_for = \"30s\"");
+    let gate = gate.restart().await;
+    assert_is(&gate.agent().at_rest(&action).await, "in_doubt", "effect.unknown");
+    assert_eq!(gate.tool.calls().len(), 1);
+}
+
+#[tokio::test]
+async fn an_answer_outlasts_an_outage_of_the_store_that_outlasts_its_lease() {
+    let project = Project::new().on_sqlite();
+    without_readback(&project).set("tools.refund", "timeout = \"3s\"");
+    let gate = project.serve().await;
+    gate.tool.will([Move::Hold { acts: true }]);
+    let action = gate.agent().start_refund("A", 5).await;
+    gate.tool.await_calls(1).await;
+    // A write that would store the answer fails. Any other, such as giving the call up for lost, would pass.
+    gate.sql(
+        "CREATE TRIGGER outage BEFORE UPDATE ON actions WHEN NEW.state = 'succeeded' BEGIN SELECT RAISE(ABORT, 'full'); END; \
+         UPDATE gate SET value = value",
+    )
+    .await;
+    gate.tool.release();
+    gate.await_log(0, "a due action could not be stepped").await;
+    gate.sql("DROP TRIGGER outage; UPDATE gate SET value = value").await;
+    assert_is(&gate.agent().at_rest(&action).await, "succeeded", "effect.done");
+}
+
+#[tokio::test]
 async fn votes_are_kept_while_the_tool_refuses_connections() {
     let gate = Project::with_closed_tool().serve().await;
     let (action, withdrawn) = (gate.agent().refund("A", 250).await, gate.agent().start_refund("B", 5).await);

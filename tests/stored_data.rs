@@ -149,7 +149,17 @@ async fn every_saved_releases_actions_resume_from_every_state() {
 
 #[tokio::test]
 async fn a_database_from_a_newer_release_is_refused() {
-    let project = Gate::start().await.kill().await;
-    project.sql("INSERT INTO _sqlx_migrations SELECT 9999, description, installed_on, success, checksum, execution_time FROM _sqlx_migrations LIMIT 1").await;
-    assert!(project.run(&["serve"]).await.error().contains("written by a newer release"));
+    let gate = Gate::start().await;
+    gate.sql("INSERT INTO _sqlx_migrations SELECT 9999, description, installed_on, success, checksum, execution_time FROM _sqlx_migrations LIMIT 1").await;
+    gate.agent().get("/readyz").await.assert_problem(503, "gate.stale");
+    assert!(gate.kill().await.run(&["serve"]).await.error().contains("written by a newer release"));
+}
+
+#[tokio::test]
+async fn a_backup_migrates_nothing() {
+    let project = Project::new().on_sqlite().serve().await.kill().await;
+    // Any migration would now fail, since its tables are there.
+    project.sql("DELETE FROM _sqlx_migrations").await;
+    project.run(&["backup", "--out", "copy.db"]).await.ok();
+    assert!(project.run(&["serve"]).await.error().contains("already exists"));
 }

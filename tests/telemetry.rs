@@ -111,15 +111,24 @@ async fn metrics_are_not_public_and_json_logs_carry_the_actions_id() {
         gate.agent().refund("private", amount).await;
     }
     let last = gate.agent().call("private", json!({})).await;
+    gate.sql(&format!("UPDATE actions SET document = data WHERE id = '{}'", id(&last))).await;
+    gate.agent().get(&format!("/v1/actions/{}", id(&last))).await.assert_problem(500, "record.invalid");
+    gate.sql("ALTER TABLE books RENAME TO gone; UPDATE gate SET value = value").await;
+    gate.agent().get("/readyz").await.assert_problem(503, "gate.unavailable");
+    gate.sql("ALTER TABLE gone RENAME TO books; UPDATE gate SET value = value").await;
     let scraper = Client::new(&format!("http://{address}"), "", "");
     let text = Reply::to(scraper.anonymous(Method::GET, "/metrics")).await.text();
     for line in [
         r#"keyturn_outcomes_total{tool="refund",state="succeeded",code="effect.done"} 1"#,
         r#"keyturn_open_actions{state="awaiting_approval"} 2"#,
         "keyturn_actions_in_doubt 1",
+        "keyturn_shed_total 0",
         r#"keyturn_step_seconds_count{step="submit"} 5"#,
     ] {
         assert!(text.lines().any(|shown| shown == line), "{line} in {text}");
+    }
+    for counter in ["keyturn_store_failures_total ", "keyturn_damaged_reads_total "] {
+        assert!(text.lines().any(|line| line.strip_prefix(counter).is_some_and(|count| count != "0")), "{counter}");
     }
     for (caller, status) in [("stranger", 401), ("support", 403), ("ana", 403), ("olga", 403)] {
         assert_eq!(gate.by(caller).get("/metrics").await.status, status, "{caller}");

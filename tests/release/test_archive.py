@@ -1,5 +1,6 @@
 import hashlib
 import json
+import tempfile
 import tomllib
 from pathlib import Path
 
@@ -11,7 +12,9 @@ from support import BINARY, ENV, ROOT, run
 
 @pytest.fixture(scope="module")
 def archive(tmp_path_factory):
-    return Path(run(ROOT / "scripts/release", tmp_path_factory.mktemp("dist"), env=ENV | {"KEYTURN_BIN": str(BINARY)}))
+    with tempfile.NamedTemporaryFile(dir=ROOT / "examples", suffix=".left-behind"):
+        folder = tmp_path_factory.mktemp("dist")
+        return Path(run(ROOT / "scripts/release", folder, env=ENV | {"KEYTURN_BIN": str(BINARY)}))
 
 
 @pytest.fixture(scope="module")
@@ -34,6 +37,11 @@ def test_it_is_named_for_the_version_and_has_the_manual(unpacked):
     assert unpacked.name.startswith(f"keyturn-{version}-")
     for name in ("LICENSE-MIT", "LICENSE-APACHE", "README.md", "docs/tutorial.md", "deploy/keyturn.service"):
         assert (unpacked / name).read_bytes() == (ROOT / name).read_bytes()
+
+
+def test_it_has_nothing_that_running_an_example_left_behind(unpacked):
+    assert (unpacked / "examples/stripe/keyturn.toml").exists()
+    assert not list(unpacked.rglob("*.left-behind"))
 
 
 def test_the_demo_runs_in_an_empty_folder(unpacked, tmp_path):

@@ -205,8 +205,21 @@ impl Project {
     }
 
     pub async fn serve_with(self, flags: &[&str]) -> Gate {
-        let mut process =
-            self.command().arg("serve").args(flags).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut command = self.command();
+        command.arg("serve").args(flags);
+        self.serve_by(command).await
+    }
+
+    /// On SQLite, with a hard limit of open files.
+    pub async fn serve_with_descriptors(self, limit: u32) -> Gate {
+        let mut shell = Command::new("/bin/sh");
+        shell.args(["-c", &format!("ulimit -n {limit} && exec \"$0\" serve"), env!("CARGO_BIN_EXE_keyturn")]);
+        shell.current_dir(self.folder.path()).env_clear().env("PAYMENTS_KEY", Self::SECRET).kill_on_drop(true);
+        self.on_sqlite().serve_by(shell).await
+    }
+
+    async fn serve_by(self, mut command: Command) -> Gate {
+        let mut process = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         let (logger, mut log) = watch::channel(String::new());
         let mut errors = BufReader::new(process.stderr.take().unwrap()).lines();
         tokio::spawn(async move {

@@ -121,7 +121,7 @@ async fn run(Arguments { config, command }: Arguments) -> anyhow::Result<()> {
         Command::Demo(demo) => demo.run().await,
         Command::Init(init) => init.run(&config),
         Command::Serve { braked } => serve::run(&config, braked).await,
-        Command::Backup(backup) => backup.run(&config).await,
+        Command::Backup(backup) => backup.run(&config),
         Command::Resolve(resolve) => resolve.run().await,
         Command::Check(check) => check.run(&config),
         Command::Policy(policy) => policy.run(&config).await,

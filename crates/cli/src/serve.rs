@@ -1,6 +1,5 @@
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::Context;
 use keyturn_config::{Config, LogFormat};
@@ -12,8 +11,6 @@ use tracing_subscriber::prelude::*;
 
 /// Thousands of agents may reconnect at once after a restart.
 const BACKLOG: u32 = 4096;
-/// A client that holds its connection open must not hold up a stop.
-const LAST_ANSWERS: Duration = Duration::from_secs(5);
 
 pub async fn run(path: &Path, braked: bool) -> anyhow::Result<()> {
     // Before anything is served, since the default for each of these is to end the process.
@@ -50,13 +47,9 @@ pub async fn run(path: &Path, braked: bool) -> anyhow::Result<()> {
         }
     }
     tracing::info!("stopping once the calls in flight have ended; a second signal stops at once");
-    let drained = async {
-        engine.stop();
-        let _ = tokio::time::timeout(LAST_ANSWERS, server).await;
-        engine.drain().await;
-    };
+    engine.stop();
     tokio::select! {
-        () = drained => {}
+        ended = server => ended??,
         _ = terminate.recv() => {}
         _ = interrupt.recv() => {}
     }

@@ -145,7 +145,8 @@ pub struct Run {
     pub attempt: u32,
     pub next: Next,
     pub fence_expires_at: Time,
-    /// The last moment at which the tool would still know the idempotency key for a whole attempt.
+    pub first_armed_at: Time,
+    /// By the tool's terms at that time.
     pub resend_until: Option<Time>,
     /// Some attempt may have reached the tool without an answer.
     pub unanswered: bool,

@@ -6,6 +6,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use crate::digest::Digest;
+use crate::time::Time;
 
 /// How a tool may be called and checked.
 #[derive(Clone, Debug)]
@@ -16,6 +17,13 @@ pub struct ToolTerms {
     pub readback: Readback,
     /// The gate only decides and records.
     pub by_agent: bool,
+}
+
+impl ToolTerms {
+    /// The last moment at which the tool would still know the idempotency key for a whole attempt.
+    pub fn resend_until(&self, first_armed_at: Time) -> Option<Time> {
+        self.idempotent_for.map(|honoured| first_armed_at + honoured - self.timeout)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

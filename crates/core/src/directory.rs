@@ -55,6 +55,13 @@ pub struct Person {
     pub keys: Vec<PublicKey>,
 }
 
+impl Person {
+    /// Operators and auditors see all that their tenant does.
+    pub fn oversees(&self) -> bool {
+        !self.roles.is_empty()
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct ApprovalTerms {
     pub rule: ApprovalRule,
@@ -206,7 +213,7 @@ impl Directory {
                 self.may_see(&Caller::Agent(agent.clone()), action) && action.lineage.iter().any(|own| own.id == *task)
             }
             Caller::Person(name) => self.colleague(name, action).is_some_and(|person| {
-                !person.roles.is_empty() || action.voters.contains(name) || self.may_reject(name, action)
+                person.oversees() || action.voters.contains(name) || self.may_reject(name, action)
             }),
         }
     }

@@ -41,7 +41,7 @@ impl Queue {
         let is_owner = directory.agents.get(&self.agent).is_some_and(|agent| agent.owner.as_deref() == Some(name));
         let counts = |need: &&Need| directory.counts(person, need, is_owner || self.owner.as_deref() == Some(name));
         let mut theirs = self.needs.iter().filter(counts).peekable();
-        let may_see = theirs.peek().is_some() || is_owner || self.voters.contains(name) || !person.roles.is_empty();
+        let may_see = theirs.peek().is_some() || is_owner || self.voters.contains(name) || person.oversees();
         if theirs.any(|need| need.missing() > 0 && !need.approved_by.iter().any(|voter| voter == name)) {
             Stance::Mine
         } else if may_see {

@@ -192,7 +192,7 @@ fn operators_tenant<'a>(directory: &'a Directory, by: &Caller) -> Result<&'a str
 }
 
 pub(crate) fn overseers_tenant<'a>(directory: &'a Directory, by: &Caller) -> Result<&'a str, Refusal> {
-    let person = directory.people.get(by.name()).filter(|person| by.agent().is_none() && !person.roles.is_empty());
+    let person = directory.people.get(by.name()).filter(|person| by.agent().is_none() && person.oversees());
     person
         .map(|person| person.tenant.as_str())
         .ok_or_else(|| Reason::Forbidden.because("This is for operators and auditors."))

@@ -1,7 +1,7 @@
 //! Carries out a committed effect, and reports back what came of it.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
 use keyturn_config::Tool;
@@ -17,8 +17,8 @@ use crate::{Engine, clock};
 
 /// How long an answer stays uncommitted while its readback is awaited. It is well inside the attempt's lease.
 const PROMPT_READBACK: Duration = Duration::from_secs(2);
-/// What a tool answered is worth keeping through a short outage of the store. After that, the lease takes over.
-const REPORT_TRIES: u32 = 120;
+/// How long a gate that is stopping still tries to store what a tool answered.
+const LAST_REPORTS: Duration = Duration::from_secs(5);
 const REPORT_PAUSE: Duration = Duration::from_millis(500);
 
 impl Engine {
@@ -109,16 +109,24 @@ impl Engine {
     /// The action is usually just as this task left it, so it is not read again unless that commit fails.
     async fn bring_back(self: &Arc<Self>, work: Work, command: Command) {
         let id = work.trusted.stored.action.id.clone();
+        let hold = self.held.hold(&id, &command);
         if self.clone().commit_and_release(work, Input::Command(command.clone())).await.is_ok() {
             return;
         }
-        for _ in 0..REPORT_TRIES {
-            match self.apply(&id, command.clone()).await {
-                Err(refusal) if refusal.reason == Reason::Unavailable && !self.stopping.is_cancelled() => {
-                    tokio::time::sleep(REPORT_PAUSE).await;
-                }
-                _ => return,
+        // A question is asked again when its lease ends, so only an answer is worth waiting for the store.
+        let mut give_up_at = None;
+        while self.apply(&id, command.clone()).await.is_err_and(|refusal| refusal.reason == Reason::Unavailable)
+            && hold.is_some()
+        {
+            if self.stopping.is_cancelled() && *give_up_at.get_or_insert(Instant::now() + LAST_REPORTS) < Instant::now()
+            {
+                tracing::error!(
+                    action = id,
+                    "the tool's answer could not be stored, and the call will count as unanswered"
+                );
+                return;
             }
+            tokio::time::sleep(REPORT_PAUSE).await;
         }
     }
 }

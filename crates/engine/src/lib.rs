@@ -13,6 +13,7 @@ mod dry_run;
 mod effects;
 mod erasure;
 mod fences;
+mod held;
 pub mod identity;
 mod inbox;
 pub mod key_file;
@@ -40,7 +41,7 @@ use std::sync::{Arc, PoisonError, RwLock};
 use keyturn_config::{Config, ConfigError, Secrets};
 use keyturn_core::refusal::{Reason, Refusal};
 use keyturn_core::time::Time;
-pub use keyturn_store::{Access, Filter, Page, clock};
+pub use keyturn_store::{Access, Filter, Page, back_up, clock};
 use keyturn_store::{Store, StoreError};
 
 use tokio_util::sync::CancellationToken;
@@ -63,6 +64,9 @@ pub enum StartError {
     Config(#[from] ConfigError),
     #[error("{0}")]
     Refused(String),
+    /// The database is only being looked at, and a gate has yet to set it up or migrate it.
+    #[error("{0}")]
+    Unprepared(String),
 }
 
 /// A config with its secrets, ready to call tools.
@@ -79,6 +83,7 @@ pub struct Engine {
     booted_at: Time,
     rates: rate::Limiter,
     slots: slots::Slots,
+    held: held::Answers,
     waiters: waiters::Waiters,
     telemetry: telemetry::Telemetry,
     alarm: Alarm,
@@ -103,6 +108,7 @@ impl Engine {
             booted_at: clock::now(),
             rates: rate::Limiter::default(),
             slots: slots::Slots::default(),
+            held: held::Answers::default(),
             waiters: waiters::Waiters::default(),
             telemetry: telemetry::Telemetry::default(),
             alarm: Alarm::default(),
@@ -211,6 +217,7 @@ fn sparing_others<T>(document_bytes: usize, work: impl FnOnce() -> T) -> T {
 /// The cause goes to the log, not to the caller.
 fn unavailable(error: StoreError) -> Refusal {
     tracing::error!(%error, "the store failed");
+    telemetry::STORE_FAILURES.inc();
     busy("The gate cannot reach its store.")
 }
 

@@ -28,6 +28,8 @@ impl Engine {
                 // The sweep reports a database that cannot be reached.
                 let _ = self.store().listen(changed).await;
                 tokio::time::sleep(LISTEN_AGAIN_AFTER).await;
+                // Open pages may have missed something.
+                self.mark_change();
             }
         };
         let wake = async {

@@ -113,7 +113,7 @@ impl Engine {
 
 fn sight<'a>(directory: &'a Directory, caller: &'a Caller) -> Sight<'a> {
     match (caller, directory.people.get(caller.name())) {
-        (Caller::Person(_), Some(person)) if !person.roles.is_empty() => Sight::All,
+        (Caller::Person(_), Some(person)) if person.oversees() => Sight::All,
         (Caller::Person(name), person) => {
             let owned = directory.agents.iter().filter(|(_, agent)| agent.owner.as_ref() == Some(name));
             let groups = person.into_iter().flat_map(|person| &person.groups).map(String::as_str).collect();

@@ -37,7 +37,7 @@ pub async fn replay(config: Config, mut report: impl FnMut(Replayed<'_>, i64)) -
         return Err(unusable(&"it is not there, so there is no history to replay"));
     }
     let store =
-        Store::open(crate::identity::location(database), Access::Administer).await.map_err(|error| unusable(&error))?;
+        Store::open(crate::identity::location(database), Access::Inspect).await.map_err(|error| unusable(&error))?;
     let total = store.count().await.map_err(|error| unusable(&error))?;
     loop {
         let page = store.history(cursor).await.map_err(|error| unusable(&error))?;

@@ -4,9 +4,9 @@ use keyturn_config::Config;
 use keyturn_core::books::{self, Books, Rules};
 use keyturn_core::event::Kind;
 use keyturn_core::machine::require_rules_in_force;
-use keyturn_core::refusal::Refusal;
+use keyturn_core::refusal::{Reason, Refusal};
 use keyturn_core::state::Code;
-use keyturn_store::{Basis, Changes, Trail, Wake};
+use keyturn_store::{Basis, Changes, StoreError, Trail, Wake};
 use serde_json::json;
 
 use crate::ledger::Act;
@@ -67,9 +67,15 @@ impl Engine {
         self.store().commit(basis, step).await.map_err(unavailable)?
     }
 
-    /// Whether this node holds the config that is in force.
+    /// Whether this node holds the config that is in force, and the release that the database is at.
     pub(crate) async fn check_current(&self) -> Result<(), Refusal> {
         let _no_reload = self.reloading.read().await;
+        self.store().require_this_release().await.map_err(|error| match error {
+            StoreError::TooNew => {
+                Reason::Stale.because("A newer release has migrated the database. Upgrade this node.")
+            }
+            error => unavailable(error),
+        })?;
         let books = self.store().books(&[books::rules().key]).await.map_err(unavailable)?;
         require_rules_in_force(&books, &self.config().directory)
     }

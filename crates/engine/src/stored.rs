@@ -2,9 +2,6 @@
 
 use std::sync::Arc;
 
-use crate::identity::Authority;
-use crate::inbox::words;
-use crate::unavailable;
 use bytes::Bytes;
 use keyturn_core::action::{Action, FORMAT};
 use keyturn_core::digest::Digest;
@@ -18,6 +15,11 @@ use keyturn_core::task::Task;
 use keyturn_core::time::Time;
 use keyturn_record::{Checkpoint, Failure, Stream};
 use keyturn_store::ActionRow;
+
+use crate::identity::Authority;
+use crate::inbox::words;
+use crate::telemetry::DAMAGED_READS;
+use crate::unavailable;
 
 pub struct Stored {
     pub action: Arc<Action>,
@@ -161,6 +163,7 @@ impl Authority {
 
 pub(crate) fn damaged(action: &str, how: &str) -> Refusal {
     tracing::error!(action, how, "a stored action is not as the gate wrote it");
+    DAMAGED_READS.inc();
     Reason::RecordInvalid
         .because("The stored action is not as the gate wrote it, so nothing is done with it. Tell an operator.")
 }

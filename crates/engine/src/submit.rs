@@ -14,7 +14,7 @@ use crate::case::Examined;
 use crate::commit::{Input, Uncommitted, Work};
 use crate::proposal::{Proposal, idempotency_key};
 use crate::stored::{Stored, Trusted};
-use crate::telemetry::TraceParent;
+use crate::telemetry::{SHED, TraceParent};
 use crate::{Engine, busy, clock};
 
 pub struct Submitted {
@@ -38,12 +38,15 @@ impl Engine {
         proposal: Proposal,
         wait: Duration,
     ) -> Result<Submitted, Refusal> {
-        if self.stopping.is_cancelled() || self.store().is_saturated() {
-            return Err(busy("The gate takes no new actions just now."));
+        if self.stopping.is_cancelled() {
+            return Err(busy("The gate is stopping."));
+        }
+        if self.store().is_saturated() {
+            return Err(shed("The gate takes no new actions just now."));
         }
         let tool = if self.config().tools.contains_key(&proposal.tool) { proposal.tool.as_str() } else { "" };
         let slot =
-            self.slots.admit(tool).ok_or_else(|| busy("Too many calls to this tool are waiting for an answer."))?;
+            self.slots.admit(tool).ok_or_else(|| shed("Too many calls to this tool are waiting for an answer."))?;
         let mut submission = proposal.submission.clone();
         submission.traceparent.take_if(|text| TraceParent::parse(text).is_none());
         let work = self.draft(by, key, proposal).await?;
@@ -179,6 +182,11 @@ impl Engine {
                 .because(format!("Only a returned action can be replaced, and that one is {state}."))),
         }
     }
+}
+
+fn shed(why: &str) -> Refusal {
+    SHED.inc();
+    busy(why)
 }
 
 fn rough_size(value: &Value) -> usize {

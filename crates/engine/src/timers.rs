@@ -1,7 +1,6 @@
 //! Sleeps until the next action is due. Expiries, retries and lost leases are all just due times in the store.
 
 use std::sync::Arc;
-
 use std::time::Duration;
 
 use futures_util::future::join_all;
@@ -49,13 +48,14 @@ impl Engine {
     }
 
     async fn tick(self: &Arc<Self>, id: &str) -> bool {
-        let Err(refusal) = self.apply(id, Command::Tick).await else { return true };
+        let command = self.held.of(id).unwrap_or(Command::Tick);
+        let Err(refusal) = self.apply(id, command).await else { return true };
         tracing::warn!(action = id, %refusal, "a due action could not be stepped");
         let pause = if matches!(refusal.reason, Reason::Unavailable | Reason::Stale) {
             PAUSE_AFTER_FAILURE
         } else {
             SET_ASIDE_FOR
         };
-        self.store().postpone(id, clock::now() + pause).await.is_ok()
+        self.store().postpone(id, clock::now(), pause).await.is_ok()
     }
 }

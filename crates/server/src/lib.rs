@@ -12,8 +12,13 @@ mod sign_ins;
 mod wording;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::Router;
+use axum::extract::Request;
+use axum::http::header::CONNECTION;
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
 use keyturn_config::PublicUrl;
 use keyturn_core::refusal::Reason;
 use keyturn_engine::Engine;
@@ -24,6 +29,9 @@ pub use crate::metrics::serve_metrics;
 pub use crate::notices::{invite_mail, test_mail};
 use crate::problem::Problem;
 
+/// A client that holds its connection open must not hold up a stop.
+const LAST_ANSWERS: Duration = Duration::from_secs(5);
+
 struct Gate {
     engine: Arc<Engine>,
     url: PublicUrl,
@@ -31,13 +39,27 @@ struct Gate {
 
 type App = Arc<Gate>;
 
-/// Serves until the engine stops, and then until the open requests are answered.
+/// Serves until the engine stops, and then until the open requests are answered and the last calls are stored.
 pub async fn serve(engine: Arc<Engine>, listener: TcpListener) -> std::io::Result<()> {
     let url = engine.config().settings.public_url(listener.local_addr()?.port());
     tokio::spawn(engine.clone().deliver_notices(Arc::new(notices::Correspondent(url.clone()))));
     let router = router(Arc::new(Gate { engine: engine.clone(), url }));
-    connections::serve(listener, router, engine.stopped()).await;
+    let open = connections::accept(&listener, router.clone(), engine.stopped()).await;
+    let drained = async {
+        let _ = tokio::time::timeout(LAST_ANSWERS, open.shutdown()).await;
+        engine.drain().await;
+    };
+    connections::accept(&listener, router.layer(axum::middleware::from_fn(only_for_last_calls)), drained).await;
     Ok(())
+}
+
+/// A tool may check the fence of a call that is still in flight.
+async fn only_for_last_calls(request: Request, next: Next) -> Response {
+    if ["/v1/fences/check", "/.well-known/jwks.json", "/healthz"].iter().any(|it| request.uri().path().ends_with(it)) {
+        return next.run(request).await;
+    }
+    let refusal = Reason::Unavailable.because("The gate is stopping. Send the same request again.");
+    ([(CONNECTION, "close")], Problem(refusal.retry_after(Duration::from_secs(1)))).into_response()
 }
 
 fn router(app: App) -> Router {

@@ -18,13 +18,13 @@ use crate::{App, connections};
 
 pub async fn serve_metrics(engine: Arc<Engine>, listener: TcpListener) {
     let router = Router::new().route("/metrics", get(async |State(engine): State<Arc<Engine>>| scrape(&engine).await));
-    connections::serve(listener, router.with_state(engine.clone()), engine.stopped()).await;
+    connections::accept(&listener, router.with_state(engine.clone()), engine.stopped()).await.shutdown().await;
 }
 
 pub async fn for_operators(State(app): State<App>, Bearer(caller): Bearer) -> Result<Response, Problem> {
     let directory = &app.engine.config().directory;
     let has_a_role =
-        matches!(&caller, Caller::Person(name) if directory.people.get(name).is_some_and(|it| !it.roles.is_empty()));
+        matches!(&caller, Caller::Person(name) if directory.people.get(name).is_some_and(|it| it.oversees()));
     if !has_a_role {
         return Err(Reason::Forbidden.because("Metrics are for operators and auditors.").into());
     }

@@ -120,7 +120,7 @@ impl Correspondent {
         let (heading, button, page) = match letter.topic {
             Topic::Outcome => (format!("{count} actions have ended"), "Open the inbox", "/inbox?tab=done"),
             Topic::Trouble => {
-                let oversees = letter.config.directory.people.get(letter.person).is_some_and(|it| !it.roles.is_empty());
+                let oversees = letter.config.directory.people.get(letter.person).is_some_and(|it| it.oversees());
                 (
                     format!("In doubt or alarmed: {count} actions"),
                     "Open the inbox",

@@ -30,17 +30,22 @@ impl From<Refusal> for Problem {
     }
 }
 
+impl From<Refusal> for ProblemDocument {
+    fn from(Refusal { reason, detail, .. }: Refusal) -> Self {
+        let status = status_of(reason);
+        let title = status.canonical_reason().unwrap_or_default();
+        Self { kind: "about:blank", title, status: status.as_u16(), code: reason.as_str(), detail }
+    }
+}
+
 pub fn status_of(reason: Reason) -> StatusCode {
     StatusCode::from_u16(reason.status()).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR)
 }
 
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
-        let Refusal { reason, detail, retry_after } = self.0;
-        let status = status_of(reason);
-        let title = status.canonical_reason().unwrap_or_default();
-        let document =
-            ProblemDocument { kind: "about:blank", title, status: status.as_u16(), code: reason.as_str(), detail };
+        let Refusal { reason, retry_after, .. } = self.0;
+        let (status, document) = (status_of(reason), ProblemDocument::from(self.0));
         let mut response = (status, [(CONTENT_TYPE, "application/problem+json")], Json(document)).into_response();
         if let Some(wait) = retry_after {
             response.headers_mut().insert(RETRY_AFTER, (wait.as_secs_f64().ceil().max(1.0) as u64).into());

@@ -1,6 +1,7 @@
 //! The actions table.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use keyturn_core::action::Action;
@@ -144,10 +145,10 @@ impl Store {
     }
 
     /// Sets aside an action that cannot be stepped, so that it holds up no other.
-    pub async fn postpone(&self, id: &str, until: Time) -> Result<()> {
-        let update =
-            Statement::new("UPDATE actions SET due_at = ?, claimed_until = 0 WHERE id = ? AND due_at IS NOT NULL");
-        self.database.write(update.bind(until).bind(id)).await.map(drop)
+    /// One that is no longer due has been stepped after all, and may hold a lease.
+    pub async fn postpone(&self, id: &str, now: Time, by: Duration) -> Result<()> {
+        let update = Statement::new("UPDATE actions SET due_at = ?, claimed_until = 0 WHERE id = ? AND due_at <= ?");
+        self.database.write(update.bind(now + by).bind(id).bind(now)).await.map(drop)
     }
 
     /// For a gate that knows itself to be alone: whatever was under way when it last ran has been lost.

@@ -15,11 +15,10 @@ mod trail;
 mod waiting;
 mod writer;
 
-use std::path::Path;
 use std::sync::Arc;
 
 pub use actions::{ActionRow, Wake};
-pub use driver::{Access, Location};
+pub use driver::{Access, Location, back_up};
 pub use identities::{EnrolError, EnrolmentRow, PassRow};
 pub use ledger::{Appendix, LedgerRow, Listing};
 pub use listing::{Filter, Page, Sight};
@@ -37,6 +36,10 @@ pub enum StoreError {
     InUse,
     #[error("it was written by a newer release of Keyturn; upgrade this one")]
     TooNew,
+    #[error("it is empty; `keyturn serve` sets it up")]
+    Empty,
+    #[error("it was written by an older release; back it up, and `keyturn serve` migrates it")]
+    Older,
     /// The action is no longer at the version that the step was based on.
     #[error("the action has changed meanwhile")]
     Conflict,
@@ -53,17 +56,23 @@ pub struct Store {
 }
 
 impl Store {
-    /// Creates the database if it is not there, and brings it up to date.
+    /// Creates the database if it is not there, and brings it up to date, unless it is only to be inspected.
     pub async fn open(location: Location<'_>, access: Access) -> Result<Self> {
         let database = Arc::new(Database::open(location, access, driver::migrations::SCRIPTS).await?);
-        Ok(Self { writer: Writer::start(database.clone())?, database })
+        let store = Self { writer: Writer::start(database.clone())?, database };
+        if access == Access::Inspect {
+            store.require_this_release().await?;
+        }
+        Ok(store)
     }
 
-    /// `to` must not exist yet.
-    pub async fn back_up(&self, to: &Path) -> Result<()> {
-        match &*self.database {
-            Database::Sqlite(database) => database.back_up(to).await,
-            Database::Postgres(_) => Err(StoreError::Database("PostgreSQL is copied by its own tools".to_owned())),
+    /// Another release may have migrated the database since it was opened.
+    pub async fn require_this_release(&self) -> Result<()> {
+        match self.database.migrations_run().await? {
+            0 => Err(StoreError::Empty),
+            run if run < driver::migrations::SCRIPTS.len() => Err(StoreError::Older),
+            run if run > driver::migrations::SCRIPTS.len() => Err(StoreError::TooNew),
+            _ => Ok(()),
         }
     }
 

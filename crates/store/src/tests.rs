@@ -86,6 +86,18 @@ async fn only_one_step_follows_a_version() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn only_an_action_that_is_still_due_is_postponed() {
+    let (_scratch, store) = new_store().await;
+    for (key, due_at) in [(0, 10), (1, 9000)] {
+        let action = Action { due_at: Some(Time(due_at)), ..action("a", key) };
+        store_counted(&store, action.clone(), 0).await.unwrap();
+        store.postpone(&action.id, Time(20), std::time::Duration::from_secs(1)).await.unwrap();
+    }
+    let due: Vec<_> = store.next_due(Time(20), 2).await.unwrap().into_iter().map(|(_, at)| at).collect();
+    assert_eq!(due, [Time(1020), Time(9000)]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn a_bad_item_fails_alone_and_leaves_nothing_behind() {
     let (_scratch, store) = new_store().await;
     store

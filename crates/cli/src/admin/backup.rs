@@ -1,7 +1,7 @@
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, ensure};
-use keyturn_config::{Config, Database};
+use anyhow::{Context, bail, ensure};
+use keyturn_config::{Config, Database, Settings};
 
 #[derive(clap::Args)]
 pub struct Backup {
@@ -11,20 +11,16 @@ pub struct Backup {
 }
 
 impl Backup {
-    pub async fn run(self, path: &Path) -> anyhow::Result<()> {
-        let database = Config::load(path)?.settings.database;
+    pub fn run(self, path: &Path) -> anyhow::Result<()> {
+        let Settings { database, signing_key, .. } = Config::load(path)?.settings;
         ensure!(!database.is_missing(), "there is no database at {database}, so nothing was copied");
-        ensure!(
-            matches!(database, Database::Sqlite(_)),
-            "this copies only SQLite; back {database} up with pg_dump or pg_basebackup"
-        );
-        let (config, authority) = super::open(path).await?;
+        let Database::Sqlite(file) = &database else {
+            bail!("this copies only SQLite; back {database} up with pg_dump or pg_basebackup");
+        };
         let out = self.out.display();
-        authority.back_up(&self.out).await.with_context(|| format!("{out} cannot be written; choose a new file"))?;
-        say!(
-            "Wrote {out}. It opens only with the signing key {}, so keep that too.",
-            config.settings.signing_key.display()
-        );
+        keyturn_engine::back_up(file, &self.out)
+            .with_context(|| format!("{database} cannot be copied to {out}; choose a new file"))?;
+        say!("Wrote {out}. It opens only with the signing key {}, so keep that too.", signing_key.display());
         Ok(())
     }
 }

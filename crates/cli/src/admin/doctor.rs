@@ -8,7 +8,7 @@ use anyhow::ensure;
 use keyturn_config::Config;
 use keyturn_core::named_enum;
 use keyturn_engine::identity::Authority;
-use keyturn_engine::{Access, key_file};
+use keyturn_engine::{Access, StartError, key_file};
 use serde::Serialize;
 use serde_json::json;
 
@@ -48,8 +48,9 @@ impl Doctor {
         let mut add =
             |name: &str, (status, detail): Finding| checks.push(Check { name: name.to_owned(), status, detail });
         let (found, authority) = database(&config).await;
+        let key = signing_key(&config, found.0);
         add("database", found);
-        add("signing_key", signing_key(&config, authority.is_some()));
+        add("signing_key", key);
         for name in config.directory.approvals.keys() {
             add(&format!("approvals.{name}"), approvers(name, &config, authority.as_ref()).await);
         }
@@ -94,21 +95,24 @@ async fn database(config: &Config) -> (Finding, Option<Authority>) {
         };
         return (finding, None);
     }
-    let opened = Authority::open(&config.settings, Access::Administer).await;
-    (outcome(opened.as_ref(), &format!("{database} opens, and is this gate's")), opened.ok())
+    match Authority::open(&config.settings, Access::Inspect).await {
+        Ok(authority) => ((Status::Ok, format!("{database} opens, and is this gate's")), Some(authority)),
+        Err(StartError::Unprepared(why)) => ((Status::Warning, why), None),
+        Err(error) => ((Status::Failed, error.to_string()), None),
+    }
 }
 
-fn signing_key(config: &Config, fits_the_database: bool) -> Finding {
+fn signing_key(config: &Config, database: Status) -> Finding {
     let (path, shown) = (&config.settings.signing_key, config.settings.signing_key.display());
     match key_file::read(path) {
-        Err(_) if !path.exists() && config.settings.database.is_missing() => {
+        Err(_) if !path.exists() && database == Status::Warning => {
             (Status::Warning, format!("{shown} is not there yet; `keyturn serve` creates it"))
         }
         Err(error) => (Status::Failed, format!("{shown} cannot be used: {error}")),
         Ok(_) if path.metadata().is_ok_and(|it| it.permissions().mode() & 0o007 != 0) => {
             (Status::Warning, format!("every user here can read {shown}; chmod 600 it"))
         }
-        Ok(key) if fits_the_database => (Status::Ok, format!("{} is this database's", key.kid())),
+        Ok(key) if database == Status::Ok => (Status::Ok, format!("{} is this database's", key.kid())),
         Ok(key) => (Status::Ok, format!("{} can be read", key.kid())),
     }
 }
@@ -147,6 +151,10 @@ async fn public_url(config: &Config, authority: Option<&Authority>) -> Finding {
         Ok(jwks) if authority.is_some_and(|it| keyturn_core::canonical::equal(&it.keys().to_jwks(), &jwks)) => {
             (Status::Ok, format!("{url} reaches this gate"))
         }
+        Ok(_) if authority.is_none() => (
+            Status::Warning,
+            format!("{url} answers; check again once the database opens, to see that it is this gate"),
+        ),
         Ok(_) => {
             (Status::Failed, format!("{url} reaches something else than this gate; correct `public_url`, or the proxy"))
         }

@@ -60,10 +60,14 @@ impl Holder {
         let name = [&self.name, &self.agent, &self.person].into_iter().flatten().next().map_or("", String::as_str);
         match everyone.iter().filter(|caller| self.includes(caller)).collect::<Vec<_>>().as_slice() {
             [one] => Ok((*one).clone()),
-            [] => bail!(
-                "the config has no such agent or person as `{name}`; {}",
-                suggest(name, everyone.iter().map(Caller::name))
-            ),
+            [] => match everyone.iter().find(|caller| caller.name() == name) {
+                Some(Caller::Person(_)) => bail!("`{name}` is a person; use --person"),
+                Some(_) => bail!("`{name}` is an agent; use --agent"),
+                None => bail!(
+                    "the config has no such agent or person as `{name}`; {}",
+                    suggest(name, everyone.iter().map(Caller::name))
+                ),
+            },
             _ => bail!("`{name}` is both an agent and a person; say which with --agent or --person"),
         }
     }

@@ -1,6 +1,7 @@
 //! The actions that will not move without someone, each with why and what to do.
 
 use keyturn_core::canonical::text_of;
+use keyturn_core::machine::RESEND_HELD;
 use keyturn_core::state::Code;
 use reqwest::Method;
 use serde_json::{Value, json};
@@ -47,8 +48,11 @@ fn remedy(action: &Value) -> &'static str {
         Some(Code::EffectMismatch) => {
             "Compare the effect at the tool with the action. Correct it there, or `keyturn resolve`."
         }
+        Some(Code::EffectUnknown) if text_of(&action["message"]).contains(RESEND_HELD) => {
+            "`keyturn brake lift` sends it again under the same key. Or look its id up at the tool, and `keyturn resolve`."
+        }
         Some(Code::EffectUnknown) => {
-            "Look the action's id up at the tool, and then `keyturn resolve`. `keyturn resume` reads back now."
+            "Look the action's id up at the tool, and then `keyturn resolve`. If it has a readback, `keyturn resume` asks now."
         }
         Some(Code::BrakeHolding) => "`keyturn brake lift` lets it run, and `keyturn cancel` ends it.",
         Some(Code::PolicyDeferred | Code::RouteClosed) => {

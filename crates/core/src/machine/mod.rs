@@ -29,6 +29,7 @@ use serde_json::{Value, json};
 
 pub use absence::ABSENCE_TIMEOUT;
 pub use resolve::Resolution;
+pub use retry::RESEND_HELD;
 pub use signals::{FETCH_TIMEOUT, Fetched};
 pub use submit::{Submission, Unkeyed, submit, take_over};
 

@@ -11,6 +11,7 @@ use crate::event::Kind;
 use crate::state::{Code, State};
 use crate::time::Time;
 
+pub const RESEND_HELD: &str = "a brake keeps the call from being sent again";
 const FIRST_DELAY: Duration = Duration::from_millis(100);
 const LONGEST_DELAY: Duration = Duration::from_secs(30);
 const LONGEST_POLL_IN_DOUBT: Duration = Duration::from_secs(600);
@@ -61,7 +62,7 @@ impl Machine<'_> {
             _ if !self.may_resend_at(self.world.now) => "it may no longer know the idempotency key".to_owned(),
             Err(stop) => format!("the call may not be sent again ({})", stop.code),
             Ok(_) if brakes.is_empty() => return self.arm(),
-            Ok(_) => "a brake keeps the call from being sent again".to_owned(),
+            Ok(_) => RESEND_HELD.to_owned(),
         };
         if self.action.state != State::InDoubt {
             if let Some(run) = &mut self.action.run {
@@ -77,10 +78,11 @@ impl Machine<'_> {
         Ok(())
     }
 
+    /// By the terms of the first attempt and by today's, so a reload can shorten the time but never lengthen it.
     fn may_resend_at(&self, at: Time) -> bool {
-        let is_idempotent = self.terms().is_some_and(|terms| terms.idempotent_for.is_some());
-        let until = self.action.run.as_ref().and_then(|run| run.resend_until);
-        let is_harmless = self.action.is_read() || (is_idempotent && until.is_some_and(|until| at <= until));
+        let until = self.action.run.as_ref().zip(self.terms());
+        let until = until.and_then(|(run, terms)| run.resend_until.min(terms.resend_until(run.first_armed_at)));
+        let is_harmless = self.action.is_read() || until.is_some_and(|until| at <= until);
         is_harmless && !self.is_by_agent()
     }
 

@@ -34,11 +34,18 @@ pub struct Authority {
 impl Authority {
     pub async fn open(settings: &Settings, access: Access) -> Result<Self, StartError> {
         let (database, key_path) = (&settings.database, &settings.signing_key);
-        let unusable =
-            |error: StoreError| StartError::Refused(format!("the database {database} cannot be used: {error}"));
+        let unusable = |error: StoreError| match error {
+            StoreError::Empty | StoreError::Older => {
+                StartError::Unprepared(format!("{database} is not ready: {error}"))
+            }
+            _ => StartError::Refused(format!("the database {database} cannot be used: {error}")),
+        };
         let store = Store::open(location(&settings.database), access).await.map_err(unusable)?;
 
         let is_new = store.gate_fact("signing_key").await.map_err(unusable)?.is_none();
+        if is_new && access == Access::Inspect {
+            return Err(unusable(StoreError::Empty));
+        }
         let key =
             if is_new && !key_path.exists() { key_file::create_or_read(key_path) } else { key_file::read(key_path) };
         let advice =
@@ -67,10 +74,6 @@ impl Authority {
             keys: RwLock::new(Arc::new(Keyring::of_all(chain))),
             key,
         })
-    }
-
-    pub async fn back_up(&self, to: &std::path::Path) -> Result<(), StoreError> {
-        self.store.back_up(to).await
     }
 
     /// One entry of the books, as it stands outside any commit.

@@ -1,5 +1,6 @@
 //! Prometheus metrics. Counts and latencies are this node's own. Depths are read from the store at each scrape.
 
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use keyturn_core::action::Action;
@@ -16,6 +17,11 @@ use crate::{Engine, busy, clock, unavailable};
 
 type Labels<const N: usize> = [(&'static str, String); N];
 type Histograms<const N: usize> = Family<Labels<N>, Histogram>;
+
+// These are counted where no engine is at hand.
+pub static STORE_FAILURES: LazyLock<Counter> = LazyLock::new(Counter::default);
+pub static DAMAGED_READS: LazyLock<Counter> = LazyLock::new(Counter::default);
+pub static SHED: LazyLock<Counter> = LazyLock::new(Counter::default);
 
 pub(super) struct Metrics {
     outcomes: Family<Labels<3>, Counter>,
@@ -95,6 +101,9 @@ impl Engine {
         ];
         let mut registry = Registry::with_prefix("keyturn");
         registry.register("outcomes", "Actions that became final or fell in doubt", own.outcomes.clone());
+        registry.register("store_failures", "Reads and writes that the database failed", STORE_FAILURES.clone());
+        registry.register("damaged_reads", "Reads of an action that is not as it was written", DAMAGED_READS.clone());
+        registry.register("shed", "Submissions that were turned away for load", SHED.clone());
         registry.register("step_seconds", "The time to decide and commit a step", own.steps.clone());
         registry.register("tool_seconds", "The time that tools took over calls and readbacks", own.outbound.clone());
         registry.register("pause_seconds", "How long actions were paused", own.pauses.clone());

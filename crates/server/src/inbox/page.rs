@@ -60,7 +60,7 @@ impl Chrome {
         let holder = app.engine.authority().holder(directory, session.key).await?;
         Ok(Self {
             passkey: holder.and_then(|holder| holder.passkey).map(|passkey| passkey.id),
-            oversees: directory.people.get(session.person.name()).is_some_and(|person| !person.roles.is_empty()),
+            oversees: directory.people.get(session.person.name()).is_some_and(|person| person.oversees()),
             operates: directory.is_operator(&session.person),
             brakes: app.engine.brakes_of(directory.tenant_of(&session.person).unwrap_or_default()).await?,
             session: Some(session),

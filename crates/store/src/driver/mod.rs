@@ -20,6 +20,7 @@ use self::direct::Direct;
 use self::migrations::Script;
 use self::postgres::Postgres;
 use self::sqlite::Sqlite;
+pub use self::sqlite::back_up;
 use crate::statement::Statement;
 use crate::{Result, StoreError};
 
@@ -36,6 +37,8 @@ pub enum Access {
     Serve,
     /// Works beside a running gate, or without one.
     Administer,
+    /// Only looks: it makes no table and migrates nothing.
+    Inspect,
 }
 
 /// What no other transaction may change until this one ends. SQLite has one writer, and so always locks everything.
@@ -91,8 +94,19 @@ impl Database {
     pub async fn open(location: Location<'_>, access: Access, scripts: &[Script]) -> Result<Self> {
         Ok(match location {
             Location::Sqlite(path) => Self::Sqlite(Box::new(Sqlite::open(path, access, scripts).await?)),
-            Location::Postgres(url) => Self::Postgres(Box::new(Postgres::open(url, scripts).await?)),
+            Location::Postgres(url) => Self::Postgres(Box::new(Postgres::open(url, access, scripts).await?)),
         })
+    }
+
+    pub async fn migrations_run(&self) -> Result<usize> {
+        let table = match self {
+            Self::Sqlite(_) => "SELECT 1 FROM sqlite_schema WHERE name = '_sqlx_migrations'",
+            Self::Postgres(_) => "SELECT 1 WHERE to_regclass('_sqlx_migrations') IS NOT NULL",
+        };
+        if self.find(Statement::new(table)).await?.is_none() {
+            return Ok(0);
+        }
+        Ok(self.read(Statement::new("SELECT version FROM _sqlx_migrations")).await?.len())
     }
 
     pub async fn read(&self, statement: Statement) -> Result<Vec<Row>> {

@@ -12,7 +12,7 @@ use sqlx::{AssertSqlSafe, ConnectOptions, Connection, PgConnection, PgPool, Row 
 use tokio::sync::{Mutex, MutexGuard};
 
 use super::migrations::{Script, migrator};
-use super::{Locks, Row};
+use super::{Access, Locks, Row};
 use crate::statement::{Parameter, Statement};
 use crate::{Result, StoreError, clock};
 
@@ -51,14 +51,16 @@ pub struct Transaction<'a> {
 }
 
 impl Postgres {
-    pub async fn open(url: &str, scripts: &[Script]) -> Result<Self> {
+    pub async fn open(url: &str, access: Access, scripts: &[Script]) -> Result<Self> {
         let options = url.parse::<PgConnectOptions>()?.statement_cache_capacity(CACHED_STATEMENTS);
         let options = options.application_name("keyturn").disable_statement_logging();
         let mut writer = connect(&options).await?;
-        // The migrator holds a lock of its own, so nodes may start together.
-        migrator(scripts, |script| script.postgres).run_direct(None, &mut writer, false).await?;
+        if access != Access::Inspect {
+            // The migrator holds a lock of its own, so nodes may start together.
+            migrator(scripts, |script| script.postgres).run_direct(None, &mut writer, false).await?;
+        }
         let pool = PgPoolOptions::new()
-            .max_connections(READERS + 1)
+            .max_connections(READERS)
             .acquire_timeout(CONNECT_WAIT)
             .test_before_acquire(false)
             .after_connect(|connection, _| Box::pin(prepare_session(connection)))
@@ -133,14 +135,24 @@ impl Postgres {
 
     /// Passes on what transactions announce, until the connection is lost.
     pub async fn listen(&self, mut changed: impl FnMut(&str, i64)) -> Result<()> {
-        let mut listener = PgListener::connect_with(&self.pool).await?;
-        listener.listen(CHANNEL).await?;
-        while let Some(news) = listener.try_recv().await? {
+        // A pool of its own, since a connection that has gone silent may never be given back.
+        let pool = PgPoolOptions::new().max_connections(1).idle_timeout(None).max_lifetime(None);
+        let pool = pool.after_connect(|connection, _| Box::pin(prepare_session(connection)));
+        let pool = pool.acquire_timeout(CONNECT_WAIT).connect_lazy_with(self.options.clone());
+        let mut listener = PgListener::connect_with(&pool).await?;
+        listener.eager_reconnect(false);
+        within(ANSWER_WAIT, listener.listen(CHANNEL)).await?;
+        loop {
+            let Ok(news) = tokio::time::timeout(ANSWER_WAIT, listener.try_recv()).await else {
+                // Silence is also what a server that has vanished sounds like.
+                within(ANSWER_WAIT, sqlx::raw_sql("SELECT 1").execute(&mut listener)).await?;
+                continue;
+            };
+            let Some(news) = news? else { return Ok(()) };
             for (id, version) in news.payload().split(' ').filter_map(|item| item.split_once('.')) {
                 changed(id, version.parse().unwrap_or_default());
             }
         }
-        Ok(())
     }
 }
 

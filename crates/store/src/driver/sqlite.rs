@@ -44,9 +44,12 @@ impl Sqlite {
         let serving_lock = (access == Access::Serve).then(|| lock_beside(path)).transpose()?;
         let writer = Mutex::new(Direct::open(path, LOCK_WAIT, WRITER)?);
         let options = SqliteConnectOptions::new().filename(path).busy_timeout(LOCK_WAIT).disable_statement_logging();
-        let mut migrating = options.clone().pragma("fullfsync", "on").pragma("secure_delete", "on").connect().await?;
-        migrator(scripts, |script| script.sqlite).run_direct(None, &mut migrating, false).await?;
-        migrating.close().await?;
+        if access != Access::Inspect {
+            let mut migrating =
+                options.clone().pragma("fullfsync", "on").pragma("secure_delete", "on").connect().await?;
+            migrator(scripts, |script| script.sqlite).run_direct(None, &mut migrating, false).await?;
+            migrating.close().await?;
+        }
         let finder = Mutex::new(Direct::open(path, LOCK_WAIT, "PRAGMA query_only = on")?);
         let pool = SqlitePoolOptions::new().max_connections(READERS).test_before_acquire(false);
         let readers = pool.idle_timeout(None).max_lifetime(None).connect_lazy_with(options.pragma("query_only", "on"));
@@ -71,14 +74,6 @@ impl Sqlite {
         self.writer.lock().await.write(&statement)
     }
 
-    /// Copies one consistent state while a gate goes on writing. The copy is on disk when this returns.
-    pub async fn back_up(&self, to: &Path) -> Result<()> {
-        let file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(to)?;
-        let copy = Statement::new("VACUUM INTO ?").bind(std::path::absolute(to)?.to_string_lossy().into_owned());
-        self.write(copy).await.inspect_err(|_| drop(std::fs::remove_file(to)))?;
-        Ok(file.sync_all()?)
-    }
-
     /// Each try is short, since every commit waits behind it.
     pub async fn empty_log(&self) -> Result<bool> {
         for _ in 0..CHECKPOINT_TRIES {
@@ -93,6 +88,16 @@ impl Sqlite {
     pub async fn writer(&self) -> MutexGuard<'_, Direct> {
         self.writer.lock().await
     }
+}
+
+/// Copies one consistent state of any release's database, while a gate goes on writing. `to` must not exist yet.
+/// The copy is on disk when this returns.
+pub fn back_up(database: &Path, to: &Path) -> Result<()> {
+    let source = Direct::open(database, LOCK_WAIT, "")?;
+    let file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(to)?;
+    let copy = Statement::new("VACUUM INTO ?").bind(std::path::absolute(to)?.to_string_lossy().into_owned());
+    source.write(&copy).inspect_err(|_| drop(std::fs::remove_file(to)))?;
+    Ok(file.sync_all()?)
 }
 
 fn query(statement: Statement) -> sqlx::query::Query<'static, sqlx::Sqlite, SqliteArguments> {
