@@ -11,7 +11,6 @@ use keyturn_engine::{Filter, Proposal};
 use serde::Serialize;
 use serde_json::Value;
 
-use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
 use super::extract::{Bearer, Parameters, PathId, idempotency_key, traceparent};
@@ -83,7 +82,7 @@ pub async fn submit(
 #[derive(Serialize, ToSchema)]
 struct Preparation<'a> {
     #[schema(value_type = Object)]
-    document: &'a RawValue,
+    document: Value,
     /// A receipt's `sub`.
     #[schema(value_type = String)]
     digest: Digest,

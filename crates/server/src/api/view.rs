@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use keyturn_core::action::Action;
 use keyturn_core::call::Reply;
-
+use keyturn_core::canonical;
 use keyturn_core::decision::{ArgumentError, Outcome};
 use keyturn_core::digest::Digest;
 use keyturn_core::directory::Directory;
@@ -30,7 +30,7 @@ pub struct ActionView<'a> {
     digest: Digest,
     /// What is shown, signed and sent. It never changes.
     #[schema(value_type = Object)]
-    document: &'a RawValue,
+    document: Value,
     #[schema(schema_with = states, required)]
     state: State,
     #[serde(rename = "final")]
@@ -199,9 +199,9 @@ impl SignalsView {
     }
 }
 
-/// Passed on as it is stored, which is what its digest covers.
-pub fn document(bytes: &[u8]) -> Result<&RawValue, Refusal> {
-    serde_json::from_slice(bytes)
+/// Read by the gate's own parser, to which no key of an agent's is special.
+pub fn document(bytes: &[u8]) -> Result<Value, Refusal> {
+    canonical::parse_stored(bytes)
         .map_err(|error| Reason::RecordInvalid.because(format!("The document cannot be shown: {error}.")))
 }
 
