@@ -43,6 +43,21 @@ async fn the_last_vote_cast_twice_at_once_and_again_later_runs_it_once() {
 }
 
 #[tokio::test]
+async fn only_the_vote_that_releases_a_call_waits_for_its_outcome() {
+    let gate = Gate::start().await;
+    let (agent, ana, ben) = (gate.agent(), gate.by("ana"), gate.by("ben"));
+    let quick = agent.refund("A", 250).await;
+    ana.approve_and_wait(&quick, "soon").await.assert_problem(400, "request.invalid");
+    assert_is(&ana.approve_and_wait(&quick, "60").await.with(200), "awaiting_approval", "approval.required");
+    assert_is(&ben.approve_and_wait(&quick, "60").await.with(200), "succeeded", "effect.done");
+
+    gate.tool.will([Move::Hold { acts: true }]);
+    let slow = agent.refund("B", 250).await;
+    ana.approve(&slow).await;
+    assert_is(&ben.approve(&slow).await, "executing", "effect.pending");
+}
+
+#[tokio::test]
 async fn each_paused_call_of_a_task_is_decided_on_its_own() {
     let gate = Gate::start().await;
     let agent = gate.agent();

@@ -1,5 +1,7 @@
 //! Tools that are programs.
 
+use tokio::process::Command;
+
 use crate::support::*;
 
 fn project() -> Project {
@@ -46,18 +48,13 @@ async fn only_exit_0_is_success_and_only_a_listed_exit_is_a_refusal() {
 #[tokio::test]
 async fn the_timeout_ends_the_whole_process_group() {
     let project = project();
-    project.add_tool(
-        "hang",
-        "timeout = \"2s\"\ncommand = { argv = [\"sh\", \"-c\", \"sleep 600 & echo $! > child; wait\"] }",
-    );
+    project.add_tool("hang", "timeout = \"2s\"\ncommand = { argv = [\"sh\", \"-c\", \"sleep 600 > pipe & wait\"] }");
     let gate = project.serve().await;
+    // The pipe opens when the grandchild starts, and closes only when it ends.
+    Output::of(Command::new("mkfifo").arg(gate.path("pipe"))).await.ok();
+    let mut reader = Command::new("cat").arg(gate.path("pipe")).kill_on_drop(true).spawn().unwrap();
     assert_is(&gate.agent().call("hang", json!({})).await, "in_doubt", "effect.unknown");
-    let child = gate.read("child");
-    eventually("the child's end", async || {
-        let state = Output::of(tokio::process::Command::new("ps").args(["-o", "stat=", "-p", child.trim()])).await.out;
-        (state.is_empty() || state.starts_with('Z')).then_some(())
-    })
-    .await;
+    assert!(tokio::time::timeout(PATIENCE, reader.wait()).await.unwrap().unwrap().success());
 }
 
 #[tokio::test]

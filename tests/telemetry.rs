@@ -81,6 +81,20 @@ async fn the_collector_is_that_of_the_config_else_of_the_variable_for_traces_els
 }
 
 #[tokio::test]
+async fn the_collector_is_sent_its_credential() {
+    let gate = Gate::start_with(|it| {
+        it.add_to_config(&format!("[telemetry]\notlp = \"{}\"\ncredential = \"payments\"", it.tool.url))
+    })
+    .await;
+    assert_eq!(traced_refund(&gate, 250).await["state"], "awaiting_approval");
+    // The mock tool counts any request without a fence as a readback.
+    gate.tool.await_readbacks(1).await;
+    let export = &gate.tool.readbacks()[0];
+    assert!(export.uri.ends_with("/v1/traces"), "{export:?}");
+    assert_eq!(export.header("authorization"), format!("Bearer {}", Project::SECRET));
+}
+
+#[tokio::test]
 async fn actions_go_on_while_the_collector_hangs() {
     let silent = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let gate = Gate::start_with(|it| {

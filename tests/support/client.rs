@@ -183,9 +183,12 @@ impl Client {
     }
 
     pub async fn cast(&self, action: &Value, statement: &Value, key: &PrivateKey) -> Reply {
-        let signature = key.sign(keyturn_core::canonical::to_string(statement).as_bytes());
-        let vote = json!({"statement": statement, "key": key.public(), "signature": signature});
-        self.post(&format!("/v1/actions/{}/votes", id(action)), &vote).await
+        self.post(&format!("/v1/actions/{}/votes", id(action)), &signed(statement, key)).await
+    }
+
+    pub async fn approve_and_wait(&self, action: &Value, wait: &str) -> Reply {
+        let vote = signed(&statement(action, &self.name, "approve", ""), &key_of(&self.name));
+        self.post(&format!("/v1/actions/{}/votes?wait={wait}", id(action)), &vote).await
     }
 
     pub async fn vote(&self, action: &Value, verdict: &str, note: &str) -> Reply {
@@ -195,6 +198,11 @@ impl Client {
     pub async fn approve(&self, action: &Value) -> Value {
         self.vote(action, "approve", "").await.with(200)
     }
+}
+
+fn signed(statement: &Value, key: &PrivateKey) -> Value {
+    let signature = key.sign(keyturn_core::canonical::to_string(statement).as_bytes());
+    json!({"statement": statement, "key": key.public(), "signature": signature})
 }
 
 fn new_key() -> String {

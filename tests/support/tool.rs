@@ -112,7 +112,7 @@ async fn await_count(log: &watch::Sender<Vec<Call>>, count: usize) {
 
 async fn handle(State(shared): State<Arc<Shared>>, request: Request) -> Response {
     let (head, body) = request.into_parts();
-    let body = String::from_utf8(axum::body::to_bytes(body, usize::MAX).await.unwrap().into()).unwrap();
+    let body = String::from_utf8_lossy(&axum::body::to_bytes(body, usize::MAX).await.unwrap()).into_owned();
     let call = Call { method: head.method, uri: head.uri.to_string(), headers: head.headers, body };
     if !call.headers.contains_key("keyturn-fence") {
         let found = shared.effects.lock().unwrap().get(head.uri.path().rsplit('/').next().unwrap()).cloned();

@@ -1,12 +1,14 @@
 //! Commands on an action that is already stored.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use keyturn_core::call::Reply;
 use keyturn_core::canonical;
 use keyturn_core::directory::Caller;
 use keyturn_core::machine::{Command, Resolution};
 use keyturn_core::refusal::{Reason, Refusal};
+use keyturn_core::state::State;
 use keyturn_core::vote::{Ballot, MAX_NOTE_CHARS, Vote};
 use serde_json::Value;
 
@@ -20,11 +22,13 @@ const MAX_ROUNDS: usize = 200;
 
 impl Engine {
     /// `vote` is what was sent, or why it is no vote. Either way a refusal is recorded.
+    /// The vote that releases the call waits for its outcome, for at most `wait`.
     pub async fn vote(
         self: &Arc<Self>,
         by: &Caller,
         id: &str,
         vote: Result<Vote, Refusal>,
+        wait: Duration,
     ) -> Result<Arc<Stored>, Refusal> {
         let ballot = match vote {
             Ok(vote) => {
@@ -34,7 +38,9 @@ impl Engine {
             }
             Err(refusal) => Err(refusal),
         };
-        self.apply(id, Command::Vote { by: by.clone(), ballot }).await
+        let subscription = self.waiters.subscribe(id);
+        let voted = self.apply(id, Command::Vote { by: by.clone(), ballot }).await?;
+        Ok(self.wait_until(voted, subscription, wait, |action| action.state != State::Executing).await)
     }
 
     /// `receipts` is what was sent, or why it is no list of receipts. Either way a refusal is recorded.

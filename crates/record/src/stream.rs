@@ -10,6 +10,7 @@ use keyturn_core::digest::Digest;
 use keyturn_core::event::{Event, Kind};
 use keyturn_core::keys::{Keyring, PrivateKey};
 use keyturn_core::time::Time;
+use serde::Deserialize;
 
 use crate::checkpoint::Checkpoint;
 use crate::failure::{Failure, require};
@@ -30,19 +31,33 @@ struct Entry {
     bytes: Vec<u8>,
 }
 
+/// All that extending a record needs of its events. The gate signed them, so their form is not checked again.
+#[derive(Deserialize)]
+struct Gist {
+    r#type: String,
+    payload: StateHash,
+}
+
+#[derive(Deserialize)]
+struct StateHash {
+    state_sha256: Option<String>,
+}
+
 impl Stream {
     /// Opens a stored record, provided that it is genuine and that `state`, if given, is what was stored with it.
     pub fn open(record: &[u8], state: Option<&[u8]>, keys: &Keyring) -> Result<Self, Failure> {
         let (events, ..) = sealed_run::authenticate(record, keys)?;
-        let envelopes = envelope::decode_stream(&events)?;
-        let last = envelopes.iter().rfind(|envelope| envelope.kind != Kind::Containment.as_str());
-        let is_its_state = state
-            .is_none_or(|state| last.is_some_and(|last| last.payload[STATE_HASH] == Digest::of(state).to_string()));
-        require(is_its_state, "keyturn.state_mismatch", "the stored state is not the one that was signed")?;
-        let mut stream = Self::default();
-        for (envelope, bytes) in envelopes.iter().zip(events) {
-            stream.push(Kind::named(&envelope.kind), bytes);
+        let (mut stream, mut signed_state) = (Self::default(), None);
+        for bytes in events {
+            let Gist { r#type, payload } =
+                ciborium::from_reader(&bytes[..]).map_err(|_| Failure::new("enc.decode", "an event cannot be read"))?;
+            if r#type != Kind::Containment.as_str() {
+                signed_state = payload.state_sha256;
+            }
+            stream.push(Kind::named(&r#type), bytes);
         }
+        let is_its_state = state.is_none_or(|state| signed_state == Some(Digest::of(state).to_string()));
+        require(is_its_state, "keyturn.state_mismatch", "the stored state is not the one that was signed")?;
         Ok(stream)
     }
 

@@ -1,4 +1,4 @@
-//! Commands that need the gate's own signing key. They work on its store, whether or not it is running.
+//! Commands for the gate's own host. They work on its store, whether or not it is running.
 
 mod backup;
 mod doctor;

@@ -71,7 +71,7 @@ pub async fn submit(
     headers: HeaderMap,
     body: Body,
 ) -> Result<Response, Problem> {
-    let (agent, wait) = (bearer.agent()?, query.wait(10)?);
+    let (agent, wait) = (bearer.agent()?, query.wait(10.0)?);
     let mut proposal = Proposal::from_json(body::json(body).await?)?;
     proposal.submission.traceparent = traceparent(&headers);
     let submitted = app.engine.submit(agent, idempotency_key(&headers)?.as_deref(), proposal, wait).await?;
@@ -128,7 +128,7 @@ pub async fn show(
     query: Parameters,
 ) -> Result<Response, Problem> {
     let follow = query.get("follow", "true or false", |text| text.to_lowercase().parse().ok())?.unwrap_or(false);
-    let stored = app.engine.await_rest(&caller, &id, query.wait(0)?, follow).await?;
+    let stored = app.engine.await_rest(&caller, &id, query.wait(0.0)?, follow).await?;
     Ok(Json(ActionView::new(&stored, &app)?).into_response())
 }
 

@@ -10,7 +10,7 @@ use keyturn_core::vote::Vote;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::extract::{Bearer, PathId};
+use super::extract::{Bearer, Parameters, PathId};
 use super::view::ActionView;
 use crate::problem::Problem;
 use crate::{App, body};
@@ -74,17 +74,22 @@ pub async fn read_vote(body: Body) -> Result<Vote, Refusal> {
 /// Cast a signed vote
 ///
 /// The same vote again counts once. A refused vote is recorded, and leaves the state as it was.
+/// The vote that releases the call answers with its outcome, or else after `wait` seconds.
 #[utoipa::path(
-    post, path = "/v1/actions/{id}/votes", params(("id" = String, Path)), request_body = VoteSchema,
+    post, path = "/v1/actions/{id}/votes", request_body = VoteSchema,
+    params(("id" = String, Path), ("wait" = Option<f64>, Query, minimum = 0, description = "0.1 by default, and 60 at most")),
     responses((status = 200, body = ActionView, description = "The action, with the vote counted")),
 )]
 pub async fn vote(
     State(app): State<App>,
     Bearer(caller): Bearer,
     PathId(id): PathId,
+    query: Parameters,
     body: Body,
 ) -> Result<Response, Problem> {
-    let stored = app.engine.vote(&caller, &id, read_vote(body).await).await?;
+    // Long enough that a quick tool's outcome needs no second request, and too short for a person to notice.
+    let wait = query.wait(0.1)?;
+    let stored = app.engine.vote(&caller, &id, read_vote(body).await, wait).await?;
     Ok(Json(ActionView::new(&stored, &app)?).into_response())
 }
 

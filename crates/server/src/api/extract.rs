@@ -87,11 +87,13 @@ impl Parameters {
         url::form_urlencoded::Serializer::new(String::new()).extend_pairs(kept).append_pair(name, value).finish()
     }
 
-    pub fn wait(&self, default_seconds: u64) -> Result<Duration, Refusal> {
+    pub fn wait(&self, default_seconds: f64) -> Result<Duration, Refusal> {
         let read = |text: &str| {
             Duration::try_from_secs_f64(text.parse::<f64>().ok().filter(|it| it.is_finite())?.min(1e6)).ok()
         };
-        Ok(self.get("wait", "a number of seconds from 0 to 60", read)?.unwrap_or(Duration::from_secs(default_seconds)))
+        Ok(self
+            .get("wait", "a number of seconds from 0 to 60", read)?
+            .unwrap_or(Duration::from_secs_f64(default_seconds)))
     }
 
     /// For filters, where a slip would silently widen the answer.

@@ -1,5 +1,7 @@
 //! One action, exactly as it will be sent, and the vote on it.
 
+use std::time::Duration;
+
 use askama::Template;
 use axum::Json;
 use axum::body::Body;
@@ -92,7 +94,7 @@ pub async fn vote(
     PathId(id): PathId,
     body: Body,
 ) -> Result<Json<Value>, Problem> {
-    let stored = app.engine.vote(&session.person, &id, read_vote(body).await).await?;
+    let stored = app.engine.vote(&session.person, &id, read_vote(body).await, Duration::ZERO).await?;
     Ok(Json(json!({"state": stored.action.state})))
 }
 
