@@ -12,6 +12,9 @@ use crate::figures::Figures;
 use crate::gate::Project;
 use crate::load::{CLIENTS, drive, median, rate, seconds};
 
+/// Every transaction that writes takes the next id.
+const PROGRESS: &str = "SELECT txid_current(), CAST(pg_current_wal_lsn() - '0/0' AS BIGINT)";
+
 pub async fn allow(options: &Options, figures: &mut Figures) -> Result<()> {
     for _ in 0..options.runs {
         let project = Project::new().await?;
@@ -46,15 +49,13 @@ pub async fn postgres(options: &Options, figures: &mut Figures) -> Result<()> {
         let allow = async |turn: usize| gates[turn % nodes].client.allow().await;
         drive(CLIENTS, seconds(2), allow).await?;
         let mut server = PgConnection::connect(&database.url).await?;
-        // Every transaction that writes takes the next id.
-        let mut commits = async || sqlx::query_scalar::<_, i64>("SELECT txid_current()").fetch_one(&mut server).await;
-        let before = commits().await?;
+        let mut progress = async || sqlx::query_as::<_, (i64, i64)>(PROGRESS).fetch_one(&mut server).await;
+        let before = progress().await?;
         let sample = drive(CLIENTS, seconds(5), allow).await?;
+        let (after, actions) = (progress().await?, sample.times.len() as f64);
         figures.add(format!("{nodes} nodes, actions/s"), sample.per_second());
-        figures.add(
-            format!("{nodes} nodes, commits an action"),
-            (commits().await? - before) as f64 / sample.times.len() as f64,
-        );
+        figures.add(format!("{nodes} nodes, commits an action"), (after.0 - before.0) as f64 / actions);
+        figures.add(format!("{nodes} nodes, bytes of log an action"), (after.1 - before.1) as f64 / actions);
         figures.add(format!("{nodes} nodes, 1 client, median ms"), median(300, allow).await?);
         ensure!(gates.first().context("no node")?.client.has("state=succeeded").await?);
     }

@@ -28,7 +28,8 @@ CREATE TABLE actions (
     document   BYTEA NOT NULL,
     result     BYTEA,
     record     BYTEA NOT NULL
-);
+    -- A usual row stays whole in its page. Compressing it and moving it out at every step costs more than it saves.
+) WITH (toast_tuple_target = 8160);
 
 CREATE INDEX actions_due ON actions (due_at) WHERE due_at IS NOT NULL;
 CREATE INDEX actions_open ON actions (state, seq) WHERE is_open = 1;

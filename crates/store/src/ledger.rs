@@ -102,7 +102,9 @@ impl Store {
         let mut is_whole = transaction.write(take).await? == appendix.taken.len() as u64;
         // Sizes that are powers of two, so that a few prepared statements serve every length.
         let mut rest = appendix.rows.as_slice();
-        while let Some(rows) = rest.len().checked_ilog2().and_then(|bits| rest.split_off(..1 << bits.min(6))) {
+        while is_whole
+            && let Some(rows) = rest.len().checked_ilog2().and_then(|bits| rest.split_off(..1 << bits.min(6)))
+        {
             let insert =
                 Statement::new("INSERT INTO ledger (tenant, seq, listed_at, action_seq, event, nodes) VALUES ");
             let insert = insert.each(rows, |insert, row| {
@@ -110,10 +112,10 @@ impl Store {
                 let insert = insert.bind(row.tenant.as_str()).bind(row.seq).bind(row.listed_at);
                 insert.bind(row.action.as_deref()).bind(row.event.clone()).bind(row.nodes.clone())
             });
-            is_whole &= transaction.write(insert.sql(" ON CONFLICT DO NOTHING")).await? == rows.len() as u64;
+            is_whole = transaction.write(insert.sql(" ON CONFLICT DO NOTHING")).await? == rows.len() as u64;
         }
         if !is_whole {
-            return Err(StoreError::Conflict);
+            return transaction.roll_back().await.and(Err(StoreError::Conflict));
         }
         for (tenant, checkpoint) in &appendix.checkpoints {
             let upsert = Statement::new(

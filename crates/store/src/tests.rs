@@ -203,6 +203,25 @@ async fn commits_are_answered_only_once_they_are_on_disk() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn an_append_that_is_outrun_takes_nothing_and_keeps_its_connection() {
+    let (_scratch, store) = new_store().await;
+    store.leave(Trail::of(Unlisted { entry: "one".into(), proof: None })).await.unwrap();
+    let run = async |sql| {
+        let mut connection = store.database.writer().await;
+        let mut transaction = connection.begin(Locks::Everything).await.unwrap();
+        transaction.write(Statement::new(sql)).await.unwrap();
+        transaction.commit().await.unwrap();
+    };
+    // Only the connection that made it can see it.
+    run("CREATE TEMPORARY TABLE mark (n INTEGER)").await;
+    let last = store.last_unlisted().await.unwrap().unwrap();
+    let outrun = Appendix { taken: vec![last, last + 1], ..Appendix::default() };
+    assert!(matches!(store.append(&outrun).await, Err(StoreError::Conflict)));
+    assert_eq!(store.last_unlisted().await.unwrap(), Some(last));
+    run("DROP TABLE mark").await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn a_further_migration_keeps_every_action_and_shuts_the_older_release_out() {
     let (scratch, store) = new_store().await;
     store_counted(&store, action("a", 1), 0).await.unwrap();

@@ -203,7 +203,7 @@ async fn stage(transaction: &mut Transaction<'_>, jobs: &mut [Box<dyn Job>]) -> 
             rows.push((action, row));
         }
     }
-    if !rows.is_empty() {
+    for rows in rows.chunks(transaction.rows_at_once()) {
         let written = transaction.write(actions::upsert(rows.iter().map(|(action, row)| (&**action, row)))).await?;
         if written != rows.len() as u64 {
             return Err(StoreError::Conflict);

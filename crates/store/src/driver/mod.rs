@@ -170,6 +170,11 @@ impl Transaction<'_> {
         }
     }
 
+    /// How many large rows one statement should write. For several, SQLite copies pages to a temporary file.
+    pub fn rows_at_once(&self) -> usize {
+        if matches!(self, Self::Sqlite(_)) { 1 } else { usize::MAX }
+    }
+
     /// Tells the other nodes, with the commit, that an action is at a new version.
     pub fn announce(&mut self, id: &str, version: i64) {
         if let Self::Postgres(transaction) = self {
@@ -181,6 +186,13 @@ impl Transaction<'_> {
         match self {
             Self::Sqlite(transaction) => transaction.commit(),
             Self::Postgres(transaction) => transaction.commit().await,
+        }
+    }
+
+    pub async fn roll_back(self) -> Result<()> {
+        match self {
+            Self::Sqlite(_dropped) => Ok(()),
+            Self::Postgres(transaction) => transaction.roll_back().await,
         }
     }
 }

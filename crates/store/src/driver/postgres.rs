@@ -38,7 +38,7 @@ const SESSION: &str = "SET idle_in_transaction_session_timeout = '4s'; \
 
 pub struct Postgres {
     options: PgConnectOptions,
-    /// Empty during a transaction, and after one that did not commit: closing the connection is its rollback.
+    /// Empty during a transaction, and after one that was dropped: closing the connection is its rollback.
     writer: Mutex<Option<PgConnection>>,
     pool: PgPool,
 }
@@ -173,9 +173,18 @@ impl Transaction<'_> {
         }
     }
 
-    pub async fn commit(mut self) -> Result<()> {
+    pub async fn commit(self) -> Result<()> {
         let notify = if self.news.is_empty() { String::new() } else { format!("NOTIFY {CHANNEL}, '{}';", self.news) };
-        run(&mut self.connection, format!("{notify} COMMIT"), self.wait).await?;
+        self.end(format!("{notify} COMMIT")).await
+    }
+
+    /// Unlike a drop, it keeps the connection and its prepared statements.
+    pub async fn roll_back(self) -> Result<()> {
+        self.end("ROLLBACK".to_owned()).await
+    }
+
+    async fn end(mut self, script: String) -> Result<()> {
+        run(&mut self.connection, script, self.wait).await?;
         *self.home = Some(*self.connection);
         Ok(())
     }
@@ -183,7 +192,9 @@ impl Transaction<'_> {
 
 async fn connect(options: &PgConnectOptions) -> Result<PgConnection> {
     let mut connection = within(CONNECT_WAIT, options.connect()).await?;
-    within(CONNECT_WAIT, prepare_session(&mut connection)).await.map(|()| connection)
+    within(CONNECT_WAIT, prepare_session(&mut connection)).await?;
+    // The writer finds rows by their keys, so planning for each set of values only costs time.
+    run(&mut connection, "SET plan_cache_mode = force_generic_plan".to_owned(), CONNECT_WAIT).await.map(|()| connection)
 }
 
 async fn prepare_session(connection: &mut PgConnection) -> sqlx::Result<()> {
