@@ -53,7 +53,12 @@ async fn the_configs_schema_is_as_it_was_and_fits_real_configs() {
     let project = Project::new();
     let schema = project.run(&["schema"]).await.ok();
     assert_snapshot("keyturn.schema.json", &format!("{schema}\n"));
-    let validator = jsonschema::validator_for(&serde_json::from_str(&schema).unwrap()).unwrap();
+    let schema: serde_json::Value = serde_json::from_str(&schema).unwrap();
+    let tables = schema["definitions"].as_object().unwrap().values().chain([&schema]);
+    for (key, entry) in tables.filter_map(|table| table["properties"].as_object()).flatten() {
+        assert!(entry["description"].is_string(), "an editor would show nothing for `{key}`");
+    }
+    let validator = jsonschema::validator_for(&schema).unwrap();
     let fits = |text: &str| validator.is_valid(&toml::from_str(text).unwrap());
     for path in ["crates/cli/starter/keyturn.toml", "examples/stripe/keyturn.toml", "tests/fixtures/keyturn.toml"] {
         assert!(fits(&std::fs::read_to_string(repository().join(path)).unwrap()), "{path}");

@@ -7,25 +7,35 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-/// What is serialised shapes the request, and so goes into `tool_sha256`.
+// What is serialised shapes the request, and so goes into `tool_sha256`.
 #[derive(Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table with a `url`")]
 pub struct HttpSpec {
+    /// `GET`, `POST`, `PUT`, `PATCH` or `DELETE`.
     #[serde(default = "post")]
     pub method: String,
+    /// A template, whose scheme and host are fixed.
     pub url: String,
+    /// A credential's name.
     pub credential: Option<String>,
+    /// A template for each header.
     #[serde(default)]
     pub headers: BTreeMap<String, Value>,
+    /// A template for each query parameter.
     #[serde(default)]
     pub query: BTreeMap<String, Value>,
+    /// A template of any shape. By default the arguments, but nothing for `GET` and `DELETE`.
     pub body: Option<Value>,
+    /// `form` writes nested keys as `a[b]=c`.
     #[serde(default)]
     pub encoding: Encoding,
+    /// More statuses, from 300 to 599, by which it says that it did nothing.
     #[serde(default, skip_serializing)]
     pub refused: Vec<u16>,
+    /// JSONPaths and values. A 2xx that matches them all is a refusal.
     #[serde(default, skip_serializing)]
     pub refused_when: BTreeMap<String, Value>,
+    /// PEM certificates to trust besides the system's.
     #[serde(skip_serializing)]
     pub ca_file: Option<PathBuf>,
 }
@@ -58,14 +68,18 @@ pub struct CommandSpec {
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table with a `url` or a `tool`")]
 pub struct ReadbackSpec {
+    /// A template, fetched by `GET`. An HTTP tool lends it the call's headers and credential.
     pub url: Option<String>,
     /// In place of `url`: a tool whose effect is `read`.
     pub tool: Option<String>,
     /// That tool's arguments, as templates.
     pub arguments: Option<Value>,
+    /// JSONPaths and the values that they must find, both as templates.
     #[serde(default)]
     pub expect: BTreeMap<String, Value>,
+    /// A JSONPath template that picks candidates from a list.
     pub select: Option<String>,
+    /// In place of `expect`: the effect is that the object is absent.
     #[serde(default)]
     pub gone: bool,
 }
