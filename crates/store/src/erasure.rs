@@ -17,6 +17,7 @@ impl Store {
             );
             let update = update.bind(row.data.clone()).bind(row.document.clone()).bind(row.erasure.clone());
             if transaction.write(update.bind(id.as_str()).bind(row.version)).await? == 0 {
+                transaction.roll_back().await;
                 return Err(StoreError::Conflict);
             }
         }

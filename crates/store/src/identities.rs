@@ -86,11 +86,13 @@ impl Store {
         let mut connection = self.database.writer().await;
         let mut transaction = connection.begin(Locks::Names(vec![PASSES])).await?;
         if transaction.write(delete_pass(invite_sha256)).await? == 0 {
+            transaction.roll_back().await;
             return Ok(Err(EnrolError::InviteSpent));
         }
         let insert =
             Statement::new("INSERT INTO enrolments (key, person, proof) VALUES (?, ?, ?) ON CONFLICT DO NOTHING");
         if transaction.write(insert.bind(enrolment.key).bind(enrolment.person).bind(enrolment.proof)).await? == 0 {
+            transaction.roll_back().await;
             return Ok(Err(EnrolError::KeyTaken));
         }
         trail.write(&mut transaction).await?;

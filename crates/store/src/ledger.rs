@@ -115,7 +115,8 @@ impl Store {
             is_whole = transaction.write(insert.sql(" ON CONFLICT DO NOTHING")).await? == rows.len() as u64;
         }
         if !is_whole {
-            return transaction.roll_back().await.and(Err(StoreError::Conflict));
+            transaction.roll_back().await;
+            return Err(StoreError::Conflict);
         }
         for (tenant, checkpoint) in &appendix.checkpoints {
             let upsert = Statement::new(

@@ -189,9 +189,10 @@ impl Transaction<'_> {
         }
     }
 
-    pub async fn roll_back(self) -> Result<()> {
+    /// For an ending that is no fault, and so should not cost PostgreSQL's connection as a drop does.
+    pub async fn roll_back(self) {
         match self {
-            Self::Sqlite(_dropped) => Ok(()),
+            Self::Sqlite(transaction) => drop(transaction),
             Self::Postgres(transaction) => transaction.roll_back().await,
         }
     }

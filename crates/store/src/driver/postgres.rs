@@ -178,9 +178,9 @@ impl Transaction<'_> {
         self.end(format!("{notify} COMMIT")).await
     }
 
-    /// Unlike a drop, it keeps the connection and its prepared statements.
-    pub async fn roll_back(self) -> Result<()> {
-        self.end("ROLLBACK".to_owned()).await
+    /// Keeps the connection and its prepared statements. If it fails the connection closes, which also rolls back.
+    pub async fn roll_back(self) {
+        let _ = self.end("ROLLBACK".to_owned()).await;
     }
 
     async fn end(mut self, script: String) -> Result<()> {
