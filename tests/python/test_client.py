@@ -1,9 +1,13 @@
+import json
 import pickle
+from decimal import Decimal
+from pathlib import Path
 
 import pytest
 
 from keyturn import Client, Forbidden, NeedsApproval, Problem, Replan, Result, Unavailable, Waiting
-from support import PATIENCE, in_background
+from payments import Handler, Server
+from support import PATIENCE, Gate, in_background
 
 SMALL = {"order_id": "A-17", "amount": 25}
 LARGE = {"order_id": "A-17", "amount": 250}
@@ -15,6 +19,7 @@ def test_a_repeated_call_has_one_effect(client, payments):
 
     assert (action.state, action.class_, action.code) == ("succeeded", "ok", "effect.done")
     assert action.result == Result(status=201, body=SMALL, verified=True, truncated=False)
+    assert action.result.content is None
     document = action.raw["document"]
     assert (document["key"], document["task"], document["context"]) == (key, "ticket-1", {"reason": "Broken"})
     assert client.call("refund", '{"amount": 25.0, "order_id": "A-17"}', key=key, task="ticket-1").id == action.id
@@ -27,6 +32,45 @@ def test_long_integers_keep_every_digit(client, payments):
 
     assert payments.refunds == [arguments]
     assert action.raw["document"]["arguments"] == action.result.body == arguments
+
+
+def test_decimals_reach_the_tool_as_exact_numbers(client, proxy, payments):
+    arguments = {"order_id": "A-17", "amount": Decimal("19.90"), "account": Decimal("18446744073709551615.00")}
+    context = {"rates": [Decimal("1234567890123.45"), Decimal("1E-7")]}
+    action = client.call("refund", arguments, key="k", context=context)
+
+    sent = json.loads(proxy.seen("POST")[0].body, parse_float=Decimal)
+    assert (sent["arguments"], sent["context"]) == (arguments, context)
+    assert [json.loads(body, parse_float=Decimal) for body in payments.by_action.values()] == [arguments]
+    assert client.call("refund", {**arguments, "amount": 19.9}, key="k", context=context).id == action.id
+
+
+def test_a_decimal_that_would_not_arrive_as_it_is_is_not_sent(client, proxy):
+    for amount, message in [
+        (Decimal("NaN"), "is not finite"),
+        (Decimal("-Infinity"), "is not finite"),
+        (Decimal(1) / 3, "round it, or send it as a string"),
+        (Decimal("99999999999999.99"), "round it, or send it as a string"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            client.call("refund", {**SMALL, "amount": amount}, key="k")
+    assert proxy.requests == []
+
+
+def test_an_answer_that_is_not_text_comes_as_bytes(connect, spawn, tmp_path, cleanup):
+    image = b"\x89PNG\r\n\x1a\n\x00\xff"
+
+    class Images(Handler):
+        def do_POST(self):
+            self.body()
+            self.answer(200, image, {"Content-Type": "image/png"})
+
+    tool = cleanup.enter_context(Server(Images))
+    gate = Gate(spawn, tmp_path, Path(__file__).parent / "gate", {"http://127.0.0.1:9000": tool.url})
+    result = connect(gate.url, gate.token).call("blind_refund", SMALL, key="k").result
+
+    assert (result.encoding, result.content_type, result.content) == ("base64", "image/png", image)
+    assert result.body == "iVBORw0KGgoA/w=="
 
 
 def test_each_class_has_its_exception(client, payments):

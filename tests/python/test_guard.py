@@ -1,4 +1,5 @@
 import threading
+from decimal import Decimal
 
 import pytest
 
@@ -59,6 +60,29 @@ def test_a_function_runs_once_and_a_repeat_gets_its_result(guarded, gate, runs):
     [action] = gate.actions()
     assert (action["state"], action["document"]["task"]) == ("succeeded", "ticket-1")
     assert runs == [action["document"]["arguments"]] == [{"order_id": "A-17", "amount": 25, "account": 7}]
+
+
+def test_decimals_are_arguments_keys_and_results(client, gate, runs):
+    @client.guard("local_refund", key=lambda arguments: idempotency_key("job", arguments))
+    def refund(order_id, amount):
+        runs.append(repr(amount))
+        return {"refunded": amount}
+
+    assert refund("A-17", Decimal("19.90")) == {"refunded": Decimal("19.90")}
+    assert refund("A-17", 19.9) == {"refunded": 19.9}
+    assert runs == ["Decimal('19.90')"]
+    [action] = gate.actions()
+    assert action["document"]["arguments"]["amount"] == 19.9
+
+
+def test_a_reported_error_that_may_have_acted_leaves_doubt(client, proxy):
+    action = client.submit("local_refund", {"order_id": "A-17", "amount": 25}, key="k")
+    client.claim(action.id)
+    proxy.lose_answer("/report")
+    action = client.report(action.id, ok=None, result="The bank hung up")
+
+    assert (action.state, action.code) == ("in_doubt", "effect.unknown")
+    assert (action.result.status, action.result.body) == (None, "The bank hung up")
 
 
 def test_a_call_that_is_not_cleared_does_not_run(guarded, runs):
@@ -159,9 +183,9 @@ def test_any_other_exception_leaves_doubt(guarded, gate, runs):
 
 
 def test_a_result_that_cannot_be_stored_is_still_a_success(guarded, gate):
-    for order, value in enumerate([threading.Event(), 2**64, "x" * 2**20]):
+    for order, value in enumerate([threading.Event(), 2**64, "x" * 2**20, Decimal("NaN")]):
         assert guarded(lambda value=value: value)(str(order)) is value
-    assert [action["state"] for action in gate.actions()] == ["succeeded"] * 3
+    assert [action["state"] for action in gate.actions()] == ["succeeded"] * 4
 
 
 def test_functions_whose_work_would_outlive_the_report_are_refused():

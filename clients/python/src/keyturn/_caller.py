@@ -13,6 +13,7 @@ from urllib.parse import quote
 import httpx
 
 from ._errors import Problem, Unavailable, succeeded
+from ._json import dumps
 from ._types import Action, Tool
 
 # Seconds for one waiting request: under the idle limit of common proxies.
@@ -116,10 +117,14 @@ class Caller(ABC):
         """Take the one right to run a cleared tool. The fence is in `raw["fence"]`."""
         return Action.from_json(await self._request("POST", f"{_path(action_id)}/claim", body={}))
 
-    async def report(self, action_id: str, *, ok: bool, result: Any = None) -> Action:
-        """Say that a claimed action happened or, with `ok` false, that it surely did not."""
+    async def report(self, action_id: str, *, ok: bool | None, result: Any = None) -> Action:
+        """Say that a claimed action happened or, with `ok` false, that it surely did not.
+
+        None says that it ran and reported an error, and may have acted.
+        """
         body = {"ok": ok} if result is None else {"ok": ok, "result": result}
-        return await self._conclude(action_id, "report", body, "succeeded" if ok else "failed")
+        state = "in_doubt" if ok is None else "succeeded" if ok else "failed"
+        return await self._conclude(action_id, "report", body, state)
 
     async def tools(self) -> list[Tool]:
         """List the tools that the agent is granted."""
@@ -168,8 +173,8 @@ class Caller(ABC):
         # Quoted, a key keeps its outer spaces and may go beyond ASCII.
         headers = self._headers if key is None else {**self._headers, "Idempotency-Key": json.dumps(key)}
         query = {"follow": "true"} if follow else {}
-        # Encoded once, so that every attempt says the same. Python's json keeps all the digits of an integer.
-        content = None if body is None else json.dumps(body, allow_nan=False, ensure_ascii=False).encode()
+        # Encoded once, so that every attempt says the same.
+        content = None if body is None else dumps(body).encode()
         if content is not None:
             headers = {**headers, "Content-Type": "application/json"}
 

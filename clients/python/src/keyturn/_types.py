@@ -1,5 +1,6 @@
 """What the gate answers with."""
 
+import base64
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
@@ -15,16 +16,34 @@ class Tool:
 
 @dataclass(frozen=True)
 class Result:
-    """The tool's answer. `verified` is true only where readback confirmed the effect."""
+    """The tool's answer. `verified` is true only where readback confirmed the effect.
 
-    status: int
+    `status` is None if the answer had none. An answer that is not text has an `encoding` and a `content_type`: `body`
+    is then its base64, and `content` its bytes.
+    """
+
+    status: int | None
     body: Any
     verified: bool
     truncated: bool
+    encoding: Literal["base64"] | None = None
+    content_type: str | None = None
 
     @classmethod
     def from_json(cls, raw: dict[str, Any]) -> Self:
-        return cls(raw["status"], raw["body"], raw["verified"], raw.get("truncated", False))
+        return cls(
+            status=raw["status"],
+            body=raw["body"],
+            verified=raw["verified"],
+            truncated=raw.get("truncated", False),
+            encoding=raw.get("encoding"),
+            content_type=raw.get("content_type"),
+        )
+
+    @property
+    def content(self) -> bytes | None:
+        """The bytes of an answer that is not text, and None for any other."""
+        return base64.b64decode(self.body) if self.encoding == "base64" else None
 
 
 @dataclass(frozen=True)
