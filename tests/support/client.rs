@@ -76,7 +76,7 @@ impl Reply {
 
 impl Client {
     pub fn new(url: &str, name: &str, token: &str) -> Self {
-        let _ = keyturn_tools::tls_provider().install_default();
+        let _ = keyturn_tls::provider().install_default();
         let builder =
             reqwest::Client::builder().no_proxy().tls_certs_only([]).redirect(reqwest::redirect::Policy::none());
         Self {

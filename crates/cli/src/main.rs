@@ -104,9 +104,17 @@ fn time_or_date(text: &str) -> Result<Time, &'static str> {
     text.parse().or_else(|_| format!("{text}T00:00:00Z").parse())
 }
 
+fn main() -> ExitCode {
+    let mut arguments = std::env::args_os().skip(1);
+    if arguments.next().is_some_and(|first| first == keyturn_tools::WARDEN) {
+        return keyturn_tools::run_warden(arguments).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
+    }
+    run_command()
+}
+
 #[tokio::main]
-async fn main() -> ExitCode {
-    let _ = keyturn_tools::tls_provider().install_default();
+async fn run_command() -> ExitCode {
+    let _ = keyturn_tls::provider().install_default();
     match run(Arguments::parse()).await {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {

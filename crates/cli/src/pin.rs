@@ -27,12 +27,14 @@ impl Pin {
             let mut tools = upstream
                 .survey(credential.as_ref())
                 .await
-                .map_err(|why| anyhow!("[mcp.{server}] cannot be pinned: {why}"))?;
-            tools.retain(|tool, pin| {
-                Unpinned::flaw(server, tool, pin)
-                    .inspect(|flaw| note!("warning: {server}.{tool} is left out: {flaw}"))
-                    .is_none()
-            });
+                .map_err(|setback| anyhow!("[mcp.{server}] cannot be pinned: {}", setback.why))?;
+            Unpinned::sift(server, &mut tools).iter().for_each(|warning| note!("warning: {warning}"));
+            // An equal pin may be written in another order, which would change the hash that paused actions name.
+            for (tool, pin) in &mut tools {
+                if let Some(pinned) = upstream.pins.get(tool).filter(|pinned| *pinned == pin) {
+                    pin.clone_from(pinned);
+                }
+            }
             changes
                 .extend(differences(&upstream.pins, &tools).map(|(change, tool)| (change, format!("{server}.{tool}"))));
             lock.mcp.insert(server.clone(), tools);

@@ -1,7 +1,7 @@
-use keyturn_tools::{Credential, Endpoint, OAuthClient};
+use keyturn_tools::{Credential, Endpoint, OAuthClient, OAuthSpec};
 
 use crate::error::ConfigError;
-use crate::file::{CredentialTable, File, OAuthTable};
+use crate::file::{CredentialTable, File};
 use crate::secret::{Origin, Secret};
 use crate::source::Source;
 
@@ -10,7 +10,7 @@ pub struct CredentialSource {
     secret: Secret,
     header: String,
     prefix: String,
-    oauth: Option<OAuthTable>,
+    oauth: Option<OAuthSpec>,
 }
 
 impl CredentialTable {
@@ -56,19 +56,9 @@ pub fn read(file: &File, source: &Source) -> Result<Vec<CredentialSource>, Confi
 impl CredentialSource {
     pub fn read(&self) -> Result<Credential, ConfigError> {
         let expected = format!("the secret of `{}`, on one line,", self.name);
-        self.secret.read(&expected, |secret| {
-            let Some(OAuthTable { token_url, client_id, scope, .. }) = &self.oauth else {
-                return Credential::new(&self.header, &self.prefix, secret);
-            };
-            let client = OAuthClient::new(
-                Endpoint::new(token_url).ok()?,
-                client_id,
-                secret,
-                scope.as_deref(),
-                &self.header,
-                &self.prefix,
-            );
-            Some(Credential::OAuth(Box::new(client)))
+        self.secret.read(&expected, |secret| match &self.oauth {
+            Some(spec) => Some(Credential::OAuth(OAuthClient::new(spec, secret, &self.header, &self.prefix)?.into())),
+            None => Credential::new(&self.header, &self.prefix, secret),
         })
     }
 }

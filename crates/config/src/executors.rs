@@ -18,7 +18,6 @@ pub fn import(file: &mut File, upstreams: &[Arc<Upstream>]) {
         let reads = file.mcp.get(&upstream.name).map_or(&[][..], |table| &table.read);
         for (name, pin) in &upstream.pins {
             let table = file.tools.entry(format!("{}.{name}", upstream.name)).or_default();
-            table.schema.get_or_insert_with(|| pin.schema.clone());
             table.description = table.description.take().or_else(|| pin.description.clone());
             if reads.iter().any(|pattern| wildcard_matches(pattern, name)) {
                 table.effect.get_or_insert(EffectClass::Read);
@@ -47,6 +46,11 @@ impl Reader<'_> {
                 .count(),
             server,
         ) {
+            (1, _) if self.table.clean_errors.is_some() && (http.is_some() || command.is_some()) => {
+                let (place, help) =
+                    (self.source.at(&["tools", self.name, "clean_errors"]), "list its refusals in `refused`");
+                Err(place.error("only an imported tool, or one that the agent runs, has errors with no status", help))
+            }
             (1, _) => Ok(()),
             (0, Some(server)) => {
                 let own = &self.name[server.name.len() + 1..];
@@ -62,7 +66,7 @@ impl Reader<'_> {
         }
     }
 
-    fn imported(&self) -> Option<(&Arc<Upstream>, &str)> {
+    pub fn imported(&self) -> Option<(&Arc<Upstream>, &str)> {
         self.upstreams.iter().find_map(|upstream| {
             let name = self.name.strip_prefix(&upstream.name)?.strip_prefix('.')?;
             upstream.pins.contains_key(name).then_some((upstream, name))
@@ -81,7 +85,13 @@ impl Reader<'_> {
             let authority = spec.ca_file.as_ref().map(|path| source.read_named(&key("ca_file"), path)).transpose()?;
             let readback_url = table.readback.as_ref().and_then(|readback| readback.url.as_deref()).unwrap_or_default();
             let by_tls = readback_url.to_lowercase().starts_with("https:");
-            let http = HttpTool::new(spec, schema, authority.as_ref().map(|file| file.text().as_bytes()), by_tls);
+            let http = HttpTool::new(
+                spec,
+                schema,
+                authority.as_ref().map(|file| file.text().as_bytes()),
+                by_tls,
+                table.timeout.0,
+            );
             let executor = Executor::Http(Box::new(http.map_err(|error| self.locate(error))?));
             return Ok(Way {
                 executor,
@@ -98,10 +108,15 @@ impl Reader<'_> {
         else {
             return Ok(Way { executor: Executor::Agent, credential: None, shape: json!({"run": Runner::Agent}) });
         };
-        // A read has nothing to leave half done.
-        let clean_errors = server.clean_errors || table.effect == Some(EffectClass::Read);
+        let (clean_errors, is_read) =
+            (table.clean_errors.unwrap_or(server.clean_errors), table.effect == Some(EffectClass::Read));
         Ok(Way {
-            executor: Executor::Mcp(McpTool { upstream: upstream.clone(), name: name.to_owned(), clean_errors }),
+            executor: Executor::Mcp(McpTool {
+                upstream: upstream.clone(),
+                name: name.to_owned(),
+                clean_errors,
+                is_read,
+            }),
             credential: server.credential.clone(),
             shape: json!({"mcp": (&server.command, &server.url, &server.env), "pin": upstream.pins.get(name)}),
         })

@@ -12,7 +12,7 @@ use keyturn_core::document::EffectClass;
 use keyturn_core::keys::PublicKey;
 use keyturn_core::receipt::SignalKind;
 use keyturn_core::state::State;
-use keyturn_tools::{CommandSpec, HttpSpec, ReadbackSpec};
+use keyturn_tools::{CommandSpec, HttpSpec, OAuthSpec, ReadbackSpec};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -135,7 +135,7 @@ pub struct CredentialTable {
     /// The file that holds the secret.
     pub file: Option<PathBuf>,
     /// OAuth client credentials, with which the gate fetches tokens.
-    pub oauth: Option<OAuthTable>,
+    pub oauth: Option<OAuthSpec>,
     /// The header that carries it.
     #[serde(default = "default_header")]
     pub header: String,
@@ -179,6 +179,8 @@ pub struct ToolTable {
     pub command: Option<CommandSpec>,
     /// The agent claims the action, runs it and reports within `timeout`.
     pub run: Option<Runner>,
+    /// For an imported tool, or one that the agent runs: whether an error means that nothing happened.
+    pub clean_errors: Option<bool>,
     /// How the gate confirms the effect.
     pub readback: Option<ReadbackSpec>,
 }
@@ -201,6 +203,7 @@ impl Default for ToolTable {
             http: None,
             command: None,
             run: None,
+            clean_errors: None,
             readback: None,
         }
     }
@@ -212,19 +215,6 @@ pub enum Runner {
     Agent,
 }
 
-#[derive(Clone, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, expecting = "a table with `token_url`, `client_id` and `secret_env`")]
-pub struct OAuthTable {
-    /// Where tokens are fetched.
-    pub token_url: String,
-    /// The gate's id at that server.
-    pub client_id: String,
-    /// The variable that holds the client secret.
-    pub secret_env: String,
-    /// The scopes to ask for, separated by spaces.
-    pub scope: Option<String>,
-}
-
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table, as in [mcp.NAME]")]
 pub struct McpTable {
@@ -234,7 +224,7 @@ pub struct McpTable {
     pub url: Option<String>,
     /// A credential's name, for a `url`.
     pub credential: Option<String>,
-    /// The variables that a `command` gets, beside PATH.
+    /// The variables that a `command` gets, beside HOME, LOGNAME, PATH, SHELL, TERM and USER.
     #[serde(default)]
     pub env: Vec<String>,
     /// Its tools whose effect is `read`. `*` matches any run of characters.
@@ -310,8 +300,10 @@ pub struct EmailTable {
 #[serde(deny_unknown_fields, expecting = "a table, as in [webhooks.NAME]")]
 pub struct WebhookTable {
     /// HTTP or HTTPS, with no user or password.
-    pub url: String,
-    /// The variable that holds the signing secret, in base64. `json` needs it.
+    pub url: Option<String>,
+    /// In place of `url`: the variable that holds it. A Slack address is a secret.
+    pub url_env: Option<String>,
+    /// The variable that holds the signing secret: 24 bytes or more, in base64. `json` needs it.
     pub secret_env: Option<String>,
     /// Whose actions it announces.
     #[serde(default = "default_tenant")]

@@ -27,7 +27,7 @@ use keyturn_core::directory::{Caller, Directory};
 use keyturn_core::time::Time;
 use keyturn_policy::{Policy, ToolProfile, Vocabulary};
 use keyturn_tools::mcp::Upstream;
-use keyturn_tools::{Credential, Endpoint, Mailer, WebhookSecret};
+use keyturn_tools::{Credential, Endpoint, Mailer, WebhookSender};
 
 use crate::credentials::CredentialSource;
 pub use crate::error::ConfigError;
@@ -67,7 +67,7 @@ pub struct Config {
 pub struct Secrets {
     pub credentials: HashMap<String, Arc<Credential>>,
     pub mailer: Option<Mailer>,
-    pub webhooks: HashMap<String, Option<WebhookSecret>>,
+    pub webhooks: HashMap<String, WebhookSender>,
 }
 
 impl Config {
@@ -150,7 +150,7 @@ impl Config {
     /// Reads the secrets from the environment and from their files.
     pub fn read_secrets(&self) -> Result<Secrets, ConfigError> {
         let credentials = self.credentials.iter().map(|source| Ok((source.name.clone(), Arc::new(source.read()?))));
-        let webhooks = self.webhooks.iter().map(|(name, webhook)| Ok((name.clone(), webhook.secret()?)));
+        let webhooks = self.webhooks.iter().map(|(name, webhook)| Ok((name.clone(), webhook.sender()?)));
         Ok(Secrets {
             credentials: credentials.collect::<Result<_, ConfigError>>()?,
             mailer: self.email.as_ref().map(Email::mailer).transpose()?,

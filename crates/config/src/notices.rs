@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use keyturn_core::directory::Directory;
 use keyturn_core::state::State;
 use keyturn_core::text::suggest;
-use keyturn_tools::{Endpoint, Mailer, WebhookSecret};
+use keyturn_tools::{Endpoint, Mailer, WebhookSecret, WebhookSender};
 
 use crate::error::ConfigError;
 use crate::file::{EmailTable, File, WebhookFormat, WebhookTable};
@@ -25,7 +25,8 @@ pub struct Webhook {
     pub tenant: String,
     pub events: BTreeSet<State>,
     pub format: WebhookFormat,
-    pub endpoint: Endpoint,
+    /// The address itself, or the secret that holds it.
+    address: Result<Endpoint, Secret>,
     secret: Option<Secret>,
 }
 
@@ -58,9 +59,13 @@ impl Email {
 }
 
 impl Webhook {
-    pub fn secret(&self) -> Result<Option<WebhookSecret>, ConfigError> {
-        let expected = "`whsec_` and a secret in base64, as `openssl rand -base64 32` prints it,";
-        self.secret.as_ref().map(|secret| secret.read(expected, WebhookSecret::new)).transpose()
+    pub fn sender(&self) -> Result<WebhookSender, ConfigError> {
+        let from_variable =
+            |secret: &Secret| secret.read("an http or https URL with no password", |url| Endpoint::new(url).ok());
+        let endpoint = self.address.as_ref().cloned().or_else(from_variable)?;
+        let expected = "`whsec_` and a secret of 24 bytes or more in base64, as `openssl rand -base64 32` prints it,";
+        let secret = self.secret.as_ref().map(|secret| secret.read(expected, WebhookSecret::new)).transpose()?;
+        Ok(WebhookSender::new(endpoint, secret))
     }
 }
 
@@ -78,12 +83,17 @@ pub fn webhooks(file: &File, directory: &Directory, source: &Source) -> Result<B
         if table.secret_env.is_none() && table.format == WebhookFormat::Json {
             return Err(at("secret_env").error("its receiver could not check who sends it", "add `secret_env = …`"));
         }
-        let endpoint = Endpoint::new(&table.url);
+        let address = match (&table.url, &table.url_env) {
+            (Some(url), None) => Ok(Endpoint::new(url)
+                .map_err(|cause| at("url").error(cause, "write it like \"https://example.com/hook\""))?),
+            (None, Some(name)) => Err(Secret { origin: Origin::Variable(name.clone()), place: at("url_env") }),
+            _ => return Err(at("url_env").error("a webhook needs one address", "give either `url` or `url_env`")),
+        };
         let webhook = Webhook {
             tenant: table.tenant.clone(),
             events: table.events.clone(),
             format: table.format,
-            endpoint: endpoint.map_err(|cause| at("url").error(cause, "write it like \"https://example.com/hook\""))?,
+            address,
             secret: table
                 .secret_env
                 .clone()

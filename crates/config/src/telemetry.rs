@@ -27,7 +27,8 @@ impl Telemetry {
         let below = |base: String| format!("{}{TRACES_PATH}", base.trim_end_matches('/').trim_end_matches(TRACES_PATH));
         let url = table.otlp.clone().map(below).or_else(|| variable("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"));
         let url = url.or_else(|| variable("OTEL_EXPORTER_OTLP_ENDPOINT").map(below));
-        let collector = url.map(|url| Endpoint::new(&url)).transpose().map_err(|cause| {
+        let is_disabled = variable("OTEL_SDK_DISABLED").is_some_and(|value| value.trim().eq_ignore_ascii_case("true"));
+        let collector = url.filter(|_| !is_disabled).map(|url| Endpoint::new(&url)).transpose().map_err(|cause| {
             source
                 .at(&["telemetry", "otlp"])
                 .error(format!("the OTLP endpoint cannot be used: {cause}"), "write it like \"http://localhost:4318\"")

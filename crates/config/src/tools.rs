@@ -39,9 +39,16 @@ pub struct Tool {
 /// The tool that the gate itself serves to MCP clients.
 pub const WAIT_TOOL: &str = "keyturn_wait";
 
-/// Model APIs take no dot in a tool's name.
+const MAX_SERVED_NAME: usize = 64;
+
+/// Model APIs take 64 characters of `[A-Za-z0-9_-]`. A hash tells apart the names that lose more than their dots.
 pub fn mcp_name(tool: &str) -> String {
-    tool.replace('.', "_")
+    let undotted = tool.replace('.', "_");
+    let plain = undotted.replace(|it: char| !it.is_ascii_alphanumeric() && it != '-', "_");
+    if plain == undotted && plain.len() <= MAX_SERVED_NAME {
+        return plain;
+    }
+    format!("{plain:.*}_{:.8}", MAX_SERVED_NAME - 9, Digest::of(undotted).to_string())
 }
 
 pub fn read(file: &File, upstreams: &[Arc<Upstream>], source: &Source) -> Result<BTreeMap<String, Tool>, ConfigError> {
@@ -126,15 +133,24 @@ impl Reader<'_> {
                 return Err(self.source.at(&keys).error(format!("`{name}` cannot be called for a readback"), help));
             }
         }
-        ReadbackTemplate::new(spec, schema.source(), executor).map(Some).map_err(|error| self.locate(error))
+        ReadbackTemplate::new(spec, schema.source(), executor, self.table.timeout.0)
+            .map(Some)
+            .map_err(|error| self.locate(error))
     }
 
     fn schema(&self) -> Result<ArgumentSchema, ConfigError> {
-        let given = self
-            .table
-            .schema
-            .as_ref()
-            .ok_or_else(|| self.at("schema").error("the key `schema` is missing", "add `schema = …`"))?;
+        let pin = self.imported().and_then(|(upstream, name)| upstream.pins.get(name));
+        let given = match (&self.table.schema, pin) {
+            (Some(given), _) => given,
+            (None, Some(pin)) => {
+                let unusable = |cause| {
+                    self.at("schema")
+                        .error(format!("the pin of {} is not usable: {cause}", self.name), "run `keyturn pin` again")
+                };
+                return ArgumentSchema::imported(pin.schema.clone()).map(|(schema, _)| schema).map_err(unusable);
+            }
+            (None, None) => return Err(self.at("schema").error("the key `schema` is missing", "add `schema = …`")),
+        };
         let (value, place) = match given {
             Value::Object(_) => (given.clone(), self.at("schema")),
             Value::String(path) => {
@@ -204,6 +220,7 @@ impl Reader<'_> {
             idempotent_for,
             readback,
             by_agent: self.table.run.is_some(),
+            clean_errors: self.table.clean_errors == Some(true) || self.table.effect == Some(EffectClass::Read),
         })
     }
 }

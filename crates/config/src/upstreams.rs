@@ -14,6 +14,7 @@ use crate::credentials;
 use crate::error::ConfigError;
 use crate::file::{File, McpTable};
 use crate::source::{Source, is_name};
+use crate::tools::mcp_name;
 
 const LOCK_FILE: &str = "keyturn.lock";
 
@@ -46,12 +47,35 @@ impl Unpinned {
         })
     }
 
-    /// Why a tool could not be imported, if it could not.
-    pub fn flaw(server: &str, tool: &str, pin: &Pin) -> Option<String> {
-        if !is_name(&format!("{server}.{tool}")) || tool.split('.').any(str::is_empty) {
-            return Some("its name is not a plain one".to_owned());
-        }
-        ArgumentSchema::new(pin.schema.clone()).err().map(|cause| format!("its schema is not usable: {cause}"))
+    /// Leaves out the tools that cannot be imported. Gives a warning for each of them, and for whatever else is odd.
+    pub fn sift(server: &str, tools: &mut BTreeMap<String, Pin>) -> Vec<String> {
+        let (mut warnings, mut served) = (Vec::new(), BTreeMap::new());
+        tools.retain(|tool, pin| {
+            let name = format!("{server}.{tool}");
+            let imported = match served.get(&mcp_name(&name)) {
+                _ if !is_name(&name) => Err("its name is longer than 128 bytes".to_owned()),
+                Some(twin) => Err(format!("over MCP it would have the same name as {twin}")),
+                None => {
+                    ArgumentSchema::imported(pin.schema.clone()).map_err(|it| format!("its schema is not usable: {it}"))
+                }
+            };
+            match &imported {
+                Err(flaw) => warnings.push(format!("{name} is left out: {flaw}")),
+                Ok((_, unchecked)) => {
+                    warnings.extend(
+                        unchecked
+                            .iter()
+                            .map(|it| format!("{name}: {it} in its schema is not valid, so only its server checks it")),
+                    );
+                    if mcp_name(&name) != name.replace('.', "_") {
+                        warnings.push(format!("{name} is served as {}, a name that model APIs take", mcp_name(&name)));
+                    }
+                    served.insert(mcp_name(&name), name);
+                }
+            }
+            imported.is_ok()
+        });
+        warnings
     }
 }
 
@@ -111,11 +135,12 @@ fn upstream(
             return Err(at("env").error("only a command has an environment", "use `credential`"));
         }
         (None, Some(url), credential) => {
-            Endpoint::new(url).map_err(|cause| at("url").error(cause, "write it like \"https://example.com/mcp\""))?;
+            let endpoint = Endpoint::new(url)
+                .map_err(|cause| at("url").error(cause, "write it like \"https://example.com/mcp\""))?;
             if let Some(credential) = credential {
                 source.find(&["mcp", name, "credential"], "credentials", &file.credentials, credential)?;
             }
-            Address::Url(url.clone())
+            Address::Url(endpoint)
         }
         _ => return Err(at("command").error("an MCP server needs one address", "give it either `command` or `url`")),
     };

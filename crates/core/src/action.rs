@@ -13,7 +13,7 @@ use crate::document::{Document, EffectClass};
 use crate::receipt::{Receipt, Signal};
 use crate::state::{Class, Code, State};
 use crate::task::Task;
-use crate::time::Time;
+use crate::time::{SteadyTime, Time};
 
 /// The version of the stored form.
 pub const FORMAT: u32 = 1;
@@ -97,6 +97,8 @@ pub struct Action {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub traceparent: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tracestate: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub absence: Option<Absence>,
     /// Readback confirmed the effect.
     pub verified: bool,
@@ -146,10 +148,19 @@ pub struct Run {
     pub next: Next,
     pub fence_expires_at: Time,
     pub first_armed_at: Time,
+    /// The same instant, for a tool that is idempotent for a time.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub first_armed_steadily: Option<SteadyTime>,
     /// By the tool's terms at that time.
     pub resend_until: Option<Time>,
     /// Some attempt may have reached the tool without an answer.
     pub unanswered: bool,
+    /// The attempts whose lease ended with no answer stored. Some node may still have it.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub overdue: BTreeSet<u32>,
+    /// No other attempt is unanswered, so their answers would end the doubt.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub only_overdue: bool,
     /// The tool has said that it acted.
     pub accepted: bool,
     pub failing_since: Option<Time>,
@@ -162,6 +173,9 @@ pub struct Run {
     /// Its agent said at the claim that somebody may yet decline the call, in which case no report comes.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub declinable: bool,
+    /// Its agent's own name for the claim.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub claim_label: Option<String>,
     /// The last finding recorded for this attempt, so that polling adds nothing to the record.
     pub finding: Option<Finding>,
 }
@@ -216,6 +230,7 @@ impl Action {
             reservation: None,
             attaches_to: None,
             traceparent: None,
+            tracestate: None,
             absence: None,
             verified: false,
             sealed: false,
@@ -264,8 +279,12 @@ impl Action {
 
     /// What happened and what to do next, for a model to read.
     pub fn message_with_advice(&self) -> String {
-        let alarm =
-            if self.alarm && self.absence.is_none() { " Alarm: the tool has since shown its effect." } else { "" };
+        let alarm = match self.absence {
+            _ if !self.alarm => "",
+            Some(Absence::Contradicted) => "",
+            None if self.state == State::Failed => " Alarm: the tool has since shown its effect.",
+            _ => " Alarm: its agent ran a call that was not cleared.",
+        };
         let advice = match self.state {
             _ if self.alarm => Class::Forbidden.advice(),
             State::AwaitingClaim => "Claim it, run it once, and report how it went.",

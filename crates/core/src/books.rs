@@ -40,8 +40,25 @@ pub fn veto(action: &Action) -> Entry<Veto> {
     entry(format!("veto/{}/{}/{}/{}", action.tenant, action.agent, action.tool, action.arguments_sha256))
 }
 
-/// The action that a repeat of this call attaches to, for as long as its caller has not been given its result.
-pub fn undelivered(action: &Action) -> Entry<String> {
+/// The ids of equal calls' actions, oldest first. They are stored as one text, with spaces between them.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(from = "String", into = "String")]
+pub struct Undelivered(pub Vec<String>);
+
+impl From<String> for Undelivered {
+    fn from(text: String) -> Self {
+        Self(text.split_whitespace().map(str::to_owned).collect())
+    }
+}
+
+impl From<Undelivered> for String {
+    fn from(ids: Undelivered) -> Self {
+        ids.0.join(" ")
+    }
+}
+
+/// The actions that a repeat of this call attaches to, for as long as their callers have not been given their results.
+pub fn undelivered(action: &Action) -> Entry<Undelivered> {
     let call = Digest::of_json(&json!([action.task, action.tool, action.arguments_sha256]));
     entry(format!("undelivered/{}/{}/{call}", action.tenant, action.agent))
 }

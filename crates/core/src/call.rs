@@ -2,10 +2,7 @@
 
 use std::time::Duration;
 
-use bytes::Bytes;
-use serde::{Deserialize, Serialize};
-
-use crate::digest::Digest;
+pub use crate::reply::Reply;
 use crate::time::Time;
 
 /// How a tool may be called and checked.
@@ -17,6 +14,8 @@ pub struct ToolTerms {
     pub readback: Readback,
     /// The gate only decides and records.
     pub by_agent: bool,
+    /// An error that its agent reports means that it did nothing.
+    pub clean_errors: bool,
 }
 
 impl ToolTerms {
@@ -42,22 +41,6 @@ impl Readback {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Reply {
-    pub status: u16,
-    pub sha256: Digest,
-    pub truncated: bool,
-    /// Stored apart from the action, so that it can be erased.
-    #[serde(skip)]
-    pub body: Bytes,
-}
-
-impl Reply {
-    pub fn new(status: u16, body: Bytes, truncated: bool) -> Self {
-        Self { status, sha256: Digest::of(&body), truncated, body }
-    }
-}
-
 /// How one attempt ended. A `why` is the gate's own words, and holds nothing of the request.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Answer {
@@ -68,10 +51,11 @@ pub enum Answer {
     },
     Accepted(Reply),
     Refused(Reply),
-    /// The tool reported an error, and may have acted all the same.
+    /// The tool answered with an error, or with what cannot be judged, and may have acted.
     Faulted {
         why: String,
         reply: Reply,
+        retry_after: Option<Duration>,
     },
     /// Nothing was sent, since the tool is no longer the one that was pinned.
     Changed,
@@ -111,6 +95,15 @@ impl Answer {
         Self::NotTaken { why: why.into(), retry_after: None }
     }
 
+    pub fn faulted(why: impl Into<String>, reply: Reply) -> Self {
+        Self::Faulted { why: why.into(), reply, retry_after: None }
+    }
+
+    /// It leaves open whether the tool acted.
+    pub fn is_unclear(&self) -> bool {
+        matches!(self, Self::Unanswered { .. } | Self::Faulted { .. })
+    }
+
     pub fn unanswered(why: impl Into<String>) -> Self {
         Self::Unanswered { why: why.into(), retry_after: None }
     }
@@ -121,6 +114,10 @@ named_enum! {
         Present = "present",
         Mismatch = "mismatch",
         Absent = "absent",
+        /// Its job is still going.
+        Pending = "pending",
+        /// Its job has ended with no effect.
+        Refused = "refused",
         Unknown = "unknown",
     }
 }

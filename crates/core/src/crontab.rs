@@ -85,6 +85,14 @@ fn floor(time: Time) -> DateTime<Utc> {
 }
 
 fn parse_line(line: &str) -> Result<Vec<Schedule>, String> {
+    let line = match line.trim().to_lowercase().as_str() {
+        "@hourly" => "0 * * * *",
+        "@daily" | "@midnight" => "0 0 * * *",
+        "@weekly" => "0 0 * * 0",
+        "@monthly" => "0 0 1 * *",
+        "@yearly" | "@annually" => "0 0 1 1 *",
+        _ => line,
+    };
     // Other dialects write `?` for a day field that is left open.
     let line = line.replace('?', "*");
     let [minute, hour, day, month, weekday] = line.split_whitespace().collect::<Vec<_>>()[..] else {
@@ -196,9 +204,23 @@ mod tests {
     }
 
     #[test]
+    fn a_nickname_stands_for_the_first_minute_of_its_period() {
+        for (line, next) in [
+            ("@hourly", "01-05T12:00"),
+            ("@daily", "01-05T23:00"),
+            ("@weekly", "01-09T23:00"),
+            ("@monthly", "01-31T23:00"),
+            ("@yearly", "12-31T23:00"),
+        ] {
+            assert_eq!(berlin(line).next_after(at("01-05T11:30")), Some(at(next)), "{line}");
+        }
+    }
+
+    #[test]
     fn what_is_no_crontab_is_refused() {
         for line in [
             "",
+            "@reboot",
             "* * * *",
             "0 * * * * *",
             "60 * * * *",

@@ -1,4 +1,4 @@
-//! Compact JWS with EdDSA, the only algorithm that is written or accepted.
+//! Compact JWS with Ed25519, the only algorithm that is written or accepted. RFC 9864 gave `EdDSA` a second name.
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -42,7 +42,7 @@ impl<'a> Jws<'a> {
     }
 
     pub fn is_signed_by(&self, key: &PublicKey) -> bool {
-        self.header["alg"] == "EdDSA"
+        matches!(self.header["alg"].as_str(), Some("EdDSA" | "Ed25519"))
             && self.header.get("crit").is_none()
             && key.verifies(self.signed.as_bytes(), &self.signature)
     }

@@ -31,6 +31,26 @@ impl Time {
     }
 }
 
+/// An instant on clocks that never step back.
+#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+pub struct SteadyTime {
+    /// Tells one run of one machine from any other.
+    pub boot: u64,
+    pub uptime_ms: i64,
+    /// The time, had it only ever been set forward since the node started. Nodes that have run side by side agree on it.
+    pub time: Time,
+}
+
+impl SteadyTime {
+    pub fn since(self, earlier: Self) -> Duration {
+        if self.boot == earlier.boot {
+            Time(self.uptime_ms).since(Time(earlier.uptime_ms))
+        } else {
+            self.time.since(earlier.time)
+        }
+    }
+}
+
 fn millis(duration: Duration) -> i64 {
     duration.as_millis().try_into().unwrap_or(i64::MAX)
 }

@@ -60,8 +60,9 @@ impl Examined {
             let stop = if advice.ends_with('?') { "" } else { "." };
             Stop::new(Code::ToolUnknown, format!("There is no tool {:?}; {advice}{stop}", proposal.tool))
         };
-        let inspected =
-            tool.ok_or_else(unknown).and_then(|tool| inspect(&proposal.tool, tool, &proposal.arguments, &config));
+        let inspected = tool
+            .ok_or_else(unknown)
+            .and_then(|tool| inspect(&proposer.tenant, &proposal.tool, tool, &proposal.arguments, &config));
         let document = Document::new(Fields {
             deployment: config.directory.deployment.clone(),
             tenant: proposer.tenant.clone(),
@@ -96,7 +97,7 @@ impl Examined {
         let tool = config.tools.get(&document.tool).filter(|tool| Some(tool.sha256) == document.tool_sha256);
         let facts = tool
             .ok_or_else(changed)
-            .and_then(|tool| inspect(&document.tool, tool, &document.arguments, &config))
+            .and_then(|tool| inspect(&document.tenant, &document.tool, tool, &document.arguments, &config))
             .and_then(|(target, facts)| if Some(target) == document.target { Ok(facts) } else { Err(changed()) });
         Self::new(config, document, facts)
     }
@@ -164,8 +165,8 @@ impl Case for Examined {
 }
 
 /// The target and the facts of a call with these arguments.
-fn inspect(name: &str, tool: &Tool, arguments: &Value, config: &Config) -> Result<(String, Facts), Stop> {
-    if matches!(&tool.executor, Executor::Mcp(imported) if imported.differs_from_pin()) {
+fn inspect(tenant: &str, name: &str, tool: &Tool, arguments: &Value, config: &Config) -> Result<(String, Facts), Stop> {
+    if matches!(&tool.executor, Executor::Mcp(imported) if imported.differs_from_pin(tenant)) {
         return Err(Stop::unpinned(name));
     }
     let one = |error| Stop::invalid_arguments(vec![error]);

@@ -4,40 +4,47 @@ use std::sync::Arc;
 
 use keyturn_core::call::Reply;
 use keyturn_core::canonical;
+use keyturn_core::digest::Digest;
 use keyturn_core::directory::Caller;
-use keyturn_core::machine::Command;
+use keyturn_core::machine::{ClaimTerms, Command, Report};
 use keyturn_core::refusal::{Reason, Refusal};
 use serde_json::Value;
 
+use crate::proposal::is_name;
 use crate::{Engine, Stored};
 
-/// A report has no status, so these stand in.
+/// The API gives a report that knows its outcome one of these as its status. The record has none.
 const DONE: u16 = 200;
 const FAILED: u16 = 422;
 
 impl Engine {
-    /// Arms the action, and gives its fence. `declinable` says that somebody may yet decline the call, with no report.
+    /// Arms the action, and gives its fence.
     pub async fn claim(
         self: &Arc<Self>,
         by: &Caller,
         id: &str,
-        declinable: bool,
+        terms: ClaimTerms,
     ) -> Result<(Arc<Stored>, String), Refusal> {
-        let committed = self.step_stored(id, Command::Claim { by: by.clone(), declinable }).await?;
+        if terms.label.as_deref().is_some_and(|label| !is_name(label)) {
+            return Err(Reason::RequestInvalid.because("`label` must have 1 to 255 bytes, with no control character."));
+        }
+        let committed = self.step_stored(id, Command::Claim { by: by.clone(), terms }).await?;
         let fence = committed
             .fence
             .ok_or_else(|| Reason::ClaimClosed.because("The action was not armed, so do not run it."))?;
         Ok((committed.stored, fence))
     }
 
+    /// `ok` and `ran` are as in `Report`.
     pub async fn report(
         self: &Arc<Self>,
         by: &Caller,
         id: &str,
-        ok: bool,
+        ok: Option<bool>,
         result: &Value,
+        ran: Option<Digest>,
     ) -> Result<Arc<Stored>, Refusal> {
-        let reply = Reply::new(if ok { DONE } else { FAILED }, canonical::to_string(result).into(), false);
-        self.apply(id, Command::Report { by: by.clone(), ok, reply }).await
+        let reply = Reply::new(ok.map(|ok| if ok { DONE } else { FAILED }), canonical::to_string(result).into(), false);
+        self.apply(id, Command::Report { by: by.clone(), report: Report { ok, reply, ran } }).await
     }
 }

@@ -149,6 +149,7 @@ impl Engine {
         let (now, gate_keys) = (clock::now(), self.authority.keys());
         let world = World {
             now,
+            steady: clock::steady(),
             booted_at: self.booted_at,
             nonce,
             directory: &work.case.config.directory,

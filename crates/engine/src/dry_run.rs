@@ -102,6 +102,7 @@ impl Rehearsal {
         );
         let world = World {
             now,
+            steady: Default::default(),
             booted_at: now,
             nonce: [0; 16],
             directory,

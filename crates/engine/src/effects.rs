@@ -9,7 +9,7 @@ use keyturn_core::call::{Answer, Reading, Reply};
 use keyturn_core::fence::Fence;
 use keyturn_core::machine::{ABSENCE_TIMEOUT, Command, Effect, FETCH_TIMEOUT};
 use keyturn_core::refusal::Reason;
-use keyturn_tools::{Call, fetch_receipt};
+use keyturn_tools::{Call, Trace, fetch_receipt};
 
 use crate::commit::{Input, Work};
 use crate::telemetry::Outbound;
@@ -141,7 +141,8 @@ impl Work {
             action_id: &self.trusted.stored.action.id,
             arguments: &self.case.document.arguments,
             credential: self.active.credential(asked.credential.as_ref()),
-            traceparent: span.traceparent(),
+            tenant: &self.case.document.tenant,
+            trace: Trace { parent: span.traceparent(), state: self.trusted.stored.action.tracestate.as_deref() },
             now: clock::now(),
         }
     }

@@ -32,6 +32,7 @@ mod submit;
 mod tasks;
 mod telemetry;
 mod timers;
+mod twins;
 mod upstreams;
 mod waiters;
 
@@ -50,6 +51,7 @@ use tokio_util::task::TaskTracker;
 use crate::alarm::Alarm;
 pub use crate::brakes::BrakeSet;
 pub use crate::budgets::Balance;
+pub use crate::delivery::Delivery;
 pub use crate::dry_run::{Rehearsal, Rehearsed};
 use crate::identity::Authority;
 pub use crate::inbox::{Background, Inbox, MAX_COUNT, Tab};
@@ -84,6 +86,7 @@ pub struct Engine {
     rates: rate::Limiter,
     slots: slots::Slots,
     held: held::Answers,
+    twins: twins::Arrivals,
     waiters: waiters::Waiters,
     telemetry: telemetry::Telemetry,
     alarm: Alarm,
@@ -109,6 +112,7 @@ impl Engine {
             rates: rate::Limiter::default(),
             slots: slots::Slots::default(),
             held: held::Answers::default(),
+            twins: twins::Arrivals::default(),
             waiters: waiters::Waiters::default(),
             telemetry: telemetry::Telemetry::default(),
             alarm: Alarm::default(),
@@ -187,7 +191,8 @@ impl Engine {
         self.stop();
         self.tasks.close();
         self.tasks.wait().await;
-        self.export_last_spans().await;
+        let active = self.active();
+        tokio::join!(active.stop_upstreams(), self.export_last_spans());
     }
 
     fn active(&self) -> Arc<Active> {

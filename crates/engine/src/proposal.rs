@@ -7,6 +7,7 @@ use keyturn_core::machine::Submission;
 use keyturn_core::refusal::{Reason, Refusal};
 use keyturn_core::text::{excerpt, suggest, without_bom};
 use serde_json::{Map, Value};
+use tokio_util::sync::CancellationToken;
 
 const MAX_NAME_BYTES: usize = 255;
 const MAX_RECEIPTS: usize = 64;
@@ -20,8 +21,9 @@ pub struct Proposal {
     pub arguments: Value,
     pub task: Option<String>,
     pub context: Value,
-
     pub submission: Submission,
+    /// For a call with no key: says when its client has hung up or cancelled.
+    pub given_up: Option<CancellationToken>,
 }
 
 /// Reads a request's body as strictly as everything that gets signed.
@@ -71,6 +73,7 @@ impl Proposal {
                 receipts: fields.get("receipts").map(read_receipts).transpose()?.unwrap_or_default(),
                 ..Submission::default()
             },
+            given_up: None,
         })
     }
 }

@@ -2,6 +2,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use keyturn_core::action::Action;
+use keyturn_core::books;
 use keyturn_core::digest::Digest;
 use keyturn_core::directory::Caller;
 use keyturn_core::document::{Document, EffectClass, Parent};
@@ -14,7 +15,7 @@ use crate::case::Examined;
 use crate::commit::{Input, Uncommitted, Work};
 use crate::proposal::{Proposal, idempotency_key};
 use crate::stored::{Stored, Trusted};
-use crate::telemetry::{SHED, TraceParent};
+use crate::telemetry::{SHED, TraceParent, trace_state};
 use crate::{Engine, busy, clock};
 
 pub struct Submitted {
@@ -47,14 +48,17 @@ impl Engine {
         let tool = if self.config().tools.contains_key(&proposal.tool) { proposal.tool.as_str() } else { "" };
         let slot =
             self.slots.admit(tool).ok_or_else(|| shed("Too many calls to this tool are waiting for an answer."))?;
-        let mut submission = proposal.submission.clone();
+        let (mut submission, given_up) = (proposal.submission.clone(), proposal.given_up.clone());
         submission.traceparent.take_if(|text| TraceParent::parse(text).is_none());
+        submission.tracestate =
+            submission.traceparent.as_ref().and(submission.tracestate.as_deref()).and_then(trace_state);
         let work = self.draft(by, key, proposal).await?;
         let proposed = work.trusted.stored.action.clone();
 
+        let arrived = given_up.map(|it| self.twins.enter(books::undelivered(&proposed).key, &proposed.id, it));
         let subscription = self.waiters.subscribe(&proposed.id);
         // Most submissions are new, so the commit is tried first, and the key is looked up only if that fails.
-        let (stored, is_new) = match self.commit_or_attach(by, work, submission).await {
+        let (stored, is_new) = match self.commit_or_attach(by, work, submission, arrived.as_ref()).await {
             Ok(submitted) if !submitted.is_new => return Ok(submitted),
             Ok(submitted) => (submitted.stored, true),
             Err(uncommitted) => (self.earlier_submission(by, &proposed, uncommitted).await?, false),
@@ -86,7 +90,7 @@ impl Engine {
         let active = self.active();
         let is_read = active.config.tools.get(&proposal.tool).is_some_and(|tool| tool.effect == EffectClass::Read);
         let key = idempotency_key(key, is_read || proposal.submission.unkeyed.is_some())?;
-        active.recheck_pin(&proposal.tool).await;
+        active.recheck_pin(agent, &proposal.tool).await;
         let parent = match &proposal.submission.replaces {
             Some(id) => Some(self.parent(by, id).await?),
             None => None,

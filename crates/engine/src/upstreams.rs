@@ -1,7 +1,9 @@
 //! Keeps the MCP servers behind the gate ready.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
+use futures_util::future::join_all;
 use keyturn_tools::Executor;
 
 use crate::Active;
@@ -9,29 +11,38 @@ use crate::Active;
 const RECHECK_TIME: Duration = Duration::from_secs(10);
 
 impl Active {
-    /// So that the first call does not pay for a server's start.
+    /// So that a tenant's first call does not pay for a server's start.
     pub(crate) fn start_upstreams(&self) {
-        for upstream in self.config.upstreams.iter().cloned() {
-            let credential = self.credential(upstream.credential.as_ref()).cloned();
-            tokio::spawn(async move {
-                if let Err(why) = upstream.check(credential).await {
-                    tracing::warn!(
-                        upstream = upstream.name,
-                        why,
-                        "an MCP server is not ready; `keyturn pin --check` shows its errors"
-                    );
-                }
-            });
+        for upstream in &self.config.upstreams {
+            let tools: Vec<_> = upstream.pins.keys().map(|tool| format!("{}.{tool}", upstream.name)).collect();
+            let users = self.config.directory.agents.values().filter(|it| tools.iter().any(|tool| it.is_granted(tool)));
+            for tenant in users.map(|agent| agent.tenant.clone()).collect::<BTreeSet<_>>() {
+                let (upstream, credential) = (upstream.clone(), self.credential(upstream.credential.as_ref()).cloned());
+                tokio::spawn(async move {
+                    if let Err(setback) = upstream.check(&tenant, credential).await {
+                        tracing::warn!(
+                            upstream = upstream.name,
+                            why = setback.why,
+                            "an MCP server is not ready; `keyturn pin --check` shows its errors"
+                        );
+                    }
+                });
+            }
         }
     }
 
+    pub(crate) async fn stop_upstreams(&self) {
+        join_all(self.config.upstreams.iter().map(|it| it.stop(self.credential(it.credential.as_ref())))).await;
+    }
+
     /// A tool that differs from its pin is never called, so nothing else would notice that it has been put right.
-    pub(crate) async fn recheck_pin(&self, tool: &str) {
+    pub(crate) async fn recheck_pin(&self, agent: &str, tool: &str) {
         if let Some(Executor::Mcp(tool)) = self.config.tools.get(tool).map(|tool| &tool.executor)
-            && tool.differs_from_pin()
+            && let Some(agent) = self.config.directory.agents.get(agent)
+            && tool.differs_from_pin(&agent.tenant)
         {
             let credential = self.credential(tool.upstream.credential.as_ref()).cloned();
-            let _ = tokio::time::timeout(RECHECK_TIME, tool.upstream.check(credential)).await;
+            let _ = tokio::time::timeout(RECHECK_TIME, tool.upstream.check(&agent.tenant, credential)).await;
         }
     }
 }

@@ -7,8 +7,8 @@ use keyturn_core::decision::ArgumentError;
 use keyturn_core::text::{closest, excerpt};
 use serde_json::Value;
 
-use crate::effort;
 use crate::shape::Shape;
+use crate::{effort, pattern, sloppy};
 
 const MAX_ERRORS: usize = 50;
 const QUOTED_CHARS: usize = 80;
@@ -23,13 +23,33 @@ pub struct ArgumentSchema {
 
 impl ArgumentSchema {
     pub fn new(source: Value) -> Result<Self, String> {
-        let options = jsonschema::options().should_validate_formats(true);
-        let validator = options.build(&source).map_err(|error| match error.kind() {
-            ValidationErrorKind::Referencing(cause) => format!("{cause}; a $ref can only point inside the same schema"),
-            _ => format!("at \"{}\", {error}", error.instance_path()),
-        })?;
-        let shape = Shape::of_arguments(&source).ok_or("it must describe an object, which is what arguments are")?;
-        Ok(Self { fan_out: effort::fan_out(&source), source, validator, shape })
+        let mut checked = source.clone();
+        pattern::respell_all(&mut checked);
+        let validator =
+            jsonschema::options().should_validate_formats(true).build(&checked).map_err(|it| describe(&it))?;
+        Self::of(source, &checked, validator)
+    }
+
+    /// A schema that is some server's own. Its formats are that server's business, and so is any keyword that is not
+    /// valid. It also gives the places of those.
+    pub fn imported(source: Value) -> Result<(Self, Vec<String>), String> {
+        let (mut checked, mut unchecked) = (source.clone(), Vec::new());
+        pattern::respell_all(&mut checked);
+        loop {
+            match jsonschema::options().should_validate_formats(false).build(&checked) {
+                Ok(validator) => return Ok((Self::of(source, &checked, validator)?, unchecked)),
+                Err(error) if unchecked.len() >= MAX_ERRORS => return Err(describe(&error)),
+                Err(error) => {
+                    unchecked.push(sloppy::remove_fault(&mut checked, &error).ok_or_else(|| describe(&error))?)
+                }
+            }
+        }
+    }
+
+    /// Policy's types come from what is really checked.
+    fn of(source: Value, checked: &Value, validator: Validator) -> Result<Self, String> {
+        let shape = Shape::of_arguments(checked).ok_or("it must describe an object, which is what arguments are")?;
+        Ok(Self { fan_out: effort::fan_out(checked), source, validator, shape })
     }
 
     pub fn source(&self) -> &Value {
@@ -92,5 +112,12 @@ impl ArgumentSchema {
             _ => error.masked_with(value()).to_string(),
         };
         vec![at(path, message)]
+    }
+}
+
+fn describe(error: &ValidationError<'_>) -> String {
+    match error.kind() {
+        ValidationErrorKind::Referencing(cause) => format!("{cause}; a $ref can only point inside the same schema"),
+        _ => format!("at \"{}\", {error}", error.instance_path()),
     }
 }

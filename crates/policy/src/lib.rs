@@ -6,11 +6,13 @@ mod cost;
 mod effort;
 mod mentions;
 mod names;
+mod pattern;
 mod policy;
 mod rule;
 mod ruling;
 pub mod scanner;
 mod shape;
+mod sloppy;
 mod values;
 
 pub use arguments::ArgumentSchema;

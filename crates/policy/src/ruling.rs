@@ -2,15 +2,18 @@
 
 use std::collections::HashSet;
 
-use bigdecimal::{BigDecimal, RoundingMode};
-use cedar_policy::{AuthorizationError, Authorizer, Context, PolicyId, Request, RestrictedExpression as Expression};
+use bigdecimal::BigDecimal;
+use cedar_policy::{
+    AuthorizationError, Authorizer, Context, EntityUid, PolicyId, PolicySet, Request,
+    RestrictedExpression as Expression,
+};
 use keyturn_core::decision::{Consent, Demand, Outcome, Situation, Stop};
 use keyturn_core::state::Code;
 use serde_json::Value;
 
 use crate::policy::{Policy, Slice};
 use crate::rule::Rule;
-use crate::values::{self, Converter, DECIMAL_PLACES};
+use crate::values::Converter;
 
 /// An action whose arguments fit its tool's schema.
 pub struct Subject<'a> {
@@ -70,32 +73,49 @@ impl Policy {
         self.matching_rules(subject).unwrap_or_default().into_iter().map(describe).collect()
     }
 
+    /// A number with more than four places is judged at its floor and at its ceiling, and the stricter outcome counts:
+    /// a forbid that matches at either, and a permit only if there is one at both.
     fn matching_rules(&self, subject: &Subject<'_>) -> Result<Vec<&Rule>, Stop> {
         let (Some(slice), Some(agent)) = (self.slices.get(subject.tool), self.agents.get(subject.agent)) else {
             return Err(Stop::new(Code::PolicyError, "The policy does not know this agent or tool."));
         };
-        let unusable =
-            |error: &dyn std::error::Error| Stop::new(Code::PolicyError, format!("Policy cannot read it: {error}."));
-        let context = Context::from_pairs(slice.context(subject)?).map_err(|error| unusable(&error))?;
-        let request = Request::new(agent.clone(), slice.action.clone(), slice.resource.clone(), context, None)
-            .map_err(|error| unusable(&error))?;
-
-        let mut matched = HashSet::<PolicyId>::new();
-        for rules in [&slice.permits, &slice.forbids].into_iter().filter(|rules| !rules.is_empty()) {
-            let response = Authorizer::new().is_authorized(&request, rules, &slice.entities);
-            // Cedar skips a rule that errors, which would let a broken forbid allow. Its message may quote an argument.
-            if let Some(AuthorizationError::PolicyEvaluationError(error)) = response.diagnostics().errors().next() {
-                return Err(failed(error.policy_id().as_ref(), "failed to evaluate on these arguments"));
-            }
-            matched.extend(response.diagnostics().reason().cloned());
+        let (mut matched, mut is_permitted, mut rounding, mut roundings) = (HashSet::new(), true, 0, 1);
+        while rounding < roundings {
+            let mut converter = Converter::new(&slice.mentions, rounding);
+            let request = slice.request(agent, slice.context(subject, &mut converter)?)?;
+            let permits = slice.matching(&slice.permits, &request)?;
+            is_permitted &= !permits.is_empty();
+            matched.extend(permits.into_iter().chain(slice.matching(&slice.forbids, &request)?));
+            (rounding, roundings) = (rounding + 1, converter.roundings());
         }
-        Ok(slice.rules.iter().map(|rule| &**rule).filter(|rule| matched.contains(rule.cedar.id())).collect())
+        let counts =
+            |rule: &&Rule| matched.contains(rule.cedar.id()) && (is_permitted || rule.outcome != Outcome::Allow);
+        Ok(slice.rules.iter().map(|rule| &**rule).filter(counts).collect())
     }
 }
 
 impl Slice {
-    fn context(&self, subject: &Subject<'_>) -> Result<Vec<(String, Expression)>, Stop> {
-        let mut converter = Converter::new(&self.mentions);
+    fn request(&self, agent: &EntityUid, context: Vec<(String, Expression)>) -> Result<Request, Stop> {
+        let unusable =
+            |error: &dyn std::error::Error| Stop::new(Code::PolicyError, format!("Policy cannot read it: {error}."));
+        let context = Context::from_pairs(context).map_err(|error| unusable(&error))?;
+        Request::new(agent.clone(), self.action.clone(), self.resource.clone(), context, None)
+            .map_err(|error| unusable(&error))
+    }
+
+    fn matching(&self, rules: &PolicySet, request: &Request) -> Result<Vec<PolicyId>, Stop> {
+        if rules.is_empty() {
+            return Ok(Vec::new());
+        }
+        let response = Authorizer::new().is_authorized(request, rules, &self.entities);
+        // Cedar skips a rule that errors, which would let a broken forbid allow. Its message may quote an argument.
+        if let Some(AuthorizationError::PolicyEvaluationError(error)) = response.diagnostics().errors().next() {
+            return Err(failed(error.policy_id().as_ref(), "failed to evaluate on these arguments"));
+        }
+        Ok(response.diagnostics().reason().cloned().collect())
+    }
+
+    fn context(&self, subject: &Subject<'_>, converter: &mut Converter<'_>) -> Result<Vec<(String, Expression)>, Stop> {
         let situation = subject.situation;
         let fields = [
             converter.field("findings", |_| Some(texts(subject.findings))),
@@ -103,9 +123,7 @@ impl Slice {
             converter.field("route", |_| Some(Expression::new_string(situation.route.clone()))),
             converter.field("open_routes", |_| Some(texts(&situation.open_routes))),
             converter.field("args", |converter| converter.value(subject.arguments, &self.arguments)),
-            converter.field("cost", |_| {
-                values::decimal(&subject.cost.with_scale_round(DECIMAL_PLACES, RoundingMode::Ceiling))
-            }),
+            converter.field("cost", |converter| converter.decimal(subject.cost)),
         ];
         // Over a gap, `has` and `==` would be silently false.
         for gap in &converter.gaps {

@@ -1,6 +1,6 @@
 //! Builds Cedar's context from values, never from its JSON form, which reads some keys as escapes.
 
-use bigdecimal::{BigDecimal, ToPrimitive};
+use bigdecimal::{BigDecimal, RoundingMode, ToPrimitive};
 use cedar_policy::RestrictedExpression as Expression;
 use keyturn_core::canonical;
 use serde_json::Value;
@@ -8,18 +8,47 @@ use serde_json::Value;
 use crate::mentions::Mention;
 use crate::shape::Shape;
 
-pub const DECIMAL_PLACES: i64 = 4;
+const DECIMAL_PLACES: i64 = 4;
+/// Each doubles the evaluations.
+const MAX_ROUNDED: usize = 6;
 
 /// Converts the part of a value that rules name, and notes each place that Cedar cannot hold exactly.
 pub struct Converter<'a> {
     mentions: &'a [Mention],
     path: Vec<String>,
     pub gaps: Vec<Vec<String>>,
+    /// The numbers met so far that have more places than Cedar holds. Those in sets count as one, which is `None`.
+    rounded: Vec<Option<BigDecimal>>,
+    /// A bit for each of those: set for its ceiling, and clear for its floor.
+    rounding: u32,
+    is_in_set: bool,
 }
 
 impl<'a> Converter<'a> {
-    pub fn new(mentions: &'a [Mention]) -> Self {
-        Self { mentions, path: vec!["context".to_owned()], gaps: Vec::new() }
+    pub fn new(mentions: &'a [Mention], rounding: u32) -> Self {
+        let path = vec!["context".to_owned()];
+        Self { mentions, path, gaps: Vec::new(), rounded: Vec::new(), rounding, is_in_set: false }
+    }
+
+    /// In how many ways what it has converted can be rounded.
+    pub fn roundings(&self) -> u32 {
+        1 << self.rounded.len()
+    }
+
+    /// `None` past the range of 64 bits.
+    pub fn decimal(&mut self, number: &BigDecimal) -> Option<Expression> {
+        let mut scaled = number.with_scale_round(DECIMAL_PLACES, RoundingMode::Floor);
+        if scaled != *number {
+            let key = (!self.is_in_set).then(|| number.clone());
+            let index = self.rounded.iter().position(|it| *it == key).unwrap_or(self.rounded.len());
+            if index == self.rounded.len() {
+                self.rounded.push((index < MAX_ROUNDED).then_some(key)?);
+            }
+            if self.rounding >> index & 1 == 1 {
+                scaled = number.with_scale_round(DECIMAL_PLACES, RoundingMode::Ceiling);
+            }
+        }
+        scaled.as_bigint_and_scale().0.to_i64().map(|_| Expression::new_decimal(scaled.to_plain_string()))
     }
 
     /// `None` for a field that no rule names or that Cedar cannot hold.
@@ -42,13 +71,15 @@ impl<'a> Converter<'a> {
         match (shape, value) {
             (Shape::Boolean, Value::Bool(flag)) => Some(Expression::new_bool(*flag)),
             (Shape::Long, Value::Number(number)) => number.as_i64().map(Expression::new_long),
-            (Shape::Decimal, Value::Number(_)) => decimal(&canonical::to_string(value).parse().ok()?),
+            (Shape::Decimal, Value::Number(_)) => self.decimal(&canonical::to_string(value).parse().ok()?),
             (Shape::Text, Value::String(text)) => Some(Expression::new_string(text.clone())),
             (Shape::Set(item_shape), Value::Array(items)) => {
                 // A rule can only use a set whole, so one gap in it makes all of it a gap.
                 let gaps_before = self.gaps.len();
                 let present = items.iter().filter(|item| !item.is_null());
+                let was_in_set = std::mem::replace(&mut self.is_in_set, true);
                 let items: Option<Vec<_>> = present.map(|item| self.value(item, item_shape)).collect();
+                self.is_in_set = was_in_set;
                 let is_whole = self.gaps.len() == gaps_before;
                 self.gaps.truncate(gaps_before);
                 items.filter(|_| is_whole).map(Expression::new_set)
@@ -63,11 +94,4 @@ impl<'a> Converter<'a> {
             _ => None,
         }
     }
-}
-
-/// `None` where four decimal places in 64 bits would change the number.
-pub fn decimal(number: &BigDecimal) -> Option<Expression> {
-    let scaled = number.with_scale(DECIMAL_PLACES);
-    let fits = scaled == *number && scaled.as_bigint_and_scale().0.to_i64().is_some();
-    fits.then(|| Expression::new_decimal(scaled.to_plain_string()))
 }

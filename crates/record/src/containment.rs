@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 pub fn event(action: &Action, hashes_of: impl Fn(Kind) -> Vec<Digest>) -> Event {
     let decided = action.decision.as_ref();
     let outcome = match action.absence {
-        Some(Absence::Contradicted) => "FAIL",
+        _ if !hashes_of(Kind::Alarm).is_empty() => "FAIL",
         Some(Absence::Confirmed) => "PASS",
         _ if action.verified => "PASS",
         _ => "UNVERIFIED",

@@ -44,8 +44,12 @@ impl Envelope {
             Kind::ToolAnswered if !payload["why"].is_null() => {
                 format!("The tool gave no clear answer: {}.", field("why"))
             }
+            Kind::ToolAnswered if payload["reply"]["status"].is_null() => format!("The tool {} it.", field("answer")),
             Kind::ToolAnswered => {
                 format!("The tool {} it, with status {}.", field("answer"), payload["reply"]["status"])
+            }
+            Kind::Checked if payload["kind"] != "absence" && payload["finding"] == "refused" => {
+                "Readback: the job ended with no effect.".to_owned()
             }
             Kind::Checked if payload["kind"] != "absence" => format!("Readback: the effect is {}.", field("finding")),
             Kind::Checked if payload["passed"] == true => "The check that it had no effect passed.".to_owned(),
@@ -53,6 +57,9 @@ impl Envelope {
                 format!("The check that it had no effect did not pass: the effect is {}.", field("finding"))
             }
             Kind::InDoubt => format!("In doubt. {}", field("why")),
+            Kind::Alarm if payload["code"] == "effect.mismatch" => {
+                "Alarm: what ran is not what was cleared.".to_owned()
+            }
             Kind::Alarm => "Alarm: the tool shows an effect that there should not be.".to_owned(),
             Kind::DispatchEnd => format!("It ended as {} ({}).", field("state"), field("code")),
             Kind::DispatchRejected => format!("It ended unsent, as {} ({}).", field("state"), field("code")),

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use axum::body::{Body, HttpBody};
 use http_body_util::BodyExt;
+use keyturn_core::loose_json;
 use keyturn_core::refusal::{Reason, Refusal};
 use keyturn_core::text::excerpt;
 use keyturn_engine::parse_request;
@@ -26,6 +27,12 @@ pub async fn json(body: Body) -> Result<Value, Refusal> {
 
 pub async fn typed<T: DeserializeOwned>(body: Body) -> Result<T, Refusal> {
     fit(json(body).await?)
+}
+
+/// For a body that brings a tool's result, which is an answer even if it holds what JSON cannot.
+pub async fn with_result<T: DeserializeOwned>(body: Body) -> Result<T, Refusal> {
+    let bytes = bytes(body).await?;
+    fit(parse_request(loose_json::mend(&String::from_utf8_lossy(&bytes)).as_bytes())?)
 }
 
 /// For a route whose body may be left out.

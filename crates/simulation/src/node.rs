@@ -9,7 +9,7 @@ use keyturn_core::keys::Keyring;
 use keyturn_core::machine::{self, Command, Effect, Step, Submission, World, entries};
 use keyturn_core::refusal::Refusal;
 use keyturn_core::state::State;
-use keyturn_core::time::Time;
+use keyturn_core::time::{SteadyTime, Time};
 use keyturn_core::{jws, receipt};
 use serde_json::json;
 
@@ -142,6 +142,7 @@ impl History {
         }
         let world = World {
             now: self.clock(node),
+            steady: SteadyTime { boot: node as u64, uptime_ms: self.time.0, time: self.time },
             booted_at: self.nodes[node].booted_at,
             nonce: self.random.u128(..).to_be_bytes(),
             directory,

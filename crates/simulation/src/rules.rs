@@ -95,6 +95,7 @@ impl Rules {
         };
         let terms = |is_keyed: bool, readback| ToolTerms {
             by_agent: false,
+            clean_errors: false,
             timeout: TIMEOUT,
             retry_for: Duration::from_secs(8),
             idempotent_for: is_keyed.then_some(IDEMPOTENT_FOR),

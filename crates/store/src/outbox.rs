@@ -52,6 +52,14 @@ impl Store {
         Ok(Some(Parcel { lane: lane.to_owned(), notices, pause, rested_at: pacing.time(1)?.unwrap_or_default() }))
     }
 
+    /// For a sender that is still at work.
+    pub async fn keep_lane(&self, lane: &str, until: Time) -> Result<()> {
+        self.database
+            .write(Statement::new("UPDATE lanes SET not_before = ? WHERE lane = ?").bind(until).bind(lane))
+            .await
+            .map(drop)
+    }
+
     pub async fn release_lane(
         &self,
         lane: &str,

@@ -5,6 +5,7 @@ use http::{HeaderName, HeaderValue};
 use memchr::memmem;
 
 use crate::oauth::OAuthClient;
+use crate::setback::Setback;
 
 /// A shorter secret would be found by chance in ordinary answers.
 const SHORTEST_REDACTED: usize = 8;
@@ -33,7 +34,7 @@ impl Credential {
     }
 
     /// The error is why there is none.
-    pub async fn token(&self) -> Result<Arc<Token>, String> {
+    pub async fn token(&self) -> Result<Arc<Token>, Setback> {
         match self {
             Self::Fixed(token) => Ok(token.clone()),
             Self::OAuth(client) => client.token().await,

@@ -7,33 +7,38 @@ use http::header::CONTENT_TYPE;
 use http::{HeaderName, HeaderValue, Method};
 use keyturn_core::call::Answer;
 use tokio::time::Instant;
+use url::Url;
 
-use crate::credential::Credential;
+use crate::credential::{Credential, Token};
 use crate::request::{Request, usual_headers};
-use crate::transport::{Response, Transport};
+use crate::response::Response;
+use crate::setback::Setback;
+use crate::transport::Transport;
 
+const USUAL_TIMEOUT: Duration = Duration::from_secs(10);
+
+#[derive(Clone)]
 pub struct Endpoint {
-    url: String,
+    url: Url,
     transport: Transport,
 }
 
 impl Endpoint {
     pub fn new(url: &str) -> Result<Self, String> {
-        let is_plain = |url: &url::Url| matches!(url.scheme(), "http" | "https") && !url.authority().contains('@');
-        let url =
-            url::Url::parse(url).ok().filter(is_plain).ok_or("it is not an http or https URL with no password")?;
-        Ok(Self { transport: Transport::new(url.scheme() == "https", None)?, url: url.into() })
+        let is_plain = |url: &Url| matches!(url.scheme(), "http" | "https") && !url.authority().contains('@');
+        let url = Url::parse(url).ok().filter(is_plain).ok_or("it is not an http or https URL with no password")?;
+        Ok(Self { transport: Transport::new(url.scheme() == "https", None, USUAL_TIMEOUT)?, url })
     }
 
-    /// Gives the answer's status.
     pub async fn post_protobuf(
         &self,
         body: Vec<u8>,
         credential: Option<&Credential>,
         timeout: Duration,
-    ) -> Result<u16, String> {
-        let request = self.request(&[("content-type", "application/x-protobuf")], body.into())?;
-        self.transport.send(request, credential, timeout).await.map(|response| response.reply.status).map_err(why)
+    ) -> Result<Response, Setback> {
+        let mut request = self.request(Method::POST, body.into());
+        request.headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/x-protobuf"));
+        Ok(self.transport.send(request, credential, timeout).await?)
     }
 
     /// The body is JSON unless a header says otherwise. The error is why there was no answer.
@@ -42,22 +47,27 @@ impl Endpoint {
         headers: &[(&'static str, &str)],
         body: String,
         timeout: Duration,
-    ) -> Result<Response, String> {
-        self.transport.exchange(self.request(headers, body.into())?, None, Instant::now() + timeout).await.map_err(why)
-    }
-
-    fn request(&self, headers: &[(&'static str, &str)], body: Bytes) -> Result<Request, String> {
-        let mut request = Request { method: Method::POST, url: self.url.clone(), headers: usual_headers(), body };
-        request.headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    ) -> Result<Response, Setback> {
+        let mut request = self.request(Method::POST, body.into());
         for (name, value) in headers {
-            request
-                .headers
-                .insert(HeaderName::from_static(name), value.parse().map_err(|_| format!("its {name} is not valid"))?);
+            let value = value.parse().map_err(|_| Setback::new(format!("its {name} is not valid")))?;
+            request.headers.insert(HeaderName::from_static(name), value);
         }
-        Ok(request)
+        Ok(self.transport.exchange(request, None, Instant::now() + timeout).await?)
     }
-}
 
-fn why(answer: Answer) -> String {
-    answer.why().unwrap_or_default().to_owned()
+    pub(crate) fn request(&self, method: Method, body: Bytes) -> Request {
+        let mut headers = usual_headers();
+        headers.extend((!body.is_empty()).then_some((CONTENT_TYPE, HeaderValue::from_static("application/json"))));
+        Request { method, url: self.url.clone(), headers, body }
+    }
+
+    pub(crate) async fn start(&self, request: Request, token: Option<&Token>) -> Result<reqwest::Response, Answer> {
+        self.transport.start(request, token).await
+    }
+
+    /// Where a redirect leads, without its query, which may hold a secret.
+    pub(crate) fn moved_to(&self, location: &str) -> Option<String> {
+        self.url.join(location).ok().map(|url| format!("{}{}", url.origin().ascii_serialization(), url.path()))
+    }
 }

@@ -16,6 +16,7 @@ use crate::command::CommandTool;
 use crate::credential::Credential;
 use crate::http_tool::HttpTool;
 use crate::mcp::McpTool;
+use crate::request::Trace;
 use crate::template::{RenderError, Values};
 
 pub enum Executor {
@@ -30,9 +31,10 @@ pub enum Executor {
 #[derive(Clone, Copy)]
 pub struct Call<'a> {
     pub action_id: &'a str,
+    pub tenant: &'a str,
     pub arguments: &'a Value,
     pub credential: Option<&'a Arc<Credential>>,
-    pub traceparent: Option<&'a str>,
+    pub trace: Trace<'a>,
     pub now: Time,
 }
 

@@ -27,15 +27,38 @@ impl Expectation {
 
     /// `None` if every entry was left out. A path that finds several values is compared with a list of them.
     pub fn holds_for(&self, body: &Value, values: Values<'_>) -> Result<Option<bool>, RenderError> {
+        self.all(body, values, is_found)
+    }
+
+    /// As a condition, in which a list also offers a choice. One with no entry is never met.
+    pub fn is_met_by(&self, body: &Value, values: Values<'_>) -> Result<bool, RenderError> {
+        let is_met = |found: &[&Value], wanted: &Value| {
+            is_found(found, wanted) || wanted.as_array().is_some_and(|any| any.iter().any(|it| is_found(found, it)))
+        };
+        Ok(self.all(body, values, is_met)? == Some(true))
+    }
+
+    pub fn finds_anything_in(&self, body: &Value, values: Values<'_>) -> bool {
+        self.0.iter().any(|(path, _)| path.query(body, values).is_ok_and(|found| !found.is_empty()))
+    }
+
+    fn all(
+        &self,
+        body: &Value,
+        values: Values<'_>,
+        holds: impl Fn(&[&Value], &Value) -> bool,
+    ) -> Result<Option<bool>, RenderError> {
         let mut verdict = None;
         for (path, expected) in &self.0 {
             let Some(expected) = expected.render_entry(values)? else { continue };
-            let found = path.query(body, values)?;
-            let holds = matches!(found.as_slice(), [one] if canonical::equal(one, &expected))
-                || (found.is_empty() && expected.is_null())
-                || (expected.is_array() && canonical::equal(&found.into_iter().cloned().collect(), &expected));
-            verdict = Some(verdict.unwrap_or(true) && holds);
+            verdict = Some(holds(&path.query(body, values)?, &expected) && verdict.unwrap_or(true));
         }
         Ok(verdict)
     }
+}
+
+fn is_found(found: &[&Value], expected: &Value) -> bool {
+    matches!(found, [one] if canonical::equal(one, expected))
+        || (found.is_empty() && expected.is_null())
+        || (expected.is_array() && canonical::equal(&found.iter().copied().cloned().collect(), expected))
 }

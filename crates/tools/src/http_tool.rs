@@ -7,14 +7,15 @@ use serde_json::Value;
 use crate::executor::{Call, Permit};
 use crate::expectation::Expectation;
 use crate::request::{Request, RequestTemplate};
+use crate::response::Response;
 use crate::spec::{HttpSpec, SpecError, Under};
 use crate::template::{RenderError, Scope, Values};
-use crate::transport::{Response, Transport};
+use crate::transport::Transport;
 
 pub struct HttpTool {
     request: RequestTemplate,
     refused: Vec<u16>,
-    refused_when: Expectation,
+    pub(crate) refused_when: Expectation,
     /// Its readback shares the connections.
     pub(crate) transport: Transport,
 }
@@ -26,6 +27,7 @@ impl HttpTool {
         schema: &Value,
         authority: Option<&[u8]>,
         reads_back_by_tls: bool,
+        timeout: Duration,
     ) -> Result<Self, SpecError> {
         let scope = Scope { schema, has_result: false };
         let request = RequestTemplate::parse(http, scope).under("http")?;
@@ -37,7 +39,7 @@ impl HttpTool {
             return Err(error).under("refused").under("http");
         }
         Ok(Self {
-            transport: Transport::for_tool(request.url.is_https() || reads_back_by_tls, authority)
+            transport: Transport::for_tool(request.url.is_https() || reads_back_by_tls, authority, timeout)
                 .under("ca_file")
                 .under("http")?,
             refused: http.refused.clone(),
@@ -51,7 +53,7 @@ impl HttpTool {
     }
 
     pub(crate) fn target(&self, values: Values<'_>) -> Result<String, RenderError> {
-        self.request.render(values).map(|request| request.url)
+        self.request.render(values).and_then(|_| self.request.url.render(values))
     }
 
     pub(crate) fn headers(&self, values: Values<'_>) -> Result<HeaderMap, RenderError> {
@@ -70,9 +72,9 @@ impl HttpTool {
 
     fn request(&self, permit: Permit<'_>, call: Call<'_>) -> Option<Request> {
         let mut request = self.request.render(call.values()).ok()?;
-        request.add_trace(call.traceparent);
+        request.add_trace(call.trace);
         if let Some((fence, gate_key)) = permit {
-            let token = fence.sign(gate_key, request.method.as_str(), &request.url, &request.body);
+            let token = fence.sign(gate_key, request.method.as_str(), request.url.as_str(), &request.body);
             request.headers.insert(HeaderName::from_static("keyturn-fence"), HeaderValue::try_from(token).ok()?);
             request.headers.insert(HeaderName::from_static("idempotency-key"), call.action_id.parse().ok()?);
         }
@@ -80,27 +82,39 @@ impl HttpTool {
     }
 
     fn classify(&self, response: Response, call: Call<'_>) -> Answer {
-        let (status, retry_after) = (response.reply.status, response.retry_after(call.now));
-        let why = || format!("it answered with status {status}");
+        let (status, retry_after) = (response.status, response.retry_after());
+        let why = format!("it answered with status {status}");
         match status {
             _ if self.refused.contains(&status) => Answer::Refused(response.reply),
             200..=299 => self.classify_success(response.reply, call),
-            429 => Answer::NotTaken { why: why(), retry_after },
-            400..=499 if status != 408 && status != 409 => Answer::Refused(response.reply),
-            _ => Answer::Unanswered { why: why(), retry_after },
+            429 => Answer::NotTaken { why, retry_after },
+            _ if is_refusal(status) => Answer::Refused(response.reply),
+            _ => Answer::Faulted { why, reply: response.reply, retry_after },
         }
     }
 
     fn classify_success(&self, reply: Reply, call: Call<'_>) -> Answer {
-        if self.refused_when.is_empty() {
+        if self.refused_when.is_empty() || matches!(reply.status, Some(204 | 205)) {
             return Answer::Accepted(reply);
         }
-        match serde_json::from_slice(&reply.body) {
-            Ok(body) if self.refused_when.holds_for(&body, call.values()) == Ok(Some(true)) => Answer::Refused(reply),
-            Err(_) if reply.truncated || matches!(reply.body.trim_ascii_start(), [b'{' | b'[', ..]) => {
-                Answer::unanswered("its answer is not JSON that `refused_when` can judge")
-            }
-            _ => Answer::Accepted(reply),
+        let can_be_judged = |body: &Value| {
+            body.is_object() || body.is_array() || self.refused_when.finds_anything_in(body, call.values())
+        };
+        match reply.json().filter(can_be_judged).map(|body| self.refused_when.is_met_by(&body, call.values())) {
+            Some(Ok(true)) => Answer::Refused(reply),
+            Some(Ok(false)) if !reply.truncated => Answer::Accepted(reply),
+            _ => Answer::faulted("its answer is not JSON that `refused_when` can judge", reply),
         }
     }
+
+    /// Whether the config names this refusal, and it is about the thing asked for and not about the asking.
+    pub(crate) fn declares(&self, status: u16) -> bool {
+        (200..300).contains(&status)
+            || (self.refused.contains(&status) && status < 500 && ![401, 403, 407, 408, 429].contains(&status))
+    }
+}
+
+/// A 408 or 409 may follow an effect. By 444, 460 and 499 a proxy says only that a connection was closed.
+fn is_refusal(status: u16) -> bool {
+    (400..500).contains(&status) && ![408, 409, 444, 460, 499].contains(&status)
 }

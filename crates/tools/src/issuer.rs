@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use keyturn_core::digest::Digest;
 use keyturn_core::document::Document;
-use serde_json::Value;
 
 use crate::endpoint::Endpoint;
 
@@ -17,12 +16,12 @@ pub async fn fetch_receipt(
 ) -> Result<String, String> {
     let (text, digest) = (String::from_utf8_lossy(document.bytes()), document.digest());
     let body = format!(r#"{{"input":{{"document":{text},"digest":"{digest}","policy":"{policy}"}}}}"#);
-    let reply = issuer.post(&[], body, timeout).await.map_err(|why| format!("the issuer did not answer: {why}"))?.reply;
-    if !(200..300).contains(&reply.status) {
-        return Err(format!("the issuer answered with status {}", reply.status));
+    let response = issuer.post(&[], body, timeout).await;
+    let response = response.map_err(|setback| format!("the issuer did not answer: {}", setback.why))?;
+    if !response.is_success() {
+        return Err(format!("the issuer answered with status {}", response.status));
     }
-    let answer: Value = serde_json::from_slice(&reply.body).unwrap_or_default();
-    answer["result"]
+    response.reply.json().unwrap_or_default()["result"]
         .as_str()
         .map(str::to_owned)
         .ok_or_else(|| "the issuer's `result` is not a signed receipt".to_owned())

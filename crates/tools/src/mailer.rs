@@ -7,7 +7,11 @@ use lettre::message::{Mailbox, MultiPart};
 use lettre::{AsyncSmtpTransport, AsyncTransport, Message, Tokio1Executor};
 use url::Url;
 
+use crate::setback::{Setback, Undelivered};
+
 const TIMEOUT: Duration = Duration::from_secs(15);
+/// RFC 5321 gives a server this long to take a message. One that is sent again sooner may arrive twice.
+const SENDING_TIME: Duration = Duration::from_secs(600);
 
 pub struct Mail {
     pub subject: String,
@@ -29,7 +33,7 @@ impl Mailer {
     /// `None` unless both are well formed. It connects to nothing.
     pub fn new(url: &str, from: &str) -> Option<Self> {
         let builder = AsyncSmtpTransport::<Tokio1Executor>::from_url(secured(url.trim())?.as_str()).ok()?;
-        Some(Self { transport: builder.build(), from: from.parse().ok()? })
+        Some(Self { transport: builder.timeout(Some(TIMEOUT)).build(), from: from.parse().ok()? })
     }
 
     /// Connects and signs in, and sends nothing.
@@ -42,20 +46,25 @@ impl Mailer {
     }
 
     /// A message that is sent again should have the same `id`, by which mail programs drop the double.
-    pub async fn send(&self, to: &str, id: &str, mail: Mail) -> Result<(), String> {
+    pub async fn send(&self, to: &str, id: &str, mail: Mail) -> Result<(), Undelivered> {
         let message = Message::builder()
             .from(self.from.clone())
-            .to(to.parse().map_err(|_| format!("{to} is not an email address"))?)
+            .to(to.parse().map_err(|_| Undelivered::ForGood(format!("{to} is not an email address")))?)
             .message_id(Some(format!("<{id}@{}>", self.from.email.domain())))
             // A mail program would decode `=?…?=`, which can hold any text at all.
             .subject(mail.subject.replace(char::is_control, " ").replace("=?", "= ?"))
             .raw_header(HeaderValue::new(HeaderName::new_from_ascii_str("Auto-Submitted"), "auto-generated".to_owned()))
             .multipart(MultiPart::alternative_plain_html(mail.text, mail.html));
-        let sent =
-            tokio::time::timeout(TIMEOUT, self.transport.send(message.map_err(|error| error.to_string())?)).await;
-        sent.map_err(|_| "the mail server did not answer in time".to_owned())?
-            .map(drop)
-            .map_err(|error| error.to_string())
+        let message = message.map_err(|error| Undelivered::ForGood(error.to_string()))?;
+        match tokio::time::timeout(SENDING_TIME, self.transport.send(message)).await {
+            Ok(Ok(_)) => Ok(()),
+            // The codes from 530 to 539 are about signing in, which an operator can put right.
+            Ok(Err(error)) if error.is_permanent() && error.status().is_none_or(|it| u16::from(it) / 10 != 53) => {
+                Err(Undelivered::ForGood(error.to_string()))
+            }
+            Ok(Err(error)) => Err(Undelivered::ForNow(Setback::new(error.to_string()))),
+            Err(_) => Err(Undelivered::ForNow(Setback::new("the mail server did not answer in time"))),
+        }
     }
 }
 

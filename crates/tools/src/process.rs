@@ -1,5 +1,6 @@
 //! A program that the gate starts: with no shell, a clean environment and a process group of its own.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
@@ -13,46 +14,58 @@ pub struct Launcher {
     variables: Vec<String>,
 }
 
-/// Dropping it ends the whole group.
-pub struct Process {
-    pub child: Child,
-    group: Option<Pid>,
-}
+/// Dropping it kills every process in it.
+pub struct Group(Option<Pid>);
 
 impl Launcher {
     pub fn new(folder: &Path, variables: &[String]) -> Self {
         Self { folder: folder.to_owned(), variables: variables.to_vec() }
     }
 
-    pub fn start(&self, argv: &[String], errors: Stdio) -> Result<Process, String> {
-        let (program, arguments) = argv.split_first().ok_or("it names no program")?;
-        let names = self.variables.iter().map(String::as_str).chain(["PATH"]);
-        let child = Command::new(if program.contains('/') { self.folder.join(program) } else { program.into() })
-            .args(arguments)
+    /// Where a program that the config names is.
+    pub fn locate(&self, program: &str) -> PathBuf {
+        let in_folder = || std::path::absolute(self.folder.join(program)).ok();
+        program.contains('/').then(in_folder).flatten().unwrap_or_else(|| program.into())
+    }
+
+    /// `usual` names the variables that it gets besides the config's.
+    pub fn command(&self, program: impl AsRef<OsStr>, usual: &[&str]) -> Command {
+        let names = self.variables.iter().map(String::as_str).chain(usual.iter().copied());
+        let mut command = Command::new(program);
+        command
             .current_dir(&self.folder)
             .env_clear()
             .envs(names.filter_map(|name| Some((name, std::env::var_os(name)?))))
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
-            .stderr(errors)
-            .process_group(0)
-            .spawn()
-            .map_err(|error| format!("{program} cannot be started: {error}"))?;
-        Ok(Process { group: child.id().and_then(|id| Pid::from_raw(id.cast_signed())), child })
+            .process_group(0);
+        command
     }
 }
 
-impl Process {
-    /// What it has left running in the background may be the very effect that it was called for.
-    pub fn spare(mut self) {
-        self.group = None;
+impl Group {
+    pub fn led_by(child: &Child) -> Self {
+        Self::of(child.id())
     }
-}
 
-impl Drop for Process {
-    fn drop(&mut self) {
-        if let Some(group) = self.group {
-            let _ = kill_process_group(group, Signal::KILL);
+    pub fn of(leader: Option<u32>) -> Self {
+        Self(leader.and_then(|id| Pid::from_raw(id.cast_signed())))
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        if let Some(group) = self.0 {
+            let _ = kill_process_group(group, signal);
         }
+    }
+
+    /// What a program has left running in the background may be the very effect that it was called for.
+    pub fn spare(mut self) {
+        self.0 = None;
+    }
+}
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        self.signal(Signal::KILL);
     }
 }

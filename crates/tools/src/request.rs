@@ -4,9 +4,10 @@ use bytes::Bytes;
 use http::header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE, USER_AGENT};
 use http::{HeaderMap, HeaderName, HeaderValue, Method};
 use keyturn_core::canonical;
+use url::Url;
 
 use crate::form::to_form;
-use crate::spec::{Encoding, HttpSpec, SpecError, Under};
+use crate::spec::{Encoding, HttpSpec, Lists, SpecError, Under};
 use crate::template::{RenderError, Scope, Table, Template, Tree, UrlTemplate, Values};
 
 const METHODS: [Method; 5] = [Method::GET, Method::POST, Method::PUT, Method::PATCH, Method::DELETE];
@@ -25,17 +26,32 @@ pub fn usual_headers() -> HeaderMap {
     headers
 }
 
+/// W3C Trace Context.
+#[derive(Clone, Copy)]
+pub struct Trace<'a> {
+    pub parent: Option<&'a str>,
+    pub state: Option<&'a str>,
+}
+
+impl<'a> Trace<'a> {
+    pub(crate) fn fields(self) -> impl Iterator<Item = (&'static str, &'a str)> {
+        [("traceparent", self.parent), ("tracestate", self.state)]
+            .into_iter()
+            .filter_map(|(name, it)| Some((name, it?)))
+    }
+}
+
 pub struct Request {
     pub method: Method,
-    pub url: String,
+    pub url: Url,
     pub headers: HeaderMap,
     pub body: Bytes,
 }
 
 impl Request {
-    pub fn add_trace(&mut self, traceparent: Option<&str>) {
-        let value = traceparent.and_then(|text| HeaderValue::from_str(text).ok());
-        self.headers.extend(value.map(|value| (HeaderName::from_static("traceparent"), value)));
+    pub fn add_trace(&mut self, trace: Trace<'_>) {
+        let header = |(name, text)| Some((HeaderName::from_static(name), HeaderValue::from_str(text).ok()?));
+        self.headers.extend(trace.fields().filter_map(header));
     }
 }
 
@@ -46,6 +62,7 @@ pub struct RequestTemplate {
     headers: Table,
     body: Option<Tree>,
     encoding: Encoding,
+    lists: Lists,
 }
 
 impl RequestTemplate {
@@ -60,6 +77,10 @@ impl RequestTemplate {
             );
             return Err(error).under(name).under("headers");
         }
+        if spec.lists != Lists::Indexed && spec.encoding != Encoding::Form {
+            return Err(SpecError::new("only a form has a choice", "add `encoding = \"form\"`, or remove this key"))
+                .under("lists");
+        }
         let query = Table::parse(&spec.query, scope).under("query")?;
         Ok(Self {
             method: method.ok_or_else(unknown).under("method")?,
@@ -67,6 +88,7 @@ impl RequestTemplate {
             headers: Table::parse(&spec.headers, scope).under("headers")?,
             body: spec.body.as_ref().map(|body| Tree::parse(body, scope)).transpose().under("body")?,
             encoding: spec.encoding,
+            lists: spec.lists,
         })
     }
 
@@ -78,13 +100,13 @@ impl RequestTemplate {
         if let Some(content) = rendered.as_ref().or(by_default) {
             let (content_type, text) = match self.encoding {
                 Encoding::Json => ("application/json", canonical::to_string(content)),
-                Encoding::Form => ("application/x-www-form-urlencoded", to_form(content)?),
+                Encoding::Form => ("application/x-www-form-urlencoded", to_form(content, self.lists)?),
             };
             headers.entry(CONTENT_TYPE).or_insert(HeaderValue::from_static(content_type));
             headers.insert(CONTENT_LENGTH, text.len().into());
             body = text.into();
         }
-        Ok(Request { method: self.method.clone(), url: self.url.render(values)?, headers, body })
+        Ok(Request { method: self.method.clone(), url: self.url.address(values)?, headers, body })
     }
 
     /// The headers that the call and its readback share.

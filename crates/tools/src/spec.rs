@@ -29,6 +29,9 @@ pub struct HttpSpec {
     /// `form` writes nested keys as `a[b]=c`.
     #[serde(default)]
     pub encoding: Encoding,
+    /// How a form writes a list: `indexed` (`a[0]=x`) by default, `repeated` (`a=x&a=y`) or `brackets` (`a[]=x`).
+    #[serde(default, skip_serializing_if = "Lists::is_default")]
+    pub lists: Lists,
     /// More statuses, from 300 to 599, by which it says that it did nothing.
     #[serde(default, skip_serializing)]
     pub refused: Vec<u16>,
@@ -50,6 +53,21 @@ pub enum Encoding {
     #[default]
     Json,
     Form,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Lists {
+    #[default]
+    Indexed,
+    Repeated,
+    Brackets,
+}
+
+impl Lists {
+    fn is_default(&self) -> bool {
+        *self == Self::default()
+    }
 }
 
 #[derive(Debug, Deserialize, Serialize, JsonSchema)]
@@ -82,6 +100,15 @@ pub struct ReadbackSpec {
     /// In place of `expect`: the effect is that the object is absent.
     #[serde(default)]
     pub gone: bool,
+    /// JSONPaths and values, or lists of which any may match. An answer that matches them all is a job that is still going.
+    #[serde(default)]
+    pub pending_when: BTreeMap<String, Value>,
+    /// The same, for a job that ended with no effect.
+    #[serde(default)]
+    pub refused_when: BTreeMap<String, Value>,
+    /// The same, for an answer or an error that means "not there".
+    #[serde(default)]
+    pub absent_when: BTreeMap<String, Value>,
 }
 
 /// What is wrong with a tool's definition, at a path of keys below the tool's table.

@@ -55,7 +55,7 @@ impl Doctor {
             add(&format!("approvals.{name}"), approvers(name, &config, authority.as_ref()).await);
         }
         for (name, credential) in config.read_each_credential() {
-            let token = async { credential.map_err(|error| error.to_string())?.token().await };
+            let token = async { credential.map_err(|error| error.to_string())?.token().await.map_err(|it| it.why) };
             add(&format!("credentials.{name}"), outcome(token.await, "it can be read"));
         }
         if let Some(email) = &config.email {
@@ -63,7 +63,7 @@ impl Doctor {
             add("email", outcome(checked.await, "the SMTP server answers"));
         }
         for (name, webhook) in &config.webhooks {
-            add(&format!("webhooks.{name}"), outcome(webhook.secret(), "it is ready to send"));
+            add(&format!("webhooks.{name}"), outcome(webhook.sender(), "it is ready to send"));
         }
         add("public_url", public_url(&config, authority.as_ref()).await);
         let failures = checks.iter().filter(|check| check.status == Status::Failed).count();

@@ -2,7 +2,7 @@ use std::path::Path;
 
 use anyhow::{Context, anyhow};
 use keyturn_config::Config;
-use keyturn_tools::{Mail, Mailer};
+use keyturn_tools::{Mail, Mailer, Setback, Undelivered};
 
 #[derive(clap::Subcommand)]
 pub enum Email {
@@ -44,7 +44,14 @@ impl Sender {
     }
 
     pub async fn send(&self, mail: Result<Mail, String>) -> anyhow::Result<()> {
-        let sent = async { self.mailer.send(&self.address, &keyturn_engine::random::secret(""), mail?).await };
+        let mail = mail.map_err(anyhow::Error::msg)?;
+        let sent = async {
+            // A server that is silent is found out in seconds, where a sending would wait for minutes.
+            self.mailer.check().await?;
+            self.mailer.send(&self.address, &keyturn_engine::random::secret(""), mail).await.map_err(|it| match it {
+                Undelivered::ForNow(Setback { why, .. }) | Undelivered::ForGood(why) => why,
+            })
+        };
         sent.await.map_err(|why| anyhow!("nothing was sent to {}: {why}; check [email] in the config", self.address))
     }
 }

@@ -39,9 +39,9 @@ impl Machine<'_> {
     fn conclude_absence(&mut self, reading: Option<&Reading>) -> Progress {
         let finding = reading.map(|reading| reading.finding);
         let absence = match finding {
-            None | Some(Finding::Absent) => Absence::Confirmed,
+            None | Some(Finding::Absent | Finding::Refused) => Absence::Confirmed,
             Some(Finding::Unknown) => Absence::Unconfirmed,
-            Some(Finding::Present | Finding::Mismatch) => Absence::Contradicted,
+            Some(Finding::Present | Finding::Mismatch | Finding::Pending) => Absence::Contradicted,
         };
         let own_basis = if self.action.run.is_some() { "no_attempt_taken" } else { "never_armed" };
         let basis: Vec<_> = [own_basis].into_iter().chain(reading.map(|_| "readback")).collect();

@@ -1,30 +1,88 @@
+//! What follows from a tool's answer, or from the lack of one.
+
 use std::time::Duration;
 
 use serde_json::json;
 
 use super::{Machine, Progress};
 use crate::action::Next;
-use crate::call::{Answer, Readback, Reading};
+use crate::call::{Answer, Finding, Readback, Reading, Reply};
 use crate::decision::Stop;
 use crate::event::Kind;
 use crate::state::{Code, State};
 
 impl Machine<'_> {
     pub(super) fn answered(&mut self, attempt: u32, answer: &Answer, reading: Option<&Reading>) -> Progress {
-        let is_read = self.action.is_read();
-        // The report of an attempt that has been given up for lost changes nothing.
-        let Some(run) = self.action.run.as_mut().filter(|run| run.attempt == attempt && run.next == Next::Answer)
-        else {
+        let Some(run) = &mut self.action.run else { return Ok(()) };
+        if run.overdue.contains(&attempt) {
+            return self.answered_late(attempt, answer, reading);
+        }
+        if run.attempt != attempt || run.next != Next::Answer {
             return Ok(());
-        };
-        run.next = Next::Readback;
-        run.accepted |= matches!(answer, Answer::Accepted(_));
-        run.unanswered |= matches!(answer, Answer::Unanswered { .. } | Answer::Faulted { .. });
-        let unanswered = run.unanswered;
+        }
+        run.unanswered |= answer.is_unclear();
+        run.only_overdue &= !answer.is_unclear();
+        self.record_answer(attempt, answer);
+        self.follow(answer, reading)
+    }
+
+    /// The attempt's lease has ended. Its node may be dead, or only slow.
+    pub(super) fn give_up_on(&mut self, attempt: u32) -> Progress {
+        let Some(run) = &mut self.action.run else { return Ok(()) };
+        run.only_overdue |= !run.unanswered;
+        run.unanswered = true;
+        run.overdue.insert(attempt);
+        let silence = Answer::unanswered("the gate stopped or stalled while the tool held the call");
+        self.record_answer(attempt, &silence);
+        self.follow(&silence, None)
+    }
+
+    /// It settles the doubt of its own attempt, and of no other unless the tool acted.
+    fn answered_late(&mut self, attempt: u32, answer: &Answer, reading: Option<&Reading>) -> Progress {
+        let has_acted = matches!(answer, Answer::Accepted(_));
+        if self.action.state.is_final() {
+            self.action.alarm |= has_acted && self.action.code == Code::EffectAbsent && !self.action.is_read();
+            return Ok(());
+        }
+        let Some(run) = &mut self.action.run else { return Ok(()) };
+        run.overdue.remove(&attempt);
+        run.only_overdue &= !answer.is_unclear();
+        run.unanswered &= !(run.only_overdue && run.overdue.is_empty());
+        let was_accepted = run.accepted;
+        let has_seen_its_job = matches!(run.finding, Some(Finding::Pending | Finding::Mismatch));
+        let is_surely_undone = !run.unanswered && run.next != Next::Answer && !has_seen_its_job;
+        self.record_answer(attempt, answer);
+        if was_accepted {
+            return Ok(());
+        }
+        if !has_acted && !is_surely_undone {
+            self.action.result = answer.reply().cloned().or(self.action.result.take());
+            return Ok(());
+        }
+        if let Some(run) = &mut self.action.run {
+            (run.resend_held, run.failing_since, run.finding) = (false, None, None);
+        }
+        self.enter(State::Executing, Code::EffectPending, "The tool is being called.", None);
+        self.follow(answer, reading)
+    }
+
+    pub(super) fn record_answer(&mut self, attempt: u32, answer: &Answer) {
+        // What an agent reports has no status of the tool's.
+        let reply = answer.reply().map(|it| Reply { status: it.status.filter(|_| !self.is_by_agent()), ..it.clone() });
         self.record(
             Kind::ToolAnswered,
-            json!({"attempt": attempt, "answer": answer.kind(), "why": answer.why(), "reply": answer.reply()}),
+            json!({"attempt": attempt, "answer": answer.kind(), "why": answer.why(), "reply": reply}),
         );
+    }
+
+    fn follow(&mut self, answer: &Answer, reading: Option<&Reading>) -> Progress {
+        let is_read = self.action.is_read();
+        let Some(run) = &mut self.action.run else { return Ok(()) };
+        run.next = Next::Readback;
+        run.accepted |= matches!(answer, Answer::Accepted(_));
+        let unanswered = run.unanswered;
+        self.action.result = answer.reply().cloned().or(self.action.result.take());
+        let with_status = |reply: &Reply| reply.status.map(|it| format!(" with status {it}")).unwrap_or_default();
 
         match answer {
             Answer::NotTaken { why, retry_after } if unanswered => self.plan_resend(why, *retry_after),
@@ -40,33 +98,26 @@ impl Machine<'_> {
                 self.end_unsent(State::Returned, stop.code, stop.message)
             }
             Answer::Refused(reply) if unanswered && !is_read => {
-                let why = format!("The tool refused a resend with status {}, but may have acted before.", reply.status);
+                let why = format!("The tool refused a resend{}, but may have acted before.", with_status(reply));
                 self.doubt(Code::EffectUnknown, &why)
             }
+            Answer::Refused(_) if self.is_by_agent() => {
+                self.fail(Code::ToolRefused, "Its agent reported that it did nothing.")
+            }
             Answer::Refused(reply) => {
-                self.action.result = Some(reply.clone());
-                let message = if self.is_by_agent() {
-                    "Its agent reported that it failed.".to_owned()
-                } else {
-                    format!("The tool refused it with status {}, and did nothing. See the result.", reply.status)
-                };
+                let message = format!("The tool refused it{}, and did nothing. See the result.", with_status(reply));
                 self.fail(Code::ToolRefused, message)
             }
-            Answer::Accepted(reply) => {
-                self.action.result = Some(reply.clone());
-                match self.readback() {
-                    Readback::None if reply.status == 202 && !is_read => {
-                        self.doubt(Code::EffectUnknown, "The tool queued the call, and has no readback to confirm it.")
-                    }
-                    Readback::None => self.succeed(None),
-                    Readback::Confirms | Readback::Settles => self.use_or_start_readback(reading),
+            Answer::Accepted(reply) => match self.readback() {
+                Readback::None if reply.status == Some(202) && !is_read => {
+                    self.doubt(Code::EffectUnknown, "The tool queued the call, and has no readback to confirm it.")
                 }
+                Readback::None => self.succeed(None),
+                Readback::Confirms | Readback::Settles => self.use_or_start_readback(reading),
+            },
+            Answer::Faulted { why, retry_after, .. } | Answer::Unanswered { why, retry_after } => {
+                self.follow_silence(why, *retry_after, reading)
             }
-            Answer::Faulted { why, reply } => {
-                self.action.result = Some(reply.clone());
-                self.follow_silence(why, None, reading)
-            }
-            Answer::Unanswered { why, retry_after } => self.follow_silence(why, *retry_after, reading),
         }
     }
 

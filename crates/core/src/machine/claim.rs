@@ -5,10 +5,27 @@ use serde_json::json;
 use super::{Machine, Progress};
 use crate::action::Next;
 use crate::call::{Answer, Reply};
+use crate::digest::Digest;
 use crate::directory::Caller;
 use crate::event::Kind;
 use crate::refusal::Reason;
 use crate::state::{Code, State};
+
+#[derive(Clone, Debug)]
+pub struct ClaimTerms {
+    /// Somebody may yet decline the call, in which case no report comes.
+    pub declinable: bool,
+    pub label: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Report {
+    /// Whether it happened. `None` for a call that ran and ended in an error, and so may have done part of its work.
+    pub ok: Option<bool>,
+    pub reply: Reply,
+    /// The hash of the arguments that it ran with.
+    pub ran: Option<Digest>,
+}
 
 impl Machine<'_> {
     pub(super) fn is_by_agent(&self) -> bool {
@@ -21,7 +38,7 @@ impl Machine<'_> {
     }
 
     /// It passes every check again, and a step that ends otherwise than armed is committed and refused.
-    pub(super) fn claim(&mut self, by: &Caller, declinable: bool) -> Progress {
+    pub(super) fn claim(&mut self, by: &Caller, terms: &ClaimTerms) -> Progress {
         self.require_own_agent(by)?;
         let closed = |state| {
             Reason::ClaimClosed.because(format!("The action is {state}, so do not run it. Load it again to see why."))
@@ -37,31 +54,75 @@ impl Machine<'_> {
         // Only certainty may free a `once_per` effect, so there silence stays doubt.
         let holds_an_effect = self.action.reservation.as_ref().is_some_and(|it| it.once_per.is_some());
         match &mut self.action.run {
-            Some(run) => run.declinable = declinable && !holds_an_effect,
+            Some(run) => {
+                (run.declinable, run.claim_label) = (terms.declinable && !holds_an_effect, terms.label.clone())
+            }
             None => self.refusal = Some(closed(self.action.state)),
         }
         Ok(())
     }
 
     /// There is only ever one attempt, so a late report is still that attempt's answer.
-    pub(super) fn report(&mut self, by: &Caller, ok: bool, reply: &Reply) -> Progress {
+    pub(super) fn report(&mut self, by: &Caller, Report { ok, reply, ran }: &Report) -> Progress {
         self.require_own_agent(by)?;
-        let (code, is_by_agent) = (self.action.code, self.is_by_agent());
-        let Some(run) = self.action.run.as_mut().filter(|_| is_by_agent) else {
-            return Err(Reason::ClaimMissing.because("The action has not been claimed, so there is nothing to report."));
+        let (code, is_by_agent, has_run) = (self.action.code, self.is_by_agent(), *ok != Some(false));
+        let Some(run) = self.action.run.as_ref().filter(|_| is_by_agent) else {
+            if is_by_agent && ran.is_some() && *ok == Some(true) {
+                self.raise_alarm("effect.unexpected");
+            }
+            let detail = "The action has not been claimed, so there is nothing to report.";
+            self.refusal = Some(Reason::ClaimMissing.because(detail));
+            return Ok(());
         };
+        let (attempt, accepted) = (run.attempt, run.accepted);
+        let ok = ok.or(self.terms().is_some_and(|terms| terms.clean_errors).then_some(false));
+        if has_run && ran.is_some_and(|ran| ran != self.action.arguments_sha256) {
+            return self.ran_otherwise(attempt, reply);
+        }
         if matches!(code, Code::ClaimLapsed | Code::EffectAbsent) {
-            self.action.alarm |= ok && !self.action.is_read();
+            self.action.alarm |= ok != Some(false) && !self.action.is_read();
             return Ok(());
         }
-        if run.accepted || self.action.state.is_final() {
-            let is_repeat = ok == (run.accepted || code == Code::EffectDone);
-            let differs = || Reason::ActionFinal.because("The action's outcome has been settled otherwise.");
-            return is_repeat.then_some(()).ok_or_else(differs);
+        let settled_otherwise = || Reason::ActionFinal.because("The action's outcome has been settled otherwise.");
+        if accepted || self.action.state.is_final() {
+            let is_repeat = ok.is_none_or(|ok| ok == (accepted || code == Code::EffectDone));
+            return is_repeat.then_some(()).ok_or_else(settled_otherwise);
         }
-        (run.next, run.unanswered) = (Next::Answer, false);
-        let (attempt, reply) = (run.attempt, reply.clone());
-        self.answered(attempt, &if ok { Answer::Accepted(reply) } else { Answer::Refused(reply) }, None)
+        if code == Code::EffectMismatch && self.action.alarm {
+            return Err(settled_otherwise());
+        }
+        let answer = match ok {
+            Some(true) => Answer::Accepted(reply.clone()),
+            Some(false) => Answer::Refused(reply.clone()),
+            None if self.action.result.is_some() => return Ok(()),
+            None => {
+                Answer::faulted("it ran and ended in an error, so it may have done part of its work", reply.clone())
+            }
+        };
+        if let Some(run) = &mut self.action.run {
+            (run.next, run.unanswered) = (Next::Answer, false);
+        }
+        self.answered(attempt, &answer, None)
+    }
+
+    fn ran_otherwise(&mut self, attempt: u32, reply: &Reply) -> Progress {
+        if self.action.state.is_final() || (self.action.alarm && self.action.code == Code::EffectMismatch) {
+            self.action.alarm = true;
+            return Ok(());
+        }
+        let reply = Reply { status: None, ..reply.clone() };
+        self.record_answer(attempt, &Answer::faulted("it ran with other arguments than were cleared", reply.clone()));
+        self.action.result = Some(reply);
+        self.raise_alarm(Code::EffectMismatch.as_str());
+        self.doubt(Code::EffectMismatch, "What ran is not what was cleared.")
+    }
+
+    /// It goes into the record while that is open, and else stands beside it.
+    fn raise_alarm(&mut self, code: &str) {
+        if !self.action.alarm && !self.action.sealed {
+            self.record(Kind::Alarm, json!({"code": code}));
+        }
+        self.action.alarm = true;
     }
 
     /// A restart of the gate does not stop its agent, which has the whole of its time.
@@ -71,13 +132,11 @@ impl Machine<'_> {
             self.action.due_at = Some(run.fence_expires_at);
             return Ok(());
         }
+        let silence = Answer::unanswered("its agent sent no report in time");
         if !run.declinable {
-            return self.answered(attempt, &Answer::unanswered("its agent sent no report in time"), None);
+            return self.answered(attempt, &silence, None);
         }
-        self.record(
-            Kind::ToolAnswered,
-            json!({"attempt": attempt, "answer": "unanswered", "why": "no report came, as when a call is declined"}),
-        );
+        self.record_answer(attempt, &silence);
         self.lapse()
     }
 

@@ -37,7 +37,7 @@ impl Machine<'_> {
         self.settle(
             State::Failed,
             Code::ClaimLapsed,
-            "It was cleared and never reported as run, so it counts as declined.",
+            "It was cleared, and no report came. Nobody knows whether it ran.",
         );
         self.seal("unverified", None)
     }

@@ -28,6 +28,7 @@ mod vote;
 use serde_json::{Value, json};
 
 pub use absence::ABSENCE_TIMEOUT;
+pub use claim::{ClaimTerms, Report};
 pub use resolve::Resolution;
 pub use retry::RESEND_HELD;
 pub use signals::{FETCH_TIMEOUT, Fetched};
@@ -43,7 +44,7 @@ use crate::fence::Fence;
 use crate::keys::Keyring;
 use crate::refusal::{Reason, Refusal};
 use crate::state::{Code, State};
-use crate::time::Time;
+use crate::time::{SteadyTime, Time};
 use crate::vote::Ballot;
 
 /// For each source, so that nobody can swell a record or crowd out the refusals of others.
@@ -52,6 +53,7 @@ const MAX_RECORDED_REFUSALS: u32 = 50;
 /// All that a step may know besides its action.
 pub struct World<'a> {
     pub now: Time,
+    pub steady: SteadyTime,
     /// When this node started: a tool gets its full `retry_for` again after an outage of the gate.
     pub booted_at: Time,
     pub nonce: [u8; 16],
@@ -84,12 +86,11 @@ pub enum Command {
     },
     Claim {
         by: Caller,
-        declinable: bool,
+        terms: ClaimTerms,
     },
     Report {
         by: Caller,
-        ok: bool,
-        reply: Reply,
+        report: Report,
     },
     /// Pushed receipts, or why what was sent is none.
     Receipts {
@@ -182,8 +183,8 @@ pub fn step(action: &Action, command: &Command, world: World<'_>) -> Result<Step
         Command::Resume { by, reason } => machine.resume(by, reason)?,
         Command::Receipts { by, receipts } => machine.push_receipts(by, receipts.as_deref())?,
         Command::Fetched { answers } => machine.fetched(answers)?,
-        Command::Claim { by, declinable } => machine.claim(by, *declinable)?,
-        Command::Report { by, ok, reply } => machine.report(by, *ok, reply)?,
+        Command::Claim { by, terms } => machine.claim(by, terms)?,
+        Command::Report { by, report } => machine.report(by, report)?,
         Command::Braked => machine.braked()?,
         Command::Resolve { by, resolution, reason, result } => {
             machine.resolve(by, *resolution, reason, result.as_ref())?

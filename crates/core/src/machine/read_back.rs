@@ -59,6 +59,7 @@ impl Machine<'_> {
             });
             self.record(Kind::Checked, check);
         }
+        let has_a_job = self.action.run.as_ref().is_some_and(|run| run.finding == Some(Finding::Pending));
         match reading.finding {
             Finding::Present => {
                 if !accepted {
@@ -69,12 +70,24 @@ impl Machine<'_> {
             Finding::Mismatch => {
                 self.doubt(Code::EffectMismatch, "Readback found an effect that differs from this action.")
             }
-            Finding::Absent | Finding::Unknown if self.action.state == State::InDoubt => {
+            Finding::Refused => {
+                self.action.result = reading.reply.clone();
+                self.fail(
+                    Code::ToolRefused,
+                    "The tool took the call, and its job ended with no effect. See the result.",
+                )
+            }
+            Finding::Absent | Finding::Unknown | Finding::Pending if self.action.state == State::InDoubt => {
                 self.action.due_at = self.next_poll();
                 Ok(())
             }
-            Finding::Absent | Finding::Unknown if accepted => self.plan_readback(),
-            Finding::Absent | Finding::Unknown => self.plan_resend("readback does not show the effect", None),
+            _ if has_a_job => self.plan_readback("The tool took the call, and its job has not been seen to end."),
+            Finding::Absent | Finding::Unknown | Finding::Pending if accepted => {
+                self.plan_readback("The tool accepted the call, but readback does not show its effect.")
+            }
+            Finding::Absent | Finding::Unknown | Finding::Pending => {
+                self.plan_resend("readback does not show the effect", None)
+            }
         }
     }
 }

@@ -33,17 +33,16 @@ impl Machine<'_> {
     /// The tool may have acted, so the call goes again only where that is harmless.
     pub(super) fn plan_resend(&mut self, why: &str, retry_after: Option<Duration>) -> Progress {
         let Some(at) = self.next_try(Next::Call, retry_after).filter(|at| self.may_resend_at(*at)) else {
-            return self.doubt(Code::EffectUnknown, &format!("The tool did not answer: {why}."));
+            return self.doubt(Code::EffectUnknown, &format!("No clear answer came: {why}."));
         };
         self.action.due_at = Some(at);
         Ok(())
     }
 
-    /// The tool says that it acted, but readback does not show it yet.
-    pub(super) fn plan_readback(&mut self) -> Progress {
+    /// The tool has taken the call, but readback does not show its effect yet. `why` is for when that lasts.
+    pub(super) fn plan_readback(&mut self, why: &str) -> Progress {
         let Some(at) = self.next_try(Next::Readback, None) else {
-            return self
-                .doubt(Code::EffectUnknown, "The tool accepted the call, but readback does not show its effect.");
+            return self.doubt(Code::EffectUnknown, why);
         };
         self.action.due_at = Some(at);
         Ok(())
@@ -68,7 +67,7 @@ impl Machine<'_> {
             if let Some(run) = &mut self.action.run {
                 run.resend_held = !brakes.is_empty();
             }
-            self.doubt(Code::EffectUnknown, &format!("The tool did not answer, and {why}."))?;
+            self.doubt(Code::EffectUnknown, &format!("No clear answer came, and {why}."))?;
         } else {
             self.start_readback()?;
         }
@@ -82,8 +81,15 @@ impl Machine<'_> {
     fn may_resend_at(&self, at: Time) -> bool {
         let until = self.action.run.as_ref().zip(self.terms());
         let until = until.and_then(|(run, terms)| run.resend_until.min(terms.resend_until(run.first_armed_at)));
-        let is_harmless = self.action.is_read() || until.is_some_and(|until| at <= until);
+        let is_harmless = self.action.is_read() || until.is_some_and(|until| at + self.time_set_back() <= until);
         is_harmless && !self.is_by_agent()
+    }
+
+    /// How much longer ago the first attempt was than the clock says.
+    fn time_set_back(&self) -> Duration {
+        let Some(run) = &self.action.run else { return Duration::ZERO };
+        let passed = run.first_armed_steadily.map(|armed| self.world.steady.since(armed)).unwrap_or_default();
+        (run.first_armed_at + passed).since(self.world.now)
     }
 
     /// Nobody knows. A read changes nothing, so it simply fails.

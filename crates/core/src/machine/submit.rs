@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::{Effect, Machine, Step, World};
 use crate::action::Action;
-use crate::books;
+use crate::books::{self, Undelivered};
 use crate::directory::Caller;
 use crate::document::Parent;
 use crate::event::Kind;
@@ -24,14 +24,17 @@ pub struct Submission {
     /// The id of the returned action that it corrects.
     pub replaces: Option<String>,
     pub traceparent: Option<String>,
+    pub tracestate: Option<String>,
     /// For a caller that has no idempotency key, and so can only repeat its call.
     pub unkeyed: Option<Unkeyed>,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Unkeyed {
-    /// An undelivered action that is too old to stand for this call.
-    pub passes_over: Option<String>,
+    /// Undelivered actions that are too old to stand for this call, or for any other.
+    pub outdated: Vec<String>,
+    /// Those of equal calls that were made at the same moment, by clients that still wait.
+    pub twins: Vec<String>,
 }
 
 /// Decides an action that `Action::proposed` made. An error leaves nothing to commit.
@@ -42,10 +45,13 @@ pub fn submit(
     world: World<'_>,
 ) -> Result<Step, Refusal> {
     super::require_rules_in_force(&world.books, world.directory)?;
-    if let Some(unkeyed) = &submission.unkeyed
-        && world.books.get(&books::undelivered(proposed))?.is_some_and(|earlier| unkeyed.passes_over != Some(earlier))
-    {
-        return Err(Reason::Undelivered.because("The same call is already under way. Send it again."));
+    let mut undelivered = Undelivered::default();
+    if let Some(Unkeyed { outdated, twins }) = &submission.unkeyed {
+        undelivered = world.books.get(&books::undelivered(proposed))?.unwrap_or_default();
+        undelivered.0.retain(|id| !outdated.contains(id));
+        if !undelivered.0.iter().all(|id| twins.contains(id)) {
+            return Err(Reason::Undelivered.because("The same call is already under way. Send it again."));
+        }
     }
     let agent = world.directory.agent_of(proposed);
     let wait = submission.expires_in.unwrap_or(Duration::MAX).min(world.directory.max_wait);
@@ -54,6 +60,7 @@ pub fn submit(
         expires_at: world.now + wait,
         predecessor: submission.replaces.clone(),
         traceparent: submission.traceparent.clone(),
+        tracestate: submission.tracestate.clone(),
         ..proposed.clone()
     };
     let mut machine = Machine::open(action, Some(Caller::Agent(proposed.agent.clone())), parent, world);
@@ -72,7 +79,8 @@ pub fn submit(
         && !machine.action.state.is_final()
         && (!proposed.is_read() || machine.action.state.is_paused())
     {
-        machine.world.books.set(books::undelivered(proposed), &proposed.id);
+        undelivered.0.push(proposed.id.clone());
+        machine.world.books.set(books::undelivered(proposed), &undelivered);
         machine.action.attaches_to = Some(proposed.id.clone());
     }
     machine.finish(None)
@@ -90,6 +98,7 @@ pub fn take_over(
         owner: predecessor.owner.clone(),
         attaches_to: predecessor.attaches_to.clone(),
         traceparent: predecessor.traceparent.clone(),
+        tracestate: predecessor.tracestate.clone(),
         predecessor: Some(predecessor.id.clone()),
         expires_at: predecessor.expires_at,
         routes: predecessor.routes.iter().chain(&predecessor.awaited_route).cloned().collect(),

@@ -1,6 +1,5 @@
 use super::{Machine, Progress};
 use crate::action::Next;
-use crate::call::Answer;
 use crate::refusal::Refusal;
 use crate::state::{Code, State};
 
@@ -38,9 +37,7 @@ impl Machine<'_> {
         }
         match self.action.run.as_ref().map(|run| (run.next, run.attempt)) {
             Some((Next::Answer, attempt)) if self.is_by_agent() => self.await_report(attempt),
-            Some((Next::Answer, attempt)) => {
-                self.answered(attempt, &Answer::unanswered("the gate stopped while the tool held the call"), None)
-            }
+            Some((Next::Answer, attempt)) => self.give_up_on(attempt),
             Some((Next::Call, _)) => self.resend(),
             Some((Next::Readback, _)) => self.start_readback(),
             None => {

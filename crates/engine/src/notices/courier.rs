@@ -14,7 +14,7 @@ use super::{Lane, Wording};
 use crate::alarm::LONGEST_SLEEP;
 use crate::{Engine, clock, unavailable};
 
-/// Longer than a sending can take.
+/// It is renewed for as long as a sending takes.
 const LEASE: Duration = Duration::from_secs(20);
 /// Webhooks are not counted: there is one lane for each, and a mail server must not hold them up.
 const MAILS_AT_ONCE: usize = 8;
@@ -88,10 +88,18 @@ impl Engine {
         self.check_current().await?;
         let taken = self.store().take_lane(lane, clock::now(), LEASE, NOTICES_AT_ONCE).await.map_err(unavailable)?;
         let Some(parcel) = taken else { return Ok(()) };
-        let mut delivery = match Lane::parse(lane) {
-            Some(Lane::Mail { topic, person }) => self.send_mail(&parcel, topic, person, wording).await?,
-            Some(Lane::Webhook(name)) => self.send_webhooks(&parcel, name, wording).await,
-            None => Delivery::of_all(&parcel, Duration::ZERO),
+        let mut sending = std::pin::pin!(async {
+            match Lane::parse(lane) {
+                Some(Lane::Mail { topic, person }) => self.send_mail(&parcel, topic, person, wording).await,
+                Some(Lane::Webhook(name)) => Ok(self.send_webhooks(&parcel, name, wording).await),
+                None => Ok(Delivery::of_all(&parcel, Duration::ZERO)),
+            }
+        });
+        let mut delivery = loop {
+            match tokio::time::timeout(LEASE / 4, &mut sending).await {
+                Ok(delivery) => break delivery?,
+                Err(_) => drop(self.store().keep_lane(lane, clock::now() + LEASE).await.map_err(unavailable)),
+            }
         };
         let old = parcel.notices.iter().filter(|(_, notice)| notice.created_at + GIVE_UP_AFTER < clock::now());
         let given_up: Vec<_> = old.map(|(seq, _)| *seq).filter(|_| !delivery.failed.is_empty()).collect();

@@ -11,6 +11,7 @@ use keyturn_core::enrolment::Enrolment;
 use keyturn_core::notice::Topic;
 use keyturn_core::refusal::{Reason, Refusal};
 use keyturn_store::Parcel;
+use keyturn_tools::Undelivered;
 use serde_json::json;
 
 use super::Wording;
@@ -51,11 +52,15 @@ impl Engine {
         };
         let notices: Vec<_> = parcel.notices.iter().map(|(_, notice)| (notice.created_at, &notice.body)).collect();
         let id = format!("{:.32}", Digest::of_json(&json!([parcel.lane, notices])));
-        let sent = async { mailer.send(address, &id, wording.mail(&letter)?).await };
-        if let Err(why) = sent.await {
-            tracing::warn!(person, why, "an email was not sent, and will be tried again");
-            let failed = parcel.notices.iter().map(|(seq, _)| *seq).collect();
-            return Ok(Delivery { done: Vec::new(), failed, pause: backoff(parcel) });
+        let sent = async { mailer.send(address, &id, wording.mail(&letter).map_err(Undelivered::ForGood)?).await };
+        match sent.await {
+            Ok(()) => {}
+            Err(Undelivered::ForGood(why)) => tracing::error!(person, why, "an email was refused, and is given up"),
+            Err(Undelivered::ForNow(setback)) => {
+                tracing::warn!(person, why = setback.why, "an email was not sent, and will be tried again");
+                let failed = parcel.notices.iter().map(|(seq, _)| *seq).collect();
+                return Ok(Delivery { done: Vec::new(), failed, pause: backoff(parcel) });
+            }
         }
         let is_burst = parcel.notices.len() > 1 && clock::now() < parcel.rested_at + LONGEST_PAUSE;
         Ok(Delivery::of_all(

@@ -2,20 +2,23 @@
 
 use std::time::Duration;
 
+use keyturn_config::WebhookFormat;
 use keyturn_core::action::Action;
 use keyturn_core::digest::Digest;
 use keyturn_core::state::{Code, State};
 use keyturn_core::time::Time;
 use keyturn_store::Parcel;
-use keyturn_tools::{Undelivered, post_webhook};
+use keyturn_tools::{Setback, Undelivered};
 use serde::{Deserialize, Serialize};
 
 use super::Wording;
 use super::courier::{Delivery, backoff};
 use crate::{Engine, clock};
 
-/// No post starts later than this, so that the last one ends within the lane's lease.
+/// No post starts later than this, so that a crash repeats few.
 const START_WITHIN: Duration = Duration::from_secs(3);
+/// Slack takes one message a second at each address.
+const SLACKS_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(3600);
 
 /// That an action entered a state.
@@ -51,24 +54,33 @@ impl Announcement {
 impl Engine {
     pub(super) async fn send_webhooks(&self, parcel: &Parcel, name: &str, wording: &dyn Wording) -> Delivery {
         let (active, started_at) = (self.active(), clock::now());
-        let (Some(webhook), Some(secret)) = (active.config.webhooks.get(name), active.secrets.webhooks.get(name))
-        else {
+        let sender = active.secrets.webhooks.get(name).filter(|sender| !sender.is_gone());
+        let (Some(webhook), Some(sender)) = (active.config.webhooks.get(name), sender) else {
             return Delivery::of_all(parcel, Duration::ZERO);
         };
         let mut delivery = Delivery::default();
         for (seq, notice) in parcel.notices.iter().take_while(|_| clock::now() < started_at + START_WITHIN) {
             if let Ok(announcement) = serde_json::from_str::<Announcement>(&notice.body) {
                 let body = wording.webhook(&announcement, webhook.format);
-                let posted =
-                    post_webhook(&webhook.endpoint, secret.as_ref(), &announcement.message_id, body, clock::now());
-                if let Err(Undelivered { why, retry_after }) = posted.await {
-                    tracing::warn!(webhook = name, why, "a webhook was not delivered, and will be tried again");
-                    delivery.failed.push(*seq);
-                    delivery.pause = retry_after.unwrap_or_default().clamp(backoff(parcel), LONGEST_RETRY_AFTER);
-                    break;
+                match sender.post(&announcement.message_id, body, clock::now()).await {
+                    Ok(()) => {}
+                    Err(Undelivered::ForGood(why)) => {
+                        tracing::error!(webhook = name, why, "a webhook is gone, and gets nothing more until a reload");
+                        return Delivery::of_all(parcel, Duration::ZERO);
+                    }
+                    Err(Undelivered::ForNow(Setback { why, retry_after })) => {
+                        tracing::warn!(webhook = name, why, "a webhook was not delivered, and will be tried again");
+                        delivery.failed.push(*seq);
+                        delivery.pause = retry_after.unwrap_or_default().clamp(backoff(parcel), LONGEST_RETRY_AFTER);
+                        break;
+                    }
                 }
             }
             delivery.done.push(*seq);
+            if webhook.format == WebhookFormat::Slack {
+                delivery.pause = SLACKS_PAUSE;
+                break;
+            }
         }
         delivery
     }

@@ -7,6 +7,8 @@ use keyturn_core::action::Action;
 use keyturn_core::digest::Digest;
 
 const MAX_BYTES: usize = 128;
+/// What the standard asks to be passed on at least.
+const MAX_STATE_BYTES: usize = 512;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct TraceParent {
@@ -47,6 +49,14 @@ impl fmt::Display for TraceParent {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "00-{}-{}-{:02x}", hex::encode(self.trace), hex::encode(self.span), u8::from(self.is_sampled))
     }
+}
+
+/// As much of a `tracestate` as fits, in whole entries.
+pub(crate) fn trace_state(text: &str) -> Option<String> {
+    let is_plain = text.bytes().all(|byte| (b' '..=b'~').contains(&byte) || byte == b'\t');
+    let text = Some(text).filter(|_| is_plain)?;
+    let kept = if text.len() <= MAX_STATE_BYTES { text } else { text[..=MAX_STATE_BYTES].rsplit_once(',')?.0 };
+    Some(kept.trim().to_owned()).filter(|kept| !kept.is_empty())
 }
 
 #[cfg(test)]

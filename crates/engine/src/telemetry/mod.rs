@@ -11,7 +11,7 @@ use keyturn_core::action::Action;
 use keyturn_core::call::Reply;
 use keyturn_core::state::State;
 
-pub(crate) use self::context::TraceParent;
+pub(crate) use self::context::{TraceParent, trace_state};
 pub(crate) use self::metrics::{DAMAGED_READS, SHED, STORE_FAILURES};
 use self::spans::{Kind, Span};
 use crate::commit::Work;

@@ -1,11 +1,12 @@
-//! Spans, and their export over OTLP. A collector that is slow or down loses spans, and holds up nothing.
+//! Spans, and their export over OTLP. A collector that stays slow or down loses spans, and holds up nothing.
 
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use keyturn_core::action::Action;
 use keyturn_core::call::Reply;
 use keyturn_core::state::State;
+use keyturn_tools::{Backoff, Credential, Endpoint, Setback};
 use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceRequest;
 use opentelemetry_proto::tonic::common::v1::{AnyValue, ArrayValue, InstrumentationScope, KeyValue, any_value};
 use opentelemetry_proto::tonic::resource::v1::Resource;
@@ -21,6 +22,8 @@ const MAX_QUEUED: usize = 8192;
 const BATCH: usize = 512;
 const GATHER_FOR: Duration = Duration::from_millis(200);
 const EXPORT_TIME: Duration = Duration::from_secs(5);
+/// How long a batch is tried, while newer spans queue up behind it.
+const RETRY_FOR: Duration = Duration::from_secs(60);
 const LAST_EXPORT_TIME: Duration = Duration::from_secs(1);
 
 pub(super) struct Span(otlp::Span);
@@ -42,6 +45,7 @@ impl Span {
     }
 
     pub fn about(mut self, action: &Action, tool: &str) -> Self {
+        self.0.trace_state = action.tracestate.clone().unwrap_or_default();
         self.0.attributes.extend([
             pair("keyturn.action.id", text(&action.id)),
             pair("keyturn.action.digest", text(action.digest)),
@@ -68,9 +72,9 @@ impl Span {
 
     pub fn answered(mut self, outcome: &str, reply: Option<&Reply>) -> Self {
         self.0.attributes.push(pair("keyturn.answer", text(outcome)));
-        self.0
-            .attributes
-            .extend(reply.map(|reply| pair("keyturn.status", any_value::Value::IntValue(reply.status.into()))));
+        self.0.attributes.extend(
+            reply.and_then(|it| it.status).map(|it| pair("keyturn.status", any_value::Value::IntValue(it.into()))),
+        );
         self
     }
 }
@@ -140,11 +144,26 @@ impl Engine {
             };
             let credential = active.credential(active.config.telemetry.credential.as_ref()).map(|it| &**it);
             let body = request(spans, &active.config.directory.deployment).encode_to_vec();
-            match collector.post_protobuf(body, credential, EXPORT_TIME).await? {
-                200..=299 => {}
-                status => return Err(format!("it answered with status {status}")),
-            }
+            export(collector, credential, body).await.map_err(|setback| setback.why)?;
         }
+    }
+}
+
+/// Retries what OTLP says may be retried.
+async fn export(collector: &Endpoint, credential: Option<&Credential>, body: Vec<u8>) -> Result<(), Setback> {
+    let (mut backoff, started) = (Backoff::default(), Instant::now());
+    loop {
+        let setback = match collector.post_protobuf(body.clone(), credential, EXPORT_TIME).await {
+            Ok(response) if response.is_success() => return Ok(()),
+            Ok(response) if matches!(response.status, 429 | 502..=504) => Setback::of_status(&response),
+            Ok(response) => return Err(Setback::of_status(&response)),
+            Err(setback) => setback,
+        };
+        let pause = backoff.after(&setback);
+        if started.elapsed() + pause > RETRY_FOR {
+            return Err(setback);
+        }
+        tokio::time::sleep(pause).await;
     }
 }
 

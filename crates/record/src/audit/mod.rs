@@ -101,7 +101,11 @@ impl<'a> Audit<'a> {
             Some(Kind::VoteLapsed) => self.votes.lapse(read(&payload["person"])?),
             Some(Kind::QuorumMet) => self.recount(payload)?,
             Some(Kind::DispatchStart | Kind::FenceRenewed) => self.fence(payload)?,
-            Some(Kind::ToolAnswered) => self.require_attempt(payload)?,
+            Some(Kind::ToolAnswered) => {
+                // An answer may come after a later attempt was armed.
+                let was_armed = payload["attempt"].as_u64().is_some_and(|it| (1..=self.attempt).contains(&it));
+                require(was_armed, "keyturn.fence_invalid", "it is of no attempt that was armed")?
+            }
             Some(Kind::Checked) => {
                 if payload["kind"] != "absence" {
                     self.require_attempt(payload)?;

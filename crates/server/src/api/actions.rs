@@ -13,7 +13,7 @@ use serde_json::Value;
 
 use utoipa::ToSchema;
 
-use super::extract::{Bearer, Parameters, PathId, idempotency_key, traceparent};
+use super::extract::{Bearer, Parameters, PathId, header_text, idempotency_key};
 use super::view::{self, ActionView};
 use crate::problem::Problem;
 use crate::{App, body};
@@ -57,6 +57,7 @@ struct ActionList<'a> {
     params(
         ("Idempotency-Key" = Option<String>, Header, description = "Required unless the tool's effect is `read`"),
         ("traceparent" = Option<String>, Header, description = "A W3C trace to continue"),
+        ("tracestate" = Option<String>, Header, description = "That trace's state, which the tool gets too"),
         ("wait" = Option<f64>, Query, minimum = 0, description = "10 by default, and 60 at most"),
     ),
     responses(
@@ -73,7 +74,8 @@ pub async fn submit(
 ) -> Result<Response, Problem> {
     let (agent, wait) = (bearer.agent()?, query.wait(10.0)?);
     let mut proposal = Proposal::from_json(body::json(body).await?)?;
-    proposal.submission.traceparent = traceparent(&headers);
+    proposal.submission.traceparent = header_text(&headers, "traceparent");
+    proposal.submission.tracestate = header_text(&headers, "tracestate");
     let submitted = app.engine.submit(agent, idempotency_key(&headers)?.as_deref(), proposal, wait).await?;
     let status = if submitted.is_new { StatusCode::CREATED } else { StatusCode::OK };
     Ok((status, Json(ActionView::new(&submitted.stored, &app)?)).into_response())

@@ -4,6 +4,8 @@ use axum::Json;
 use axum::body::Body;
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
+use keyturn_core::digest::Digest;
+use keyturn_core::machine;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
@@ -19,6 +21,8 @@ struct ClaimTerms {
     /// Somebody may yet decline the call, and then no report comes. It then ends as `claim.lapsed`, and not in doubt.
     #[serde(default)]
     declinable: bool,
+    /// The agent's own name for this claim, which the action then shows as `claim_label`.
+    label: Option<String>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -32,9 +36,14 @@ struct Claimed<'a> {
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct Report {
-    /// `false` says that the tool did nothing.
-    ok: bool,
+    /// `false` says that the tool did nothing, and null that it ran and ended in an error.
+    #[serde(deserialize_with = "Deserialize::deserialize")]
+    #[schema(required)]
+    ok: Option<bool>,
     result: Option<Value>,
+    /// The SHA-256 of the canonical arguments that it ran with. Any but those that were cleared raise an alarm.
+    #[schema(value_type = Option<String>, pattern = "^[0-9a-f]{64}$")]
+    arguments_sha256: Option<Digest>,
 }
 
 /// Claim a cleared action, to run it
@@ -53,8 +62,8 @@ pub async fn claim(
     PathId(id): PathId,
     body: Body,
 ) -> Result<Response, Problem> {
-    let ClaimTerms { declinable } = body::optional(body).await?;
-    let (stored, fence) = app.engine.claim(&caller, &id, declinable).await?;
+    let ClaimTerms { declinable, label } = body::optional(body).await?;
+    let (stored, fence) = app.engine.claim(&caller, &id, machine::ClaimTerms { declinable, label }).await?;
     Ok(Json(Claimed { action: ActionView::new(&stored, &app)?, fence }).into_response())
 }
 
@@ -74,7 +83,7 @@ pub async fn report(
     PathId(id): PathId,
     body: Body,
 ) -> Result<Response, Problem> {
-    let Report { ok, result } = body::typed(body).await?;
-    let stored = app.engine.report(&caller, &id, ok, &result.unwrap_or_default()).await?;
+    let Report { ok, result, arguments_sha256 } = body::with_result(body).await?;
+    let stored = app.engine.report(&caller, &id, ok, &result.unwrap_or_default(), arguments_sha256).await?;
     Ok(Json(ActionView::new(&stored, &app)?).into_response())
 }

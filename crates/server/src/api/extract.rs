@@ -116,6 +116,8 @@ pub fn idempotency_key(headers: &HeaderMap) -> Result<Option<String>, Refusal> {
         .ok_or_else(|| Reason::KeyInvalid.because("Send one Idempotency-Key, as bare text or a quoted string."))
 }
 
-pub fn traceparent(headers: &HeaderMap) -> Option<String> {
-    Some(headers.get("traceparent")?.to_str().ok()?.to_owned())
+/// A header's lines as one list.
+pub fn header_text(headers: &HeaderMap, name: &str) -> Option<String> {
+    let lines: Option<Vec<_>> = headers.get_all(name).iter().map(|value| value.to_str().ok()).collect();
+    lines.filter(|lines| !lines.is_empty()).map(|lines| lines.join(","))
 }

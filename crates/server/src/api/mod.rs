@@ -21,7 +21,7 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 pub use self::commands::{Claim, Justification, read_vote};
-pub use self::extract::{Bearer, Parameters, PathId, traceparent};
+pub use self::extract::{Bearer, Parameters, PathId, header_text};
 use crate::App;
 use crate::problem::ProblemDocument;
 

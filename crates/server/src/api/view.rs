@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use keyturn_core::action::Action;
 use keyturn_core::call::Reply;
 use keyturn_core::canonical;
@@ -9,6 +11,7 @@ use keyturn_core::decision::{ArgumentError, Outcome};
 use keyturn_core::digest::Digest;
 use keyturn_core::directory::Directory;
 use keyturn_core::refusal::{Reason, Refusal};
+use keyturn_core::reply::Content;
 use keyturn_core::state::{Class, Code, State};
 use keyturn_core::time::Time;
 use keyturn_engine::Stored;
@@ -51,6 +54,9 @@ pub struct ActionView<'a> {
     /// The id of the action that took over from this one.
     #[schema(required)]
     successor: Option<&'a str>,
+    /// Present where its agent gave its claim a `label`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    claim_label: Option<&'a str>,
     /// Present while it awaits signals.
     #[serde(skip_serializing_if = "Option::is_none")]
     signals: Option<SignalsView>,
@@ -123,10 +129,21 @@ struct NeedView<'a> {
 #[derive(Serialize, ToSchema)]
 #[schema(as = ToolResult)]
 struct ResultView<'a> {
-    status: u16,
+    /// Null where the tool gave none.
+    #[schema(required)]
+    status: Option<u16>,
     /// JSON where it parses, and else a string.
     #[schema(value_type = Value)]
     body: Option<BodyView<'a>>,
+    /// Present, as `base64`, where the body is no text.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    encoding: Option<&'static str>,
+    /// Present beside `encoding`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    content_type: Option<&'a str>,
+    /// Present where a program that failed wrote both to its output, which is the body, and to its standard error.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    stderr: Option<String>,
     /// True only where readback confirmed the effect.
     verified: bool,
     /// Present where the body was cut.
@@ -173,6 +190,7 @@ impl<'a> ActionView<'a> {
             }),
             result: action.result.as_ref().map(|reply| ResultView::new(reply, stored)),
             successor: action.successor.as_deref(),
+            claim_label: action.run.as_ref().and_then(|run| run.claim_label.as_deref()),
             signals: (action.state == State::AwaitingSignals)
                 .then(|| SignalsView::new(action, &app.engine.config().directory)),
             alarm: action.alarm,
@@ -207,12 +225,28 @@ pub fn document(bytes: &[u8]) -> Result<Value, Refusal> {
 
 impl<'a> ResultView<'a> {
     fn new(reply: &'a Reply, stored: &Stored) -> Self {
-        // A raw value lets through what many readers choke on, such as half of a surrogate pair.
-        let is_json = !reply.truncated && serde_json::from_slice::<Value>(&reply.body).is_ok();
-        let json = serde_json::from_slice(&reply.body).ok().filter(|_| is_json);
-        let body = json.map_or_else(|| BodyView::Text(String::from_utf8_lossy(&reply.body)), BodyView::Json);
-        let body = stored.erased_at.is_none().then_some(body);
-        Self { status: reply.status, body, verified: stored.action.verified, truncated: reply.truncated }
+        let (body, content_type) = match reply.content() {
+            _ if stored.erased_at.is_some() => (None, None),
+            Content::Binary { media_type, bytes } => {
+                (Some(BodyView::Text(STANDARD.encode(bytes).into())), Some(media_type))
+            }
+            Content::Text(text) => {
+                // A raw value lets through what many readers choke on, such as half of a surrogate pair.
+                let json = serde_json::from_str::<Value>(text).ok().and_then(|_| serde_json::from_str(text).ok());
+                // What is left of a number that was cut would pass for the whole.
+                let json = json.filter(|_| !reply.truncated || text.starts_with('{'));
+                (Some(json.map_or(BodyView::Text(text.into()), BodyView::Json)), None)
+            }
+        };
+        Self {
+            status: reply.status,
+            body,
+            encoding: content_type.map(|_| "base64"),
+            content_type,
+            stderr: reply.errors().filter(|_| stored.erased_at.is_none()),
+            verified: stored.action.verified,
+            truncated: reply.truncated,
+        }
     }
 }
 

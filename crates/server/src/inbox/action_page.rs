@@ -10,8 +10,10 @@ use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
 use keyturn_core::directory::Caller;
 use keyturn_core::refusal::Refusal;
+use keyturn_core::reply::Content;
 use keyturn_core::time::Time;
 use keyturn_engine::{Balance, Filter, Tab};
+use keyturn_tools::Executor;
 use serde_json::{Value, json};
 
 use super::arguments::{Change, changes};
@@ -43,7 +45,16 @@ struct ActionPage<'a> {
 impl ActionPage<'_> {
     fn result(&self) -> Option<Folded> {
         let reply = self.dossier.action.result.as_ref().filter(|_| self.dossier.stored.erased_at.is_none());
-        reply.map(|reply| Folded::new(&String::from_utf8_lossy(&reply.body)))
+        let output = match reply?.content() {
+            Content::Text(text) => text.to_owned(),
+            Content::Binary { media_type, bytes } => format!("[{} bytes of {media_type}]", bytes.len()),
+        };
+        let errors = reply?.errors().map(|errors| format!("\nStandard error:\n{errors}"));
+        Some(Folded::new(&(output + &errors.unwrap_or_default())))
+    }
+
+    fn is_by_agent(&self) -> bool {
+        self.dossier.document.operation.as_deref() == Some(Executor::Agent.operation())
     }
 
     fn timeline(&self) -> Vec<(Time, Verbatim)> {

@@ -8,7 +8,7 @@ use keyturn_config::WAIT_TOOL;
 use keyturn_core::directory::Caller;
 use keyturn_core::machine::Unkeyed;
 use keyturn_core::refusal::{Reason, Refusal};
-use keyturn_engine::{Proposal, Stored};
+use keyturn_engine::{Delivery, Proposal, Stored, clock};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CancelTaskParams, CreateTaskResult, GetTaskParams, GetTaskResult,
     Implementation, ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig,
@@ -17,13 +17,16 @@ use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde_json::{Value, json};
 use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
 
 use super::{outcome, tools};
 use crate::App;
-use crate::api::traceparent;
+use crate::api::header_text;
 
 /// Well inside the 60 s after which most clients give up.
 const ANSWER_WITHIN: Duration = Duration::from_secs(40);
+/// A repeat gives way for this long, so that a first caller who still waits is the one that the result is for.
+const FIRST_CALLERS_LEAD: Duration = Duration::from_millis(200);
 const INSTRUCTIONS: &str = "These tools are behind a gate. A call may be refused, or paused until people approve it. \
     Its answer says what to do next.";
 
@@ -36,12 +39,13 @@ pub struct Door(pub App);
 pub struct Visit {
     caller: Caller,
     arguments: Value,
+    given_up: CancellationToken,
     pub answered_with: OnceLock<Arc<Stored>>,
 }
 
 impl Visit {
-    pub fn new(caller: Caller, arguments: Option<Value>) -> Self {
-        Self { caller, arguments: arguments.unwrap_or_else(|| json!({})), answered_with: OnceLock::new() }
+    pub fn new(caller: Caller, arguments: Option<Value>, given_up: CancellationToken) -> Self {
+        Self { caller, arguments: arguments.unwrap_or_else(|| json!({})), given_up, answered_with: OnceLock::new() }
     }
 
     fn of(context: &Context) -> Result<(&Self, &Parts), ErrorData> {
@@ -49,6 +53,12 @@ impl Visit {
             context.extensions.get::<Parts>().and_then(|head| Some((&**head.extensions.get::<Arc<Self>>()?, head)));
         found.ok_or_else(|| ErrorData::internal_error("The request has no caller.", None))
     }
+}
+
+enum Called {
+    Own(Arc<Stored>),
+    /// The result of an equal call, whose own caller has been given it.
+    Shared(Arc<Stored>),
 }
 
 impl Door {
@@ -60,7 +70,7 @@ impl Door {
         head: &Parts,
         context: &Context,
         can_poll: bool,
-    ) -> Result<Arc<Stored>, Refusal> {
+    ) -> Result<Called, Refusal> {
         let (engine, config, deadline) = (&self.0.engine, self.0.engine.config(), Instant::now() + ANSWER_WITHIN);
         let tool = tools::named(&config, name);
         if config.tools.get(tool).is_some_and(|tool| tool.terms.by_agent) {
@@ -75,13 +85,28 @@ impl Door {
         let mut proposal = Proposal::from_json(body)?;
         let key = context.meta.get("keyturn/idempotencyKey").map(keyturn_core::canonical::text_of);
         proposal.submission.unkeyed = key.is_none().then(Unkeyed::default);
-        proposal.submission.traceparent =
-            meta("traceparent").and_then(|it| Some(it.as_str()?.to_owned())).or_else(|| traceparent(&head.headers));
+        proposal.given_up = key.is_none().then(|| visit.given_up.clone());
+        let is_traced_in_meta = meta("traceparent").is_some();
+        let trace = |name| {
+            if is_traced_in_meta { meta(name)?.as_str().map(str::to_owned) } else { header_text(&head.headers, name) }
+        };
+        (proposal.submission.traceparent, proposal.submission.tracestate) = (trace("traceparent"), trace("tracestate"));
         let submitted = engine.submit(&visit.caller, key.as_deref(), proposal, ANSWER_WITHIN).await?;
         if submitted.is_new || (can_poll && submitted.stored.action.state.is_paused()) {
-            return Ok(submitted.stored);
+            return Ok(Called::Own(submitted.stored));
         }
-        engine.await_rest(&visit.caller, &submitted.stored.action.id, deadline - Instant::now(), true).await
+        let stored =
+            engine.await_rest(&visit.caller, &submitted.stored.action.id, deadline - Instant::now(), true).await?;
+        let Some(delivery) = Delivery::of(&stored.action) else { return Ok(Called::Own(stored)) };
+        tokio::time::sleep(FIRST_CALLERS_LEAD.saturating_sub(clock::now().since(stored.action.updated_at))).await;
+        if visit.given_up.is_cancelled() {
+            return Ok(Called::Own(stored));
+        }
+        let is_first = engine.deliver_to_repeat(delivery.clone()).await?;
+        if is_first && visit.given_up.is_cancelled() {
+            engine.take_back(delivery).await?;
+        }
+        Ok(if is_first { Called::Own(stored) } else { Called::Shared(stored) })
     }
 
     async fn wait(&self, visit: &Visit) -> Result<Arc<Stored>, Refusal> {
@@ -116,15 +141,16 @@ impl ServerHandler for Door {
         let is_wait = request.name == WAIT_TOOL;
         let can_poll = !is_wait && context.client_capabilities().is_some_and(|it| it.supports_tasks());
         let stored = if is_wait {
-            self.wait(visit).await
+            self.wait(visit).await.map(Called::Own)
         } else {
             self.call(&request.name, visit, head, &context, can_poll).await
         };
         Ok(match stored {
-            Ok(stored) if can_poll && !stored.action.is_at_rest() => {
+            Ok(Called::Own(stored)) if can_poll && !stored.action.is_at_rest() => {
                 CallToolResponse::Task(CreateTaskResult::new(outcome::working(&stored.action.id, &stored.action)))
             }
-            Ok(stored) => outcome::result(visit.answered_with.get_or_init(|| stored), &self.0).into(),
+            Ok(Called::Shared(stored)) => outcome::shared(&stored, &self.0).into(),
+            Ok(Called::Own(stored)) => outcome::result(visit.answered_with.get_or_init(|| stored), &self.0).into(),
             Err(refusal) => outcome::refusal(&refusal).into(),
         })
     }

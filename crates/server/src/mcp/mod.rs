@@ -15,13 +15,14 @@ use axum::http::header::CONTENT_LENGTH;
 use axum::response::{IntoResponse, Response};
 use axum::routing::any;
 use keyturn_config::PublicUrl;
+use keyturn_engine::Delivery;
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::streamable_http_server::{StreamableHttpServerConfig, StreamableHttpService};
 
 use self::door::{Door, Visit};
 use self::message::Message;
 use self::pending::Pending;
-use crate::api::Bearer;
+use crate::api::{Bearer, header_text};
 use crate::problem::Problem;
 use crate::{App, body};
 
@@ -59,17 +60,26 @@ impl Endpoint {
     async fn answer(&self, app: &App, bearer: &Bearer, request: Request) -> Result<Response, Problem> {
         let (caller, (mut head, body)) = (bearer.agent()?, request.into_parts());
         let Message { envelope, arguments } = Message::read(&body::bytes(body).await?);
-        if envelope["method"] == "notifications/cancelled" {
-            self.pending.cancel(caller, &envelope["params"]["requestId"]);
+        let client = format!("{caller} {}", header_text(&head.headers, "keyturn-client").unwrap_or_default());
+        if envelope["method"] == "notifications/cancelled"
+            && let Some(crossed) = self.pending.cancel(&client, &envelope["params"]["requestId"])
+        {
+            app.engine.take_back(crossed).await?;
         }
-        let request = self.pending.enter(caller, &envelope["id"]);
-        let visit = Arc::new(Visit::new(caller.clone(), arguments));
+        let request = self.pending.enter(&client, &envelope["id"]);
+        let visit = Arc::new(Visit::new(caller.clone(), arguments, request.given_up.clone()));
         head.extensions.insert(visit.clone());
         head.headers.remove(CONTENT_LENGTH);
         let response = self.service.handle(Request::from_parts(head, Body::from(envelope.to_string()))).await;
         // A client that has hung up never gets here, since its request has been dropped.
-        if let Some(stored) = visit.answered_with.get().filter(|_| !request.is_cancelled()) {
-            app.engine.deliver(&stored.action).await;
+        let delivery = visit.answered_with.get().and_then(|stored| Delivery::of(&stored.action));
+        let (delivery, given_up) = (delivery.filter(|_| !request.given_up.is_cancelled()), request.given_up.clone());
+        if let Some(delivery) = delivery.clone() {
+            app.engine.deliver(delivery).await;
+        }
+        request.answer(delivery.clone());
+        if let Some(delivery) = delivery.filter(|_| given_up.is_cancelled()) {
+            app.engine.take_back(delivery).await?;
         }
         Ok(response.into_response())
     }

@@ -1,12 +1,17 @@
 //! An action as a model gets it: a tool's result, or a task.
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use keyturn_config::WAIT_TOOL;
 use keyturn_core::action::Action;
 use keyturn_core::refusal::Refusal;
+use keyturn_core::reply::{Content, Reply};
 use keyturn_core::state::State;
 use keyturn_engine::Stored;
 use keyturn_tools::Executor;
-use rmcp::model::{CallToolResult, ContentBlock, DetailedTask, MetaObject, Task, TaskPayload, TaskStatus};
+use rmcp::model::{
+    CallToolResult, ContentBlock, DetailedTask, MetaObject, ResourceContents, Task, TaskPayload, TaskStatus,
+};
 use serde_json::json;
 
 use crate::{App, action_url};
@@ -23,15 +28,12 @@ pub fn result(stored: &Stored, app: &App) -> CallToolResult {
     let upstreams = reply
         .filter(|_| is_imported && !is_from_readback)
         .and_then(|reply| serde_json::from_slice::<CallToolResult>(&reply.body).ok());
-    let cut = |is_cut| if is_cut { "\n[The answer was cut at 1 MiB.]" } else { "" };
-    let body = reply
-        .filter(|reply| !reply.body.is_empty())
-        .map(|reply| ContentBlock::text(format!("{}{}", String::from_utf8_lossy(&reply.body), cut(reply.truncated))));
+    let body = reply.map(|reply| blocks(reply, &action.id)).filter(|blocks| !blocks.is_empty());
     let mut result = match (action.state, upstreams, body) {
         (State::Succeeded, Some(upstreams), _) => upstreams,
-        (State::Succeeded, None, Some(body)) => CallToolResult::success(vec![body]),
+        (State::Succeeded, None, Some(body)) => CallToolResult::success(body),
         (_, upstreams, body) => {
-            let said = upstreams.map_or_else(|| body.into_iter().collect(), |it| it.content);
+            let said = upstreams.map_or_else(|| body.unwrap_or_default(), |it| it.content);
             let mut result =
                 CallToolResult::success([ContentBlock::text(explain(action))].into_iter().chain(said).collect());
             result.is_error = Some(action.is_at_rest() && action.state != State::Succeeded);
@@ -45,6 +47,45 @@ pub fn result(stored: &Stored, app: &App) -> CallToolResult {
     meta.insert("keyturn/action".to_owned(), brief);
     result.meta = Some(meta);
     result
+}
+
+/// For a caller whose call the gate could not tell from the retry of another, whose caller has had this result too.
+pub fn shared(stored: &Stored, app: &App) -> CallToolResult {
+    let note = format!(
+        "This call was not sent. An equal call was under way, and the gate cannot tell whether this is its retry. What \
+         follows is the result of that call, action {}. If you meant a second call, make it again now.",
+        stored.action.id
+    );
+    let mut result = result(stored, app);
+    result.content.insert(0, ContentBlock::text(note));
+    result.structured_content = None;
+    if let Some(brief) = result.meta.as_mut().and_then(|meta| meta.get_mut("keyturn/action")) {
+        brief["shared"] = true.into();
+    }
+    result
+}
+
+/// The answer of a tool that is no MCP server.
+fn blocks(reply: &Reply, id: &str) -> Vec<ContentBlock> {
+    let cut = if reply.truncated { "\n[The answer was cut at 1 MiB.]" } else { "" };
+    let output = match reply.content() {
+        Content::Text("") => None,
+        Content::Text(text) => Some(ContentBlock::text(format!("{text}{cut}"))),
+        Content::Binary { media_type, .. } if reply.truncated => Some(ContentBlock::text(format!(
+            "[The answer was {media_type}, and is left out since it was cut at 1 MiB.]"
+        ))),
+        Content::Binary { media_type, bytes } => Some(match (media_type.split('/').next(), STANDARD.encode(bytes)) {
+            (Some("image"), data) => ContentBlock::image(data, media_type),
+            (Some("audio"), data) => ContentBlock::audio(data, media_type),
+            (_, data) => ContentBlock::resource(
+                ResourceContents::blob(data, format!("keyturn:result/{id}")).with_mime_type(media_type),
+            ),
+        }),
+    };
+    output
+        .into_iter()
+        .chain(reply.errors().map(|errors| ContentBlock::text(format!("Standard error:\n{errors}"))))
+        .collect()
 }
 
 fn explain(action: &Action) -> String {

@@ -18,7 +18,8 @@ pub fn named<'a>(config: &'a Config, name: &'a str) -> &'a str {
     if config.tools.contains_key(name) {
         return name;
     }
-    config.tools.keys().find(|own| own.len() == name.len() && mcp_name(own) == name).map_or(name, String::as_str)
+    let served = mcp_name(name);
+    config.tools.keys().find(|own| mcp_name(own) == served).map_or(name, String::as_str)
 }
 
 fn wait() -> Tool {
@@ -31,6 +32,10 @@ fn wait() -> Tool {
 fn describe(name: String, description: Option<String>, schema: &Value, effect: EffectClass) -> Tool {
     let mut schema = schema.as_object().cloned().unwrap_or_default();
     schema.insert("type".to_owned(), "object".into());
+    // Some model APIs refuse a schema without it.
+    if !schema.get("properties").is_some_and(Value::is_object) {
+        schema.insert("properties".to_owned(), json!({}));
+    }
     let hints =
         ToolAnnotations::new().read_only(effect == EffectClass::Read).destructive(effect == EffectClass::Irreversible);
     Tool::new_with_raw(name, description.map(Into::into), schema).with_annotations(hints)

@@ -1,6 +1,15 @@
 //! Tools that are imported from an MCP server.
+//!
+//! The gate has a client of its own, since it must know of each failure whether the tool can have run, and must keep
+//! a result that a strict reader would drop.
 
-mod connection;
+mod message;
+mod pin;
+mod remote;
+mod result;
+mod routing;
+mod session;
+mod stdio;
 mod upstream;
 
 use std::sync::Arc;
@@ -8,122 +17,110 @@ use std::time::Duration;
 
 use keyturn_core::call::{Answer, Reply};
 use keyturn_core::canonical;
-use rmcp::ServiceError;
-use rmcp::model::{CallToolRequestParams, CallToolResponse, ErrorCode, RequestMetaObject};
-use rmcp::transport::streamable_http_client::StreamableHttpError;
+use memchr::memmem;
 use serde_json::{Value, json};
 use tokio::time::{Instant, timeout_at};
 
-pub use self::connection::Address;
-use self::connection::Connection;
-pub use self::upstream::{Pin, Upstream};
-use crate::command::reply;
+use self::message::{INVALID_PARAMS, METHOD_NOT_FOUND, Outcome};
+pub use self::pin::Pin;
+pub use self::session::Address;
+pub use self::upstream::Upstream;
+use crate::credential::Token;
 use crate::executor::{Call, Permit};
-use crate::transport::root_cause;
+use crate::setback::Setback;
 
-/// MCP has no statuses, so these stand in for a result and an error.
-const DONE: u16 = 200;
-const ERROR: u16 = 422;
+/// A request that the server could not parse or route, or whose version or headers it does not take.
+const NEVER_RUN: [i64; 4] = [-32700, METHOD_NOT_FOUND, -32020, -32022];
+/// How the official SDKs begin the error that they make of a result which the tool has already given.
+const MALFORMED_RESULT: [&str; 2] = ["Output validation error", "Invalid tools/call result"];
 
 pub struct McpTool {
     pub upstream: Arc<Upstream>,
-    /// As the upstream knows it.
+    /// As it is pinned.
     pub name: String,
     /// An error means that nothing happened.
     pub clean_errors: bool,
+    pub is_read: bool,
 }
 
 impl McpTool {
     pub(crate) const OPERATION: &str = "tools/call";
 
     pub(crate) fn target(&self) -> String {
-        format!("mcp:{}/{}", self.upstream.name, self.name)
+        format!("mcp:{}/{}", self.upstream.name, self.own_name())
     }
 
-    /// As of the last look at the upstream.
-    pub fn differs_from_pin(&self) -> bool {
-        self.upstream.has_drifted(&self.name)
+    fn own_name(&self) -> &str {
+        self.upstream.pins.get(&self.name).and_then(|pin| pin.name.as_deref()).unwrap_or(&self.name)
+    }
+
+    /// As of the tenant's last look at the upstream.
+    pub fn differs_from_pin(&self, tenant: &str) -> bool {
+        self.upstream.has_drifted(tenant, &self.name)
     }
 
     pub(crate) async fn send(&self, permit: Permit<'_>, call: Call<'_>, timeout: Duration) -> Answer {
         let deadline = Instant::now() + timeout;
-        let connection = match timeout_at(deadline, self.upstream.checked(call.credential.cloned())).await {
-            Ok(Ok(connection)) if Instant::now() < deadline => connection,
-            Ok(Err(why)) => return Answer::not_taken(why),
+        let ready = async {
+            let session = self.upstream.checked(call.tenant, call.credential.cloned()).await?;
+            Ok::<_, Setback>((session, upstream::token(call.credential).await?))
+        };
+        let (session, token) = match timeout_at(deadline, ready).await {
+            Ok(Ok(ready)) if Instant::now() < deadline => ready,
+            Ok(Err(setback)) => return setback.into(),
             _ => return Answer::not_taken("its server was not ready in time"),
         };
-        if self.differs_from_pin() {
+        let Some(pin) = self.upstream.pins.get(&self.name).filter(|_| !self.differs_from_pin(call.tenant)) else {
             return Answer::Changed;
-        }
-        let answered = timeout_at(deadline, connection.peer().call_tool_once(self.parameters(permit, call))).await;
-        let answer = match answered {
-            Ok(Ok(CallToolResponse::Complete(mut result))) => {
-                (result.result_type, result.meta) = (None, None);
-                let is_error = result.is_error == Some(true);
-                let reply = connection.reply(if is_error { ERROR } else { DONE }, &json!(result));
-                return if is_error { self.error(reply, false) } else { Answer::Accepted(reply) };
-            }
-            Ok(Ok(_)) => return Answer::unanswered("its server wants input or a task, which the gate does not offer"),
-            Ok(Err(ServiceError::McpError(error))) => {
-                let was_not_run = [ErrorCode::INVALID_PARAMS, ErrorCode::METHOD_NOT_FOUND].contains(&error.code);
-                let result = json!({"isError": true, "content": [{"type": "text", "text": error.message}]});
-                return self.error(connection.reply(ERROR, &result), was_not_run);
-            }
-            Ok(Err(error)) => lost(&error),
-            Err(_) => Answer::unanswered("it timed out"),
         };
-        self.upstream.retire(&connection);
+        let parameters = self.parameters(permit, call);
+        let answer = match session.request(Self::OPERATION, parameters, &pin.schema, token.as_deref(), deadline).await {
+            Ok(outcome) => return self.classify(outcome, token.as_deref()),
+            Err(answer) => answer,
+        };
+        match (&answer, call.credential.zip(token.as_ref())) {
+            (Answer::Refused(Reply { status: Some(401), .. }), Some((credential, token)))
+                if credential.renew(token).await =>
+            {
+                return Answer::not_taken("it turned its token down");
+            }
+            (Answer::NotTaken { retry_after: Some(_), .. } | Answer::Faulted { retry_after: Some(_), .. }, _) => {
+                self.upstream.keep_away(call.tenant, answer.clone().into());
+            }
+            _ => {}
+        }
         answer
     }
 
-    fn parameters(&self, permit: Permit<'_>, call: Call<'_>) -> CallToolRequestParams {
-        let mut meta = RequestMetaObject::default();
-        if let Some(text) = call.traceparent {
-            meta.insert("traceparent".to_owned(), text.into());
-        }
+    fn parameters(&self, permit: Permit<'_>, call: Call<'_>) -> Value {
+        let mut meta: Value = call.trace.fields().collect();
         if let Some((fence, gate_key)) = permit {
             let token =
                 fence.sign(gate_key, Self::OPERATION, &self.target(), canonical::to_string(call.arguments).as_bytes());
-            meta.insert("keyturn/fence".to_owned(), token.into());
-            meta.insert("keyturn/idempotencyKey".to_owned(), call.action_id.into());
+            meta["keyturn/fence"] = token.into();
+            meta["keyturn/idempotencyKey"] = call.action_id.into();
         }
-        let mut parameters = CallToolRequestParams::new(self.name.clone());
-        (parameters.arguments, parameters.meta) = (call.arguments.as_object().cloned(), Some(meta));
+        let mut parameters = json!({"name": self.own_name(), "_meta": meta});
+        parameters["arguments"] = call.arguments.clone();
         parameters
     }
 
-    fn error(&self, reply: Reply, was_not_run: bool) -> Answer {
-        if self.clean_errors || was_not_run {
-            Answer::Refused(reply)
-        } else {
-            Answer::Faulted { why: "it reported an error".to_owned(), reply }
+    /// `clean_errors` speaks for the tool's own errors. It cannot speak for those that its SDK adds after it has run.
+    fn classify(&self, outcome: Outcome, token: Option<&Token>) -> Answer {
+        let (reply, code) = match outcome.map(|result| result::read(&result, token)) {
+            Ok(Ok(result)) if !result.is_error => return Answer::Accepted(result.reply),
+            Ok(Ok(result)) => (result.reply, None),
+            Ok(Err(why)) => return Answer::unanswered(why),
+            Err(error) => (result::of_error(None, Some(error.code), &error.message, token), Some(error.code)),
+        };
+        let may_follow_its_work = code == Some(INVALID_PARAMS)
+            || MALFORMED_RESULT.iter().any(|words| memmem::find(&reply.body, words.as_bytes()).is_some());
+        if self.is_read
+            || code.is_some_and(|code| NEVER_RUN.contains(&code))
+            || (self.clean_errors && !may_follow_its_work)
+        {
+            return Answer::Refused(reply);
         }
-    }
-}
-
-impl Connection {
-    fn reply(&self, status: u16, result: &Value) -> Reply {
-        let body = self.token.iter().fold(result.to_string().into(), |body, token| token.redact(body));
-        reply(status, body.into())
-    }
-}
-
-/// The server's own words are left out, since they would go into the record.
-fn lost(error: &ServiceError) -> Answer {
-    let over_http = match error {
-        ServiceError::TransportSend(sending) => sending.error.downcast_ref::<StreamableHttpError<reqwest::Error>>(),
-        _ => None,
-    };
-    match (error, over_http) {
-        (_, Some(StreamableHttpError::Client(error))) if error.is_connect() => Answer::not_taken(root_cause(error)),
-        (_, Some(StreamableHttpError::AuthRequired(_))) => Answer::not_taken("its server turned the credential down"),
-        (_, Some(StreamableHttpError::HttpStatus(error))) if error.status == 429 => {
-            Answer::not_taken("it answered with status 429")
-        }
-        (ServiceError::ResponseTooLarge { .. }, _) | (_, Some(StreamableHttpError::ResponseBodyTooLarge { .. })) => {
-            Answer::unanswered("its answer was larger than 16 MiB")
-        }
-        (ServiceError::TransportClosed, _) => Answer::unanswered("its server ended while it held the call"),
-        _ => Answer::unanswered("its server gave no answer that is MCP"),
+        Answer::faulted("it reported an error", reply)
     }
 }

@@ -1,139 +1,123 @@
 //! An MCP server: started when it is needed, and compared with its pins before it is called.
+//! A session may hold state, so each tenant has its own.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::process::Stdio;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use keyturn_core::canonical;
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use futures_util::future::join_all;
+use keyturn_core::call::Answer;
 
-use super::connection::{Address, Connection};
+use super::pin::Pin;
+use super::session::{Address, Session};
 use crate::credential::{Credential, Token};
+use crate::setback::{Backoff, Setback};
 
 /// A server need not say that it has changed, so its list is believed for no longer than this.
 const LIST_LIFE: Duration = Duration::from_secs(1);
-
-/// All of a tool that reaches a model, or shapes a call.
-#[derive(Clone, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Pin {
-    pub description: Option<String>,
-    pub schema: Value,
-}
-
-impl From<rmcp::model::Tool> for Pin {
-    fn from(tool: rmcp::model::Tool) -> Self {
-        Self { schema: tool.schema_as_json_value(), description: tool.description.map(Into::into) }
-    }
-}
-
-impl PartialEq for Pin {
-    fn eq(&self, other: &Self) -> bool {
-        canonical::equal(&json!(self), &json!(other))
-    }
-}
 
 pub struct Upstream {
     pub name: String,
     pub credential: Option<String>,
     pub pins: BTreeMap<String, Pin>,
     address: Address,
-    /// Held while it is started or listed.
+    tenants: Mutex<HashMap<String, Arc<Tenancy>>>,
+}
+
+#[derive(Default)]
+struct Tenancy {
+    /// Held while the server is started or listed.
     checking: tokio::sync::Mutex<()>,
     known: Mutex<Known>,
 }
 
 #[derive(Default)]
 struct Known {
-    /// With the time of its last listing.
-    connection: Option<(Arc<Connection>, Instant)>,
+    session: Option<Arc<Session>>,
+    listed_at: Option<Instant>,
     drifted: BTreeSet<String>,
+    backoff: Backoff,
 }
 
 impl Upstream {
     /// It starts nothing.
     pub fn new(name: &str, address: Address, credential: Option<String>, pins: BTreeMap<String, Pin>) -> Self {
-        Self { name: name.to_owned(), credential, pins, address, checking: Default::default(), known: Mutex::default() }
+        Self { name: name.to_owned(), credential, pins, address, tenants: Mutex::default() }
     }
 
     /// What the server offers now, from a session of its own that shows its errors.
-    pub async fn survey(&self, credential: Option<&Arc<Credential>>) -> Result<BTreeMap<String, Pin>, String> {
-        Connection::open(&self.address, token(credential).await?, Stdio::inherit).await?.list().await
+    pub async fn survey(&self, credential: Option<&Arc<Credential>>) -> Result<BTreeMap<String, Pin>, Setback> {
+        let token = token(credential).await?;
+        let session = Session::open(&self.address, token.as_deref(), Stdio::inherit()).await?;
+        let listed = session.list(token.as_deref()).await;
+        session.close(token.as_deref()).await;
+        Ok(listed?)
     }
 
     /// Starts it, or lists it again, unless that has just been done.
-    pub async fn check(self: &Arc<Self>, credential: Option<Arc<Credential>>) -> Result<(), String> {
-        self.checked(credential).await.map(drop)
+    pub async fn check(self: &Arc<Self>, tenant: &str, credential: Option<Arc<Credential>>) -> Result<(), Setback> {
+        self.checked(tenant, credential).await.map(drop)
     }
 
-    pub(super) fn has_drifted(&self, tool: &str) -> bool {
-        self.known().drifted.contains(tool)
+    /// Ends every session, and returns once their programs have ended.
+    pub async fn stop(&self, credential: Option<&Arc<Credential>>) {
+        let sessions: Vec<_> = lock(&self.tenants).values().filter_map(|it| lock(&it.known).session.take()).collect();
+        if !sessions.is_empty() {
+            let token = token(credential).await.ok().flatten();
+            join_all(sessions.iter().map(|session| session.close(token.as_deref()))).await;
+        }
+    }
+
+    pub(super) fn has_drifted(&self, tenant: &str, tool: &str) -> bool {
+        lock(&self.tenancy(tenant).known).drifted.contains(tool)
+    }
+
+    /// The server has asked for a pause, which holds for the tenant's other calls too.
+    pub(super) fn keep_away(&self, tenant: &str, setback: Setback) {
+        lock(&self.tenancy(tenant).known).backoff.after(&setback);
     }
 
     /// It goes on in a task of its own, so that a slow start outlasts the call that asked for it.
     pub(super) async fn checked(
         self: &Arc<Self>,
+        tenant: &str,
         credential: Option<Arc<Credential>>,
-    ) -> Result<Arc<Connection>, String> {
-        if let Some(connection) = self.fresh() {
-            return Ok(connection);
+    ) -> Result<Arc<Session>, Setback> {
+        let tenancy = self.tenancy(tenant);
+        if let Some(session) = tenancy.fresh()? {
+            return Ok(session);
         }
         let upstream = self.clone();
         let (answer, answered) = tokio::sync::oneshot::channel();
         tokio::spawn(async move {
-            let _alone = upstream.checking.lock().await;
+            let _alone = tenancy.checking.lock().await;
             if !answer.is_closed() {
-                let _ = answer.send(upstream.refresh(credential).await);
+                let _ = answer.send(upstream.refresh(&tenancy, credential).await);
             }
         });
-        answered.await.map_err(|_| "the gate is stopping")?
+        answered.await.map_err(|_| Setback::new("the gate is stopping"))?
     }
 
-    /// The next call gets a new session. This one ends, process and all, with the last call that it holds.
-    pub(super) fn retire(&self, connection: &Arc<Connection>) {
-        self.known().connection.take_if(|(current, _)| Arc::ptr_eq(current, connection));
+    fn tenancy(&self, tenant: &str) -> Arc<Tenancy> {
+        lock(&self.tenants).entry(tenant.to_owned()).or_default().clone()
     }
 
-    fn fresh(&self) -> Option<Arc<Connection>> {
-        let (connection, listed_at) = self.known().connection.clone()?;
-        (listed_at.elapsed() < LIST_LIFE && !connection.has_news() && !connection.peer().is_transport_closed())
-            .then_some(connection)
-    }
-
-    async fn refresh(&self, credential: Option<Arc<Credential>>) -> Result<Arc<Connection>, String> {
-        if let Some(connection) = self.fresh() {
-            return Ok(connection);
+    async fn refresh(&self, tenancy: &Tenancy, credential: Option<Arc<Credential>>) -> Result<Arc<Session>, Setback> {
+        if let Some(session) = tenancy.fresh()? {
+            return Ok(session);
         }
         let token = token(credential.as_ref()).await?;
-        let has_this_token =
-            |it: &Arc<Connection>| it.token.as_ref().map(Arc::as_ptr) == token.as_ref().map(Arc::as_ptr);
-        let kept = self.known().connection.take().map(|(connection, _)| connection).filter(has_this_token);
-        if let Some(connection) = kept
-            && let Ok(listed) = connection.list().await
+        let listed = self.list(tenancy, token.as_deref()).await;
+        if let (Err(Answer::Refused(reply)), Some(credential), Some(token)) = (&listed, &credential, &token)
+            && reply.status == Some(401)
         {
-            return Ok(self.compare(connection, &listed));
-        }
-        let opened = async {
-            let connection = Connection::open(&self.address, token.clone(), Stdio::null).await?;
-            connection.list().await.map(|listed| self.compare(Arc::new(connection), &listed))
-        };
-        let opened = opened.await;
-        if let (Err(_), Some(credential), Some(token)) = (&opened, &credential, &token) {
             credential.renew(token).await;
         }
-        opened
-    }
-
-    fn compare(&self, connection: Arc<Connection>, listed: &BTreeMap<String, Pin>) -> Arc<Connection> {
-        let drifted: BTreeSet<_> = self
-            .pins
-            .iter()
-            .filter(|(name, pin)| listed.get(*name) != Some(pin))
-            .map(|(name, _)| name.clone())
-            .collect();
-        let mut known = self.known();
+        let mut known = lock(&tenancy.known);
+        let (session, listed) = known.backoff.note(listed.map_err(Setback::from))?;
+        let differing = self.pins.iter().filter(|(name, pin)| listed.get(*name) != Some(pin));
+        let drifted: BTreeSet<_> = differing.map(|(name, _)| name.clone()).collect();
         for tool in drifted.difference(&known.drifted) {
             tracing::error!(
                 upstream = self.name,
@@ -141,16 +125,53 @@ impl Upstream {
                 "a tool differs from its pin, and is refused; review it, and run `keyturn pin`"
             );
         }
-        *known = Known { connection: Some((connection.clone(), Instant::now())), drifted };
-        connection
+        (known.listed_at, known.drifted) = (Some(Instant::now()), drifted);
+        Ok(session)
     }
 
-    fn known(&self) -> MutexGuard<'_, Known> {
-        self.known.lock().unwrap_or_else(PoisonError::into_inner)
+    /// A session is replaced only if it is dead. A server that is busy or away for a while keeps its state.
+    async fn list(
+        &self,
+        tenancy: &Tenancy,
+        token: Option<&Token>,
+    ) -> Result<(Arc<Session>, BTreeMap<String, Pin>), Answer> {
+        let kept = lock(&tenancy.known).session.clone().filter(|session| !session.is_dead());
+        if let Some(session) = kept {
+            match session.list(token).await {
+                // Many servers answer 400 to a session that they have forgotten.
+                Err(Answer::Refused(reply)) if matches!(reply.status, Some(400 | 404)) => {}
+                Err(_) if session.is_dead() => {}
+                listed => return Ok((session, listed?)),
+            }
+        }
+        let dead = {
+            let mut known = lock(&tenancy.known);
+            known.listed_at = None;
+            known.session.take()
+        };
+        if let Some(dead) = dead {
+            dead.close(token).await;
+        }
+        let session = Arc::new(Session::open(&self.address, token, Stdio::null()).await?);
+        lock(&tenancy.known).session = Some(session.clone());
+        Ok((session.clone(), session.list(token).await?))
     }
 }
 
-async fn token(credential: Option<&Arc<Credential>>) -> Result<Option<Arc<Token>>, String> {
+impl Tenancy {
+    fn fresh(&self) -> Result<Option<Arc<Session>>, Setback> {
+        let known = lock(&self.known);
+        known.backoff.check()?;
+        let is_listed = known.listed_at.is_some_and(|at| at.elapsed() < LIST_LIFE);
+        Ok(known.session.clone().filter(|session| is_listed && !session.has_news() && !session.is_dead()))
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub(super) async fn token(credential: Option<&Arc<Credential>>) -> Result<Option<Arc<Token>>, Setback> {
     match credential {
         Some(credential) => credential.token().await.map(Some),
         None => Ok(None),

@@ -99,3 +99,24 @@ fn escape(text: &str, quote: char) -> String {
     };
     text.chars().map(escape_one).collect()
 }
+
+/// The path of the list that a path picks from: all before its last filter or wildcard, or else before its last step.
+pub fn list_of(path: &str) -> &str {
+    let (mut steps, mut depth, mut quote, mut characters) = (Vec::new(), 0, None, path.char_indices());
+    while let Some((at, character)) = characters.next() {
+        match (quote, character) {
+            (Some(_), '\\') => drop(characters.next()),
+            (Some(open), _) if character == open => quote = None,
+            (None, '\'' | '"') => quote = Some(character),
+            (None, '.') if depth == 0 => steps.push(at),
+            (None, '[' | '{') => {
+                steps.extend((depth == 0).then_some(at));
+                depth += 1;
+            }
+            (None, ']' | '}') => depth -= 1,
+            _ => {}
+        }
+    }
+    let picks = |at: &&usize| path[**at + 1..].trim_start().starts_with(['?', '*']);
+    steps.iter().rfind(picks).or(steps.last()).map_or(path, |at| path[..*at].trim_end_matches(['.', ' ']))
+}

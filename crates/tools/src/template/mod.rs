@@ -9,7 +9,7 @@ use keyturn_core::decision::ArgumentError;
 use keyturn_core::text::closest;
 use serde_json::Value;
 
-pub use self::json_path::PathTemplate;
+pub use self::json_path::{PathTemplate, list_of};
 pub use self::text::{Placeholder, Source, Template};
 pub use self::tree::{Table, Tree};
 pub use self::url::{UrlTemplate, encode};

@@ -1,8 +1,9 @@
 use http::Uri;
+use keyturn_core::canonical;
 use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::text::Part;
-use super::{RenderError, Scope, Source, Table, Template, Values};
+use super::{Placeholder, RenderError, Scope, Source, Table, Template, Values};
 use crate::spec::SpecError;
 
 /// The fence repeats the URL in a header, and servers commonly stop at 8 KiB for either.
@@ -20,7 +21,8 @@ pub fn encode(text: &str) -> String {
 pub struct UrlTemplate {
     origin: String,
     segments: Vec<Template>,
-    query: Option<Template>,
+    /// What stands between the `&`s of a query that is written in the URL.
+    query: Vec<Template>,
     parameters: Table,
 }
 
@@ -60,7 +62,7 @@ impl UrlTemplate {
         Ok(Self {
             origin: parsed.origin().ascii_serialization(),
             segments: path.strip_prefix('/').unwrap_or(path).split('/').map(part).collect::<Result<_, _>>()?,
-            query: query.map(part).transpose()?,
+            query: query.into_iter().flat_map(|query| query.split('&')).map(part).collect::<Result<_, _>>()?,
             parameters,
         })
     }
@@ -89,10 +91,10 @@ impl UrlTemplate {
             url.push('/');
             url.push_str(&text);
         }
-        let written = self.query.as_ref().map(|query| fill(query, values)).transpose()?;
+        let written = self.query.iter().map(|pair| fill_pair(pair, values)).collect::<Result<Vec<_>, _>>()?;
         let parameters = self.parameters.render(|template| fill_parameter(template, values))?;
-        let pairs = parameters.into_iter().map(|(name, value)| format!("{}={value}", encode(name)));
-        for (index, pair) in written.into_iter().chain(pairs).enumerate() {
+        let pairs = parameters.iter().flat_map(|(name, all)| all.iter().map(|it| format!("{}={it}", encode(name))));
+        for (index, pair) in written.into_iter().flatten().chain(pairs).enumerate() {
             url.push(if index == 0 { '?' } else { '&' });
             url.push_str(&pair);
         }
@@ -103,6 +105,10 @@ impl UrlTemplate {
             return Err(longest.unwrap_or(&Template::default()).invalid(&message));
         }
         Ok(url)
+    }
+
+    pub fn address(&self, values: Values<'_>) -> Result<url::Url, RenderError> {
+        self.render(values)?.parse().map_err(|_| Template::default().invalid("the arguments make no valid URL"))
     }
 }
 
@@ -117,11 +123,36 @@ fn fill(template: &Template, values: Values<'_>) -> Result<String, RenderError> 
     })
 }
 
+fn fill_pair(pair: &Template, values: Values<'_>) -> Result<Vec<String>, RenderError> {
+    if let [Part::Literal(name), Part::Placeholder(value)] = pair.parts.as_slice()
+        && name.find('=') == Some(name.len() - 1)
+        && let Some(items) = items(value, values)
+    {
+        return Ok(items.iter().map(|item| format!("{name}{item}")).collect());
+    }
+    Ok(vec![fill(pair, values)?])
+}
+
 /// A table's own text is a plain value too, unlike text that is written in the URL.
-fn fill_parameter(template: &Template, values: Values<'_>) -> Result<String, RenderError> {
+fn fill_parameter(template: &Template, values: Values<'_>) -> Result<Vec<String>, RenderError> {
+    if let [Part::Placeholder(alone)] = template.parts.as_slice()
+        && let Some(items) = items(alone, values)
+    {
+        return Ok(items);
+    }
     let encoded = template.parts.iter().map(|part| match part {
         Part::Literal(text) => Part::Literal(encode(text)),
         placeholder => placeholder.clone(),
     });
-    fill(&Template { parts: encoded.collect() }, values)
+    Ok(vec![fill(&Template { parts: encoded.collect() }, values)?])
+}
+
+/// The query values of a list. An empty one still names its key, since a filter that is left out matches everything.
+fn items(placeholder: &Placeholder, values: Values<'_>) -> Option<Vec<String>> {
+    let value = placeholder.value(values).ok()?;
+    // More than this cannot fit, and a long key before each would take memory for nothing.
+    let items = value.as_array()?.iter().take(MAX_URL_BYTES);
+    let items: Vec<_> =
+        items.map(|it| if it.is_null() { String::new() } else { encode(&canonical::text_of(it)) }).collect();
+    Some(if items.is_empty() { vec![String::new()] } else { items })
 }

@@ -35,13 +35,17 @@ pub async fn clear(client: &Client, event: &Event, deadline: Instant) -> anyhow:
         let (id, time_left) = (text_of(&action["id"]), answer_by - Instant::now());
         match state(&action) {
             Some(State::AwaitingClaim) => {
-                return client.post(&Client::action_path(&id, "/claim"), &json!({"declinable": true})).await.map(drop);
+                return client
+                    .post(&Client::action_path(&id, "/claim"), &json!({"label": event.key()}))
+                    .await
+                    .map(drop);
             }
             Some(state) if state.is_stoppable() || state == State::Superseded => {
                 if time_left.is_zero() {
                     bail!(
-                        "action {id} is {state}, at {}. Tell the user, and make exactly the same call again to go on waiting.",
-                        text_of(&action["url"])
+                        "action {id} is {state}, at {}. {} Tell the user, and make exactly the same call again to go on waiting.",
+                        text_of(&action["url"]),
+                        text_of(&action["message"]).trim_end_matches(state.class().advice()).trim_end()
                     );
                 }
                 action = client

@@ -24,15 +24,19 @@ pub struct Event {
 
 pub enum Moment {
     Before,
-    After { ok: bool },
+    /// `ok` is `None` for a call that ran and failed, and so may have done part of its work.
+    After {
+        ok: Option<bool>,
+    },
 }
 
 impl Event {
     pub fn moment(&self) -> Option<Moment> {
         match self.hook_event_name.as_str() {
             "PreToolUse" => Some(Moment::Before),
-            "PostToolUse" => Some(Moment::After { ok: true }),
-            "PostToolUseFailure" | "PermissionDenied" => Some(Moment::After { ok: false }),
+            "PostToolUse" => Some(Moment::After { ok: Some(true) }),
+            "PostToolUseFailure" => Some(Moment::After { ok: None }),
+            "PermissionDenied" => Some(Moment::After { ok: Some(false) }),
             _ => None,
         }
     }
@@ -45,9 +49,16 @@ impl Event {
         )
     }
 
+    /// Null if they cannot be read. After an accepted `sed`, Claude Code adds its own preview of the edit.
+    pub fn arguments(&self) -> Value {
+        let mut arguments = canonical::parse_stored(self.tool_input.get().as_bytes()).unwrap_or_default();
+        arguments.as_object_mut().and_then(|it| it.shift_remove("_simulatedSedEdit"));
+        arguments
+    }
+
     /// The session's actions for this very call, newest first. A call that is tried again has a new id.
     pub async fn earlier_tries(&self, client: &Client, filter: &[(&str, &str)]) -> anyhow::Result<Vec<Value>> {
-        let arguments = canonical::parse_stored(self.tool_input.get().as_bytes()).unwrap_or_default();
+        let arguments = self.arguments();
         let mut actions = self.actions(client, filter).await?;
         actions.retain(|action| canonical::equal(&action["document"]["arguments"], &arguments));
         Ok(actions)

@@ -1,5 +1,8 @@
 //! PostgreSQL, shared by any number of nodes. Transactions exclude each other by advisory locks, taken in one order.
 
+mod address;
+mod tunnel;
+
 use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::ops::ControlFlow;
@@ -11,6 +14,7 @@ use sqlx::postgres::{PgArguments, PgConnectOptions, PgListener, PgPoolOptions};
 use sqlx::{AssertSqlSafe, ConnectOptions, Connection, PgConnection, PgPool, Row as _};
 use tokio::sync::{Mutex, MutexGuard};
 
+use self::tunnel::Tunnel;
 use super::migrations::{Script, migrator};
 use super::{Access, Locks, Row};
 use crate::statement::{Parameter, Statement};
@@ -34,13 +38,14 @@ const MAX_NEWS_BYTES: usize = 7000;
 const SESSION: &str = "SET idle_in_transaction_session_timeout = '4s'; \
     SET default_transaction_isolation = 'read committed'; SET enable_seqscan = off; SET jit = off; \
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') IN ('off', 'local'); \
-    SELECT current_setting('transaction_read_only') = 'on'";
+    SELECT current_setting('transaction_read_only') = 'on', current_setting('server_encoding')";
 
 pub struct Postgres {
     options: PgConnectOptions,
     /// Empty during a transaction, and after one that was dropped: closing the connection is its rollback.
     writer: Mutex<Option<PgConnection>>,
     pool: PgPool,
+    _tunnel: Option<Tunnel>,
 }
 
 pub struct Transaction<'a> {
@@ -52,7 +57,9 @@ pub struct Transaction<'a> {
 
 impl Postgres {
     pub async fn open(url: &str, access: Access, scripts: &[Script]) -> Result<Self> {
-        let options = url.parse::<PgConnectOptions>()?.statement_cache_capacity(CACHED_STATEMENTS);
+        let (options, tunnel) = address::read(url).await.map_err(StoreError::Database)?;
+        // No float is stored, and PgBouncer refuses a connection that sets their digits.
+        let options = options.statement_cache_capacity(CACHED_STATEMENTS).extra_float_digits(None);
         let options = options.application_name("keyturn").disable_statement_logging();
         let mut writer = connect(&options).await?;
         if access != Access::Inspect {
@@ -68,7 +75,7 @@ impl Postgres {
                 Box::pin(async move { Ok(idle.idle_for < IDLE_WITHOUT_PING || connection.ping().await.is_ok()) })
             })
             .connect_lazy_with(options.clone());
-        let database = Self { options, writer: Mutex::new(Some(writer)), pool };
+        let database = Self { options, writer: Mutex::new(Some(writer)), pool, _tunnel: tunnel };
         // The first reading includes the time to connect, and so proves little.
         database.read_clock().await?;
         database.read_clock().await.map(|()| database)
@@ -199,10 +206,15 @@ async fn connect(options: &PgConnectOptions) -> Result<PgConnection> {
 
 async fn prepare_session(connection: &mut PgConnection) -> sqlx::Result<()> {
     let rows = sqlx::raw_sql(SESSION).fetch_all(connection).await?;
-    match rows.last().map(|row| row.try_get(0)).transpose()? {
-        Some(false) => Ok(()),
-        _ => Err(sqlx::Error::Configuration("the server is read-only, and may be a standby; name the primary".into())),
-    }
+    let last = rows.last().ok_or(sqlx::Error::RowNotFound)?;
+    let unfit = match (last.try_get(0)?, last.try_get(1)?) {
+        (false, "UTF8") => return Ok(()),
+        (true, _) => "the server is read-only, and may be a standby; name the primary".to_owned(),
+        (false, encoding) => format!(
+            "its encoding is {encoding}, which cannot hold every text; create it with `ENCODING 'UTF8' TEMPLATE template0`"
+        ),
+    };
+    Err(sqlx::Error::Configuration(unfit.into()))
 }
 
 /// Several statements in one round trip.

@@ -1,0 +1,127 @@
+//! Whether an answer is a whole list. Only then does an entry that is not in it prove anything.
+
+use keyturn_core::call::Reply;
+use serde_json::{Map, Value};
+
+/// How deep an envelope keeps its paging: `structuredContent.meta.pagination.next`.
+const ENVELOPE_DEPTH: usize = 5;
+
+/// `lists` is what the path of the list finds in the body.
+pub fn is_whole(reply: &Reply, body: &Value, lists: &[&Value]) -> bool {
+    let length = |list: &&Value| match list {
+        Value::Array(entries) => Some(entries.len()),
+        Value::Object(by_key) if by_key.values().all(Value::is_object) => Some(by_key.len()),
+        _ => None,
+    };
+    let length: Option<usize> = lists.iter().map(length).sum();
+    length.is_some_and(|length| {
+        let envelope = Envelope { lists, length: length as f64 };
+        !lists.is_empty() && !reply.truncated && !reply.has_more_pages && !envelope.casts_doubt(body, ENVELOPE_DEPTH)
+    })
+}
+
+/// Whether an object is an API's way to say, under a 200, that the request failed.
+pub fn reports_failure(value: &Value) -> bool {
+    ["ok", "success"].iter().any(|key| value[key] == false)
+        || ["error", "errors"].iter().any(|key| is_set(&value[key]))
+        || value["status"] == "error"
+}
+
+struct Envelope<'a> {
+    lists: &'a [&'a Value],
+    length: f64,
+}
+
+impl Envelope<'_> {
+    fn casts_doubt(&self, value: &Value, depth: usize) -> bool {
+        let is_the_list = self.lists.iter().any(|list| std::ptr::eq(*list, value));
+        match value {
+            _ if reports_failure(value) => true,
+            _ if is_the_list || depth == 0 => false,
+            Value::Object(fields) => fields
+                .iter()
+                .any(|(key, value)| self.points_beyond(key, value, fields) || self.casts_doubt(value, depth - 1)),
+            Value::Array(links) => links.iter().any(|link| link["rel"] == "next" || link["relation"] == "next"),
+            _ => false,
+        }
+    }
+
+    /// The names by which APIs say that there is more, in whichever case they spell them.
+    fn points_beyond(&self, key: &str, value: &Value, siblings: &Map<String, Value>) -> bool {
+        let name: String = key.chars().filter(char::is_ascii_alphanumeric).map(|it| it.to_ascii_lowercase()).collect();
+        let number = || value.as_f64().or_else(|| value.as_str()?.parse().ok()).unwrap_or_default();
+        match name.as_str() {
+            "islast" | "islastpage" | "last" | "lastpage" | "done" | "complete" if value.is_boolean() => {
+                *value == false
+            }
+            "totalpages" | "pagecount" | "pages" | "lastpage" => number() > 1.0,
+            "total" | "totalcount" | "totalitems" | "totalresults" | "totalsize" | "totalelements" | "count" => {
+                number() > self.length
+            }
+            // Beside its flag, a cursor is given for the last page too.
+            "cursor" | "after" | "offset" | "marker" if value.is_string() => {
+                is_set(value) && number() == 0.0 && value != "0" && !siblings.values().any(|it| *it == false)
+            }
+            "more" | "moreresults" | "truncated" | "istruncated" | "incompleteresults" | "lastevaluatedkey" => {
+                is_set(value)
+            }
+            _ => {
+                let is_next =
+                    ["next", "hasmore", "hasnext", "odatanext", "continuation"].iter().any(|it| name.starts_with(it));
+                // Google gives `nextSyncToken` on the last page alone.
+                is_next && !name.contains("sync") && is_set(value)
+            }
+        }
+    }
+}
+
+fn is_set(value: &Value) -> bool {
+    match value {
+        Value::Null => false,
+        Value::Bool(flag) => *flag,
+        Value::Number(number) => number.as_f64() != Some(0.0),
+        Value::String(text) => !text.is_empty() && text != "false",
+        Value::Array(items) => !items.is_empty(),
+        Value::Object(fields) => fields.values().any(is_set),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn whole(mut envelope: Value) -> bool {
+        envelope["data"] = json!([{"id": 1, "error": "its own", "next": 2}]);
+        is_whole(&Reply::new(200, Default::default(), false), &envelope, &[&envelope["data"]])
+    }
+
+    #[test]
+    fn each_way_to_say_that_there_is_more_is_heard() {
+        for more in [
+            json!({"has_more": true}),
+            json!({"ok": false}),
+            json!({"errors": [{"message": "partial"}]}),
+            json!({"nextPageToken": "a"}),
+            json!({"@odata.nextLink": "https://…"}),
+            json!({"response_metadata": {"next_cursor": "a"}}),
+            json!({"pageInfo": {"hasNextPage": true}}),
+            json!({"links": [{"rel": "next"}]}),
+            json!({"_links": {"next": {"href": "/2"}}}),
+            json!({"total_count": 2}),
+            json!({"meta": {"total_pages": 2}}),
+            json!({"isLast": false}),
+            json!({"offset": "itr1/rec1"}),
+        ] {
+            assert!(!whole(more.clone()), "{more}");
+        }
+        for no_more in [
+            json!({"has_more": false, "cursor": "a", "ok": true, "errors": [], "error": null}),
+            json!({"next": null, "count": 1, "offset": 0, "total_pages": 1, "response_metadata": {"next_cursor": ""}}),
+            json!({"nextSyncToken": "a", "links": [{"rel": "self"}], "pageInfo": {"hasNextPage": false, "endCursor": "a"}}),
+        ] {
+            assert!(whole(no_more.clone()), "{no_more}");
+        }
+    }
+}

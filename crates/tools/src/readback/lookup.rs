@@ -1,0 +1,165 @@
+//! Where a readback looks, and what kind of answer it gets there.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::Method;
+use keyturn_core::call::{Answer, Reply};
+use memchr::memmem;
+use serde_json::{Value, json};
+
+use crate::executor::{Call, Executor};
+use crate::request::{Request, usual_headers};
+use crate::spec::{ReadbackSpec, SpecError, Under};
+use crate::template::{RenderError, Scope, Source, Table, Tree, UrlTemplate, Values};
+use crate::transport::Transport;
+
+/// A shorter one is on any page by chance.
+const SHORTEST_NAME: usize = 4;
+
+pub enum Lookup {
+    Url(UrlTemplate, Transport),
+    Tool(String, Tree),
+}
+
+#[derive(Clone, Copy)]
+pub enum Shown {
+    Something,
+    /// A 404 or a 410.
+    Nothing,
+    /// A refusal that the config declares for the tool that was asked.
+    Refusal,
+    /// Any other error, which only the readback's own conditions can read.
+    Failure,
+    /// Not about the thing at all, such as a 401 or a sign-in page.
+    Unusable,
+}
+
+impl Lookup {
+    pub fn parse(
+        spec: &ReadbackSpec,
+        scope: Scope<'_>,
+        called: &Executor,
+        timeout: Duration,
+    ) -> Result<Self, SpecError> {
+        match (&spec.url, &spec.tool, &spec.arguments) {
+            (Some(url), None, None) => {
+                let url = UrlTemplate::parse(url, Table::default(), scope).under("url")?;
+                let transport = match called {
+                    Executor::Http(http) => http.transport.clone(),
+                    _ => Transport::for_tool(url.is_https(), None, timeout).under("url")?,
+                };
+                Ok(Self::Url(url, transport))
+            }
+            (None, Some(tool), arguments) => {
+                let arguments = Tree::parse(arguments.as_ref().unwrap_or(&json!({})), scope).under("arguments")?;
+                Ok(Self::Tool(tool.clone(), arguments))
+            }
+            _ => Err(SpecError::new(
+                "readback needs one place to look",
+                "give either `url`, or `tool` with its `arguments`",
+            )),
+        }
+    }
+
+    pub fn tool(&self) -> Option<&str> {
+        if let Self::Tool(name, _) = self { Some(name) } else { None }
+    }
+
+    pub fn uses(&self, source: Source) -> bool {
+        match self {
+            Self::Url(url, _) => url.uses(source),
+            Self::Tool(_, arguments) => arguments.uses(source),
+        }
+    }
+
+    /// The arguments that its tool would get.
+    pub fn rehearse(&self, values: Values<'_>) -> Result<Option<Value>, RenderError> {
+        match self {
+            Self::Url(url, _) => url.render(values).map(|_| None),
+            Self::Tool(_, arguments) => arguments.render(values).map(Some),
+        }
+    }
+
+    /// `None` if no answer came.
+    pub async fn ask(
+        &self,
+        asked: &Executor,
+        fits: impl Fn(&Value) -> bool,
+        call: Call<'_>,
+        values: Values<'_>,
+        timeout: Duration,
+    ) -> Option<(Reply, Shown)> {
+        let arguments = match self {
+            Self::Url(url, transport) => return get(url, transport, asked, call, values, timeout).await,
+            Self::Tool(_, arguments) => arguments.render(values).ok().filter(fits)?,
+        };
+        let answer = asked.send(None, Call { arguments: &arguments, ..call }, timeout).await;
+        let reply = answer.reply()?.clone();
+        let shown = match (&answer, asked, reply.status) {
+            (Answer::Accepted(_), Executor::Http(_), _) if is_a_stray_page(&reply, &arguments) => Shown::Unusable,
+            (Answer::Accepted(_), ..) => Shown::Something,
+            (Answer::Refused(_), Executor::Command(_), _) => Shown::Refusal,
+            (Answer::Refused(_), Executor::Http(http), Some(status)) if http.declares(status) && status != 404 => {
+                Shown::Refusal
+            }
+            (_, Executor::Http(_), Some(status)) => of_error(status),
+            // With a status, the MCP server has turned the request away before any tool saw it.
+            (_, Executor::Mcp(_), Some(_)) => Shown::Unusable,
+            _ => Shown::Failure,
+        };
+        Some((reply, shown))
+    }
+}
+
+/// Only an HTTP tool lends its headers and its credential.
+async fn get(
+    url: &UrlTemplate,
+    transport: &Transport,
+    called: &Executor,
+    call: Call<'_>,
+    values: Values<'_>,
+    timeout: Duration,
+) -> Option<(Reply, Shown)> {
+    let http = if let Executor::Http(http) = called { Some(http) } else { None };
+    let headers = http.map_or(Ok(usual_headers()), |http| http.headers(values)).ok()?;
+    let mut request = Request { method: Method::GET, url: url.address(values).ok()?, headers, body: Bytes::new() };
+    request.add_trace(call.trace);
+    let sought = request.url.path_segments()?.rfind(|segment| !segment.is_empty()).unwrap_or_default().into();
+    let response = transport.send(request, http.and(call.credential).map(|it| &**it), timeout).await.ok()?;
+    let is_refusal = |body| http.is_some_and(|http| http.refused_when.is_met_by(&body, values) == Ok(true));
+    let shown = match response.status {
+        _ if !response.is_success() => of_error(response.status),
+        _ if is_a_stray_page(&response.reply, &sought) => Shown::Unusable,
+        _ if http.is_some_and(|it| !it.refused_when.is_empty()) && response.reply.json().is_some_and(is_refusal) => {
+            Shown::Failure
+        }
+        _ => Shown::Something,
+    };
+    Some((response.reply, shown))
+}
+
+fn of_error(status: u16) -> Shown {
+    match status {
+        404 | 410 => Shown::Nothing,
+        401 | 403 | 407 | 408 | 429 => Shown::Unusable,
+        _ => Shown::Failure,
+    }
+}
+
+/// Maintenance and sign-in pages come with a 200 too. So a web page counts only if it names what was sought.
+fn is_a_stray_page(reply: &Reply, sought: &Value) -> bool {
+    let start = reply.body.trim_ascii_start();
+    let starts_with = |tag: &str| start.get(..tag.len()).is_some_and(|it| it.eq_ignore_ascii_case(tag.as_bytes()));
+    (reply.is_a_web_page || ["<!doctype html", "<html"].into_iter().any(starts_with)) && !names(reply, sought)
+}
+
+fn names(reply: &Reply, sought: &Value) -> bool {
+    match sought {
+        Value::Object(arguments) => arguments.values().any(|value| names(reply, value)),
+        value => {
+            let text = keyturn_core::canonical::text_of(value);
+            text.len() >= SHORTEST_NAME && memmem::find(&reply.body, text.as_bytes()).is_some()
+        }
+    }
+}
