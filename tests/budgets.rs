@@ -124,3 +124,12 @@ async fn sixty_racing_actions_have_a_once_per_effect_once() {
     assert_eq!(gate.tool.calls().len(), 1);
     assert_is(&gate.by("foreign").refund("A", 5).await, "succeeded", "effect.done");
 }
+
+#[tokio::test]
+async fn a_budget_may_reset_by_a_crontabs_nickname() {
+    let budget = "[budgets.daily]\ntools = [\"refund\"]\nlimit = 9\nper = \"agent\"\nresets = \"@daily\"";
+    let gate = Gate::start_with(|it| it.add_to_config(budget)).await;
+    gate.agent().refund("A", 5).await;
+    let resets_at = gate.by("olga").get("/v1/budgets").await.with(200)["items"][0]["resets_at"].to_string();
+    assert!(resets_at.contains("T00:00:00.000Z"), "{resets_at}");
+}

@@ -79,3 +79,28 @@ async fn a_declinable_claim_lapses_and_a_report_after_that_is_an_alarm() {
     assert_eq!(crate::ledger::entries(&gate, "alarm.raised").await.len(), 1);
     assert_eq!(gate.audit(&[]).await["ok"], true);
 }
+
+#[tokio::test]
+async fn a_record_with_an_alarm_for_other_arguments_verifies_and_fails_containment() {
+    let gate = gate("timeout = \"300ms\"").await;
+    let action = claimed(&gate, json!({})).await;
+    gate.agent().at_rest(&action).await;
+    let report = json!({"ok": true, "arguments_sha256": "0".repeat(64)});
+    assert_is(&gate.agent().post_to(&action, "report", report).await.with(200), "in_doubt", "effect.mismatch");
+    gate.agent().post_to(&action, "report", json!({"ok": true})).await.assert_problem(409, "action.final");
+    gate.by("olga")
+        .post_to(&action, "resolve", json!({"effect": "absent", "reason": "it was another"}))
+        .await
+        .with(200);
+    assert_eq!(gate.agent().recorded(&action, "containment.recorded").await[0]["outcome"], "FAIL");
+}
+
+#[tokio::test]
+async fn a_result_that_json_cannot_hold_is_still_a_report() {
+    let gate = gate("").await;
+    let action = claimed(&gate, json!({})).await;
+    gate.agent().post_to(&action, "report", json!({"result": 1})).await.assert_problem(400, "request.invalid");
+    let request = gate.agent().request(Method::POST, &format!("/v1/actions/{}/report", id(&action)));
+    let done = Reply::to(request.body(r#"{"ok": true, "result": ["\ud83d", NaN]}"#)).await.with(200);
+    assert_eq!((&done["state"], &done["result"]["body"]), (&json!("succeeded"), &json!(["\u{fffd}", null])));
+}

@@ -73,3 +73,65 @@ readback = { tool = "show", arguments = { name = "{action.id}" }, expect = { "$.
     assert_is(&lost, "in_doubt", "effect.unknown");
     assert_eq!(gate.agent().recorded(&lost, "check.recorded").await[0]["finding"], "absent");
 }
+
+#[tokio::test]
+async fn a_command_ends_by_its_timeout_with_no_gate_alive() {
+    let project = project();
+    let script = "exec 3> pipe; echo > started; sleep 600; touch effect";
+    project.add_tool("hang", &format!("timeout = \"3s\"\ncommand = {{ argv = [\"sh\", \"-c\", \"{script}\"] }}"));
+    run_in(&project.path(""), "mkfifo pipe started").await;
+    let gate = project.serve().await;
+    let mut reader = Command::new("cat").arg(gate.path("pipe")).kill_on_drop(true).spawn().unwrap();
+    gate.agent().submit_text("k", 0, r#"{"tool": "hang", "arguments": {}}"#).await.with(201);
+    run_in(&gate.path(""), "cat started").await;
+    let project = gate.kill().await;
+    assert!(tokio::time::timeout(PATIENCE, reader.wait()).await.unwrap().unwrap().success());
+    assert!(!project.path("effect").exists());
+}
+
+#[tokio::test]
+async fn what_a_command_leaves_running_may_print_after_the_gate_is_gone() {
+    let project = project();
+    let script = "exec 3> pipe; (cat go; yes | head -c 300000 && echo more >&2 && echo lived >&3) & echo started";
+    project.add_tool("start", &format!("command = {{ argv = [\"sh\", \"-c\", \"{script}\"] }}"));
+    run_in(&project.path(""), "mkfifo pipe go").await;
+    let (folder, gate) = (project.path(""), project.serve().await);
+    let (heard, _project) = tokio::join!(run_in(&folder, "cat pipe"), async {
+        assert_eq!(gate.agent().call("start", json!({})).await["result"]["body"], "started\n");
+        let project = gate.kill().await;
+        run_in(&folder, "echo > go").await;
+        project
+    });
+    assert_eq!(heard, "lived");
+}
+
+#[tokio::test]
+async fn a_failed_commands_errors_are_kept_beside_its_output_and_bytes_stay_bytes() {
+    let project = project();
+    project.add_tool("sh", r#"command = { argv = ["sh", "-c", "{args.script}"] }"#);
+    let gate = project.serve().await;
+    for (script, result) in [
+        (
+            "echo half; echo why >&2; exit 1",
+            json!({"status": 1, "body": "half\n", "stderr": "why\n", "verified": false}),
+        ),
+        ("echo why >&2; kill -9 $$", json!({"status": null, "body": "why\n", "verified": false})),
+        (
+            r"printf '\211PNG'",
+            json!({"status": 200, "body": "iVBORw==", "encoding": "base64", "content_type": "application/octet-stream", "verified": false}),
+        ),
+    ] {
+        let action = gate.agent().call("sh", json!({"script": script})).await;
+        assert_eq!(gate.agent().now(&action).await["result"], result);
+    }
+}
+
+#[tokio::test]
+async fn a_command_that_fails_takes_its_children_along() {
+    let project = project();
+    project.add_tool("fail", r#"command = { argv = ["sh", "-c", "exec 3> pipe; sleep 600 & exit 3"] }"#);
+    run_in(&project.path(""), "mkfifo pipe").await;
+    let (folder, gate) = (project.path(""), project.serve().await);
+    let (_, action) = tokio::join!(run_in(&folder, "cat pipe"), async { gate.agent().call("fail", json!({})).await });
+    assert_is(&action, "in_doubt", "effect.unknown");
+}

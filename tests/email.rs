@@ -1,6 +1,8 @@
 //! Email, through a real SMTP server.
 
 use futures_util::{StreamExt, stream};
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use tokio::net::{TcpListener, TcpStream};
 use tokio::process::Command;
 
 use crate::support::*;
@@ -168,4 +170,42 @@ async fn an_argument_neither_hides_the_amount_nor_is_decoded_in_the_subject() {
     let gate = project.serve().await;
     gate.agent().refund(&order, 250).await;
     mail.await_subject("ana", "On = ?utf-8?q?Safe?= x refund 250").await;
+}
+
+#[tokio::test]
+#[ignore = "needs mailpit"]
+async fn a_message_that_is_refused_for_good_is_given_up() {
+    let mail = MailServer::start(free_port(), &["--smtp-allowed-recipients", "^ben@"]).await;
+    let gate = plain(mail.port).serve().await;
+    gate.agent().refund("A", 250).await;
+    mail.await_subject("ben", "Approval wanted").await;
+    gate.await_log(0, "550").await;
+    eventually("an empty outbox", async || (gate.number("SELECT count(*) FROM outbox").await == 0).then_some(())).await;
+}
+
+#[tokio::test]
+#[ignore = "needs mailpit, and waits for the clock"]
+async fn a_server_that_is_slow_to_say_yes_gets_one_copy() {
+    let (mail, front) = (server().await, TcpListener::bind("127.0.0.1:0").await.unwrap());
+    let (port, behind) = (front.local_addr().unwrap().port(), mail.port);
+    tokio::spawn(async move {
+        while let Ok((client, _)) = front.accept().await {
+            let (mut from_client, mut to_client) = client.into_split();
+            let (from_server, mut to_server) = TcpStream::connect(("127.0.0.1", behind)).await.unwrap().into_split();
+            tokio::spawn(async move { tokio::io::copy(&mut from_client, &mut to_server).await });
+            tokio::spawn(async move {
+                let mut lines = BufReader::new(from_server).lines();
+                while let Ok(Some(line)) = lines.next_line().await {
+                    if line.contains("queued") {
+                        tokio::time::sleep(std::time::Duration::from_secs(22)).await;
+                    }
+                    let _ = to_client.write_all(format!("{line}\r\n").as_bytes()).await;
+                }
+            });
+        }
+    });
+    let gate = plain(port).serve().await;
+    gate.agent().refund("A", 250).await;
+    eventually("an empty outbox", async || (gate.number("SELECT count(*) FROM outbox").await == 0).then_some(())).await;
+    assert_eq!((mail.to("ana").await.len(), gate.log()), (1, String::new()));
 }

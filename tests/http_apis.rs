@@ -104,3 +104,58 @@ async fn a_private_authority_is_trusted_only_by_the_tool_that_names_it() {
     let wary = gate.agent().submit_text("wary", 0, r#"{"tool": "wary", "arguments": {}}"#).await.with(201);
     gate.agent().once(&wary, "code", "tool.retrying").await;
 }
+
+#[tokio::test]
+async fn an_oauth_server_gets_the_fields_that_it_asks_for_and_the_pause_that_it_asks_for() {
+    let oauth = r#"oauth = { token_url = "TOOL/token", client_id = "gate", secret_env = "PAYMENTS_KEY", audience = "https://pay", resource = "urn:pay", secret_in = "body" }"#;
+    let gate = Gate::start_with(|it| it.edit("env = \"PAYMENTS_KEY\"", oauth)).await;
+    gate.tool.show_raw("token", Raw::json(429, "{}").with("retry-after", "200"));
+    for order in 0..10 {
+        let action = gate.agent().start_refund(&order.to_string(), 5).await;
+        gate.agent().once(&action, "code", "tool.retrying").await;
+    }
+    let [asked] = gate.tool.readbacks().try_into().unwrap();
+    let fields = "grant_type=client_credentials&audience=https%3A%2F%2Fpay&resource=urn%3Apay&client_id=gate";
+    assert_eq!(asked.body, format!("{fields}&client_secret={}", Project::SECRET));
+    assert!(!asked.headers.contains_key("authorization") && gate.tool.calls().is_empty());
+}
+
+#[tokio::test]
+#[ignore = "needs tinyproxy, nginx and openssl"]
+async fn calls_go_through_the_proxy_that_the_environment_names() {
+    let (project, proxy, tls) = (Project::new(), free_port(), free_port());
+    // As most people make one: self-signed, and so an authority, with no name but its common one.
+    run_in(
+        &project.path(""),
+        "openssl req -x509 -newkey ed25519 -nodes -keyout tls.key -out tls.pem -subj /CN=127.0.0.1",
+    )
+    .await;
+    project.write("nginx.conf", &format!("daemon off; master_process off; pid nginx.pid; error_log stderr notice; events {{}} http {{ access_log off; \
+            server {{ listen 127.0.0.1:{tls} ssl; ssl_certificate tls.pem; ssl_certificate_key tls.key; return 200 '{{}}'; }} }}"));
+    let _nginx = start_nginx(&project).await;
+    project.write(
+        "proxy.conf",
+        &format!("Port {proxy}\nListen 127.0.0.1\nBasicAuth gate pw\nLogFile \"proxy.log\"\nLogLevel Connect"),
+    );
+    let mut tinyproxy = Command::new("tinyproxy");
+    let _tinyproxy =
+        tinyproxy.args(["-d", "-c", "proxy.conf"]).current_dir(project.path("")).kill_on_drop(true).spawn().unwrap();
+    eventually("the proxy", async || tokio::net::TcpStream::connect(("127.0.0.1", proxy)).await.ok()).await;
+
+    let direct = project.tool.url.replace("127.0.0.1", "localhost");
+    project
+        .add_tool("secure", &format!("http = {{ url = \"https://127.0.0.1:{tls}/\", ca_file = \"tls.pem\" }}"))
+        .add_tool("plain", "http = { url = \"TOOL/plain\" }")
+        .add_tool("direct", &format!("http = {{ url = \"{direct}/direct\" }}"));
+    let address = format!("http://gate:pw@127.0.0.1:{proxy}");
+    let project = project.with_variable("HTTP_PROXY", &address).with_variable("HTTPS_PROXY", &address);
+    let gate = project.with_variable("NO_PROXY", "localhost").serve().await;
+    for tool in ["secure", "plain", "direct"] {
+        assert_is(&gate.agent().call(tool, json!({})).await, "succeeded", "effect.done");
+    }
+    assert_eq!(
+        gate.tool.calls().iter().map(|call| call.headers.contains_key("via")).collect::<Vec<_>>(),
+        [true, false]
+    );
+    assert!(gate.read("proxy.log").contains(&format!("CONNECT 127.0.0.1:{tls}")));
+}

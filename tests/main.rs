@@ -4,6 +4,7 @@
 
 mod absence;
 mod airline;
+mod answers;
 mod approval;
 mod authoring;
 mod bad_input;
@@ -24,11 +25,15 @@ mod formats;
 mod hook;
 mod http_apis;
 mod inbox;
+mod late_answers;
 mod ledger;
 mod limits;
 mod mcp;
+mod money;
 mod operators;
 mod postgres;
+mod postgres_connections;
+mod readback;
 mod record;
 mod resuming;
 mod rotation;

@@ -1,6 +1,9 @@
 //! The MCP door, on the wire. The official clients and real upstreams are in `tests/python`.
 
+use std::process::Stdio;
+
 use reqwest::{Method, RequestBuilder};
+use tokio::io::AsyncWriteExt;
 
 use crate::support::*;
 
@@ -13,7 +16,7 @@ fn request(agent: &Client, body: String) -> RequestBuilder {
         .body(body)
 }
 
-fn call(name: &str, arguments: Value) -> String {
+pub fn call(name: &str, arguments: Value) -> String {
     json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": name, "arguments": arguments}})
         .to_string()
 }
@@ -22,7 +25,7 @@ fn refund(amount: u32) -> String {
     call("refund", json!({"order": "A", "amount": amount}))
 }
 
-async fn result(agent: &Client, body: String) -> Value {
+pub async fn result(agent: &Client, body: String) -> Value {
     Reply::to(request(agent, body)).await.with(200)["result"].take()
 }
 
@@ -118,4 +121,41 @@ async fn the_bridge_answers_each_request_on_a_line_of_its_own() {
 
     let line: Value = serde_json::from_str(&gate.feed(&["mcp"], &format!("{}\n", refund(6))).await.ok()).unwrap();
     assert_eq!(gate.agent().list("task=t2").await[0]["id"], id(action(&line["result"])));
+}
+
+#[tokio::test]
+async fn a_cancel_that_crosses_the_answer_leaves_the_result_to_the_retry() {
+    let gate = Gate::start().await;
+    let (agent, notice) =
+        (gate.agent(), json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 1}}));
+    let unread = result(&agent, refund(5)).await;
+    assert_eq!(Reply::to(request(&agent, notice.to_string())).await.status, 202);
+    assert_eq!(result(&agent, refund(5)).await, unread);
+    assert_eq!(gate.tool.calls().len(), 1);
+}
+
+#[tokio::test]
+async fn equal_calls_never_both_hear_of_one_effect_as_their_own() {
+    let gate = Gate::start().await;
+    let agent = gate.agent();
+    let results = futures_util::future::join_all((0..6).map(|_| result(&agent, refund(5)))).await;
+    let own = results.iter().filter(|result| action(result)["shared"].is_null());
+    assert_eq!(own.count(), gate.tool.calls().len());
+}
+
+#[tokio::test]
+async fn the_bridge_of_a_dead_client_leaves_the_result_to_its_retry() {
+    let gate = Gate::start().await;
+    gate.tool.will([Move::Hold { acts: true }]);
+    let mut bridge = keyturn(&gate.path(""));
+    bridge.arg("mcp").env("KEYTURN_URL", &gate.url).env("KEYTURN_TOKEN", "token-support");
+    let mut bridge = bridge.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    bridge.stdin.as_mut().unwrap().write_all(format!("{}\n", refund(5)).as_bytes()).await.unwrap();
+    gate.tool.await_calls(1).await;
+    drop((bridge.stdin.take(), bridge.stdout.take()));
+    gate.tool.release();
+    tokio::time::timeout(PATIENCE, bridge.wait()).await.unwrap().unwrap();
+    let retried = result(&gate.agent(), refund(5)).await;
+    assert_eq!((&action(&retried)["state"], &action(&retried)["shared"]), (&json!("succeeded"), &Value::Null));
+    assert_eq!(gate.tool.calls().len(), 1);
 }

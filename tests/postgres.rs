@@ -175,3 +175,17 @@ async fn a_node_whose_clock_is_wrong_keeps_the_databases_time() {
     wrong.by("ben").approve(&first).await;
     assert_is(&wrong.agent().at_rest(&first).await, "succeeded", "effect.done");
 }
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: see KEYTURN_TEST_POSTGRES"]
+async fn a_node_that_wakes_with_an_answer_ends_the_doubt_that_another_declared() {
+    let [a, b, _] = cluster(|it| it.edit("readback =", "# readback =").set("tools.refund", "timeout = \"3s\"")).await;
+    a.tool.will([Move::Hold { acts: true }]);
+    let action = a.agent().start_refund("A", 5).await;
+    a.tool.await_calls(1).await;
+    a.signal("STOP").await;
+    a.tool.release();
+    assert_is(&b.agent().at_rest(&action).await, "in_doubt", "effect.unknown");
+    a.signal("CONT").await;
+    assert_eq!(b.agent().once(&action, "state", "succeeded").await["result"]["status"], 201);
+}

@@ -249,6 +249,7 @@ async fn every_http_key_shapes_or_judges_the_exchange() {
         gate.agent().propose(&json!({"tool": "charge", "arguments": {"path": "a/b", "cents": 7, "note": note}})).await
     };
     gate.tool.show("list", r#"{"data": [{"cents": 1, "paid": false}, {"cents": 7, "paid": true}]}"#);
+    gate.tool.will([Move::Say(200, ("x", "y"), r#"{"ok": true}"#.into())]);
     let done = charge("hello").await;
     assert_eq!(
         (&done["result"]["verified"], &done["document"]["target"]),
@@ -262,7 +263,7 @@ async fn every_http_key_shapes_or_judges_the_exchange() {
     assert_is(&charge("").await, "failed", "tool.refused");
     assert_is(&charge("").await, "failed", "tool.refused");
     gate.tool.will([Move::Say(200, ("x", "y"), r#"{"ok": false, "error": "cut \ud83d"}"#.into())]);
-    assert_is(&charge("").await, "in_doubt", "effect.unknown");
+    assert_is(&charge("").await, "failed", "tool.refused");
     let smuggled = charge("a\r\nX-Admin: 1").await;
     assert_eq!((&smuggled["code"], &smuggled["errors"][0]["path"]), (&json!("arguments.invalid"), &json!("/note")));
     assert_eq!(gate.agent().propose(&json!({"tool": "erase", "arguments": {}})).await["result"]["verified"], true);

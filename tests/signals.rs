@@ -250,3 +250,14 @@ async fn renewing_a_receipt_gives_a_failing_tool_no_more_time() {
     assert_is(&action, "failed", "tool.unreachable");
     assert!(!gate.agent().recorded(&action, "signal.lapsed").await.is_empty());
 }
+
+#[tokio::test]
+async fn a_receipt_may_name_its_algorithm_as_rfc_9864_does() {
+    let gate = Gate::start_with(|it| it.add_to_config(&issuer("anomaly", ""))).await;
+    let receipt = |claims: Value| {
+        let header = json!({"alg": "Ed25519", "typ": TYPE});
+        let signed = format!("{}.{}", base64url(header.to_string()), base64url(claims.to_string()));
+        json!([format!("{signed}.{}", key_of("anomaly").sign(signed.as_bytes()))])
+    };
+    assert_is(&submit_with(&gate, receipt).await, "succeeded", "effect.done");
+}

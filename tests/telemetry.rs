@@ -156,3 +156,29 @@ async fn metrics_are_not_public_and_json_logs_carry_the_actions_id() {
     gate.reload().await;
     assert!(gate.by("olga").get("/metrics").await.text().contains("keyturn_ready 1"));
 }
+
+#[tokio::test]
+async fn a_batch_that_met_a_503_is_sent_again_and_the_traces_state_reaches_the_tool() {
+    let gate = Gate::start_with(|it| it.add_to_config("[telemetry]\notlp = \"TOOL/\"")).await;
+    gate.tool.show_raw("traces", Raw::json(503, ""));
+    let request = gate.agent().request(Method::POST, "/v1/actions").header("idempotency-key", "traced");
+    let request = request.header("traceparent", format!("00-{TRACE}-{AGENTS_SPAN}-01")).header("tracestate", "a=1");
+    Reply::to(request.header("tracestate", "b=2").json(&json!({"tool": "lookup", "arguments": {"order": "A"}})))
+        .await
+        .with(201);
+    assert_eq!(gate.tool.calls()[0].header("tracestate"), "a=1,b=2");
+    gate.tool.await_readbacks(2).await;
+    assert_eq!(gate.tool.readbacks()[0].body, gate.tool.readbacks()[1].body);
+}
+
+#[tokio::test]
+async fn otel_sdk_disabled_turns_the_export_off() {
+    let project = Project::new().with_variable("OTEL_SDK_DISABLED", "TRUE");
+    project.add_to_config("[telemetry]\notlp = \"TOOL/\"");
+    let gate = project.serve().await;
+    traced_refund(&gate, 9).await;
+    gate.signal("TERM").await;
+    let tool = gate.exited().await.tool;
+    assert_eq!(tool.calls()[0].header("traceparent"), format!("00-{TRACE}-{AGENTS_SPAN}-01"));
+    assert!(tool.readbacks().iter().all(|call| call.uri != "/v1/traces"));
+}

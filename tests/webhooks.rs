@@ -87,3 +87,42 @@ async fn a_gate_does_not_start_without_its_webhooks_secret() {
     project.add_to_config("[webhooks.chat]\nurl = \"TOOL/\"\nsecret_env = \"HOOK\"\nevents = [\"in_doubt\"]");
     assert!(project.run(&["serve"]).await.error().contains("the variable HOOK is missing"));
 }
+
+#[tokio::test]
+async fn a_short_secret_is_refused() {
+    let project = Project::new().with_variable("HOOK", STANDARD.encode(&SECRET[1..]));
+    project.add_to_config("[webhooks.chat]\nurl = \"TOOL/\"\nsecret_env = \"HOOK\"\nevents = [\"in_doubt\"]");
+    assert!(project.run(&["serve"]).await.error().contains("24 bytes"));
+}
+
+#[tokio::test]
+async fn a_receiver_that_is_gone_gets_nothing_more_until_a_reload_and_its_address_is_never_logged() {
+    let project = Project::new();
+    project.add_to_config("[webhooks.chat]\nurl_env = \"ADDRESS\"\nformat = \"slack\"\nevents = [\"blocked\"]");
+    project.edit("readback =", "# readback =");
+    project.tool.show_raw("secret-path", Raw::json(410, ""));
+    let address = format!("{}/secret-path", project.tool.url);
+    let gate = project.with_variable("ADDRESS", address).serve().await;
+    gate.agent().refund("A", 9000).await;
+    gate.await_log(0, "a webhook is gone").await;
+    gate.agent().refund("B", 9000).await;
+    eventually("an empty outbox", async || (gate.number("SELECT count(*) FROM outbox").await == 0).then_some(())).await;
+    assert_eq!(gate.tool.readbacks().len(), 1);
+
+    gate.reload().await;
+    let later = gate.agent().refund("C", 9000).await;
+    gate.tool.await_readbacks(2).await;
+    assert!(gate.tool.readbacks()[1].body.contains(id(&later)) && !gate.log().contains("secret-path"));
+}
+
+#[tokio::test]
+async fn slack_gets_one_message_a_second() {
+    let (mut receiver, gate) = Receiver::behind("format = \"slack\"\nevents = [\"blocked\"]").await;
+    for order in ["A", "B", "C"] {
+        gate.agent().refund(order, 9000).await;
+    }
+    let mut seconds = std::collections::BTreeSet::new();
+    for _ in 0..3 {
+        assert!(seconds.insert(receiver.next().await.header("webhook-timestamp")));
+    }
+}

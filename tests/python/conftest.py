@@ -8,7 +8,8 @@ import pytest
 
 import keyturn
 from payments import Payments
-from support import PATIENCE, Gate, Process, Proxy
+from support import PATIENCE, Gate, Proxy, spawner
+from witness import Witness
 
 
 @pytest.fixture
@@ -19,12 +20,12 @@ def cleanup():
 
 @pytest.fixture
 def spawn(cleanup):
-    def start(*argv, **options):
-        process = Process(*argv, **options)
-        cleanup.callback(process.kill)
-        return process
+    return spawner(cleanup)
 
-    return start
+
+@pytest.fixture
+def witness(cleanup):
+    return cleanup.enter_context(Witness())
 
 
 @pytest.fixture

@@ -48,6 +48,9 @@ class Result:
 DONE = ("succeeded", "effect.done", False)
 PAUSED = ("awaiting_approval", "approval.required", False)
 IN_DOUBT = ("in_doubt", "effect.unknown", True)
+REFUSED = ("failed", "tool.refused", True)
+UNREACHABLE = ("failed", "tool.unreachable", True)
+HELD = ("blocked", "effect.in_progress", True)
 
 
 def as_json(model):
@@ -74,8 +77,15 @@ class PythonClient:
         return as_json(self.portal.call(self.client.list_tools))["tools"]
 
     def call(self, name, arguments, timeout=PATIENCE, meta=None):
+        return self.start(name, arguments, timeout, meta).result()
+
+    def start(self, name, arguments, timeout=PATIENCE, meta=None):
+        """Cancelling the future cancels the call."""
+        return self.portal.start_task_soon(self._call, name, arguments, timeout, meta)
+
+    async def _call(self, name, arguments, timeout, meta):
         try:
-            return Result(as_json(self.portal.call(lambda: self.client.call_tool(name, arguments, timeout, meta=meta))))
+            return Result(as_json(await self.client.call_tool(name, arguments, timeout, meta=meta)))
         except mcp.MCPError as error:
             raise ClientError(str(error)) from error
 
@@ -83,11 +93,11 @@ class PythonClient:
 class NodeClient:
     def __init__(self, spawn, gate, library, revision, door):
         script = ROOT / "tests/mcp/client.js"
-        self._process = spawn(NODE, script, library, revision, door, KEYTURN, env=gate.agent_env, cwd=INSTALLED)
+        self.process = spawn(NODE, script, library, revision, door, KEYTURN, env=gate.agent_env, cwd=INSTALLED)
 
     def _ask(self, *request):
-        self._process.send(json.dumps(request))
-        answer = json.loads(self._process.expect("answer ").removeprefix("answer "))
+        self.process.send(json.dumps(request))
+        answer = json.loads(self.process.expect("answer ").removeprefix("answer "))
         if "error" in answer:
             raise ClientError(answer["error"])
         return answer["result"]

@@ -11,6 +11,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
 
 import httpx
 
@@ -86,6 +87,17 @@ class Process:
         self.child.stdin.close()
 
 
+def spawner(cleanup):
+    """Starts processes that end with the exit stack."""
+
+    def start(*argv, **options):
+        process = Process(*argv, **options)
+        cleanup.callback(process.kill)
+        return process
+
+    return start
+
+
 class Gate:
     """A gate on a copy of a config that has an agent, and the operator and approver `ana`."""
 
@@ -127,6 +139,15 @@ class Gate:
     def kill(self):
         self._process.kill()
 
+    def stop(self):
+        self._process.child.terminate()
+        assert self._process.child.wait(PATIENCE) == 0
+
+    def for_agent(self, name):
+        """What a client needs of the gate, with another agent's token."""
+        token = self._command("token", "create", name)
+        return SimpleNamespace(url=self.url, token=token, agent_env={**self.agent_env, "KEYTURN_TOKEN": token})
+
     def pin(self):
         return self._command("pin")
 
@@ -149,6 +170,11 @@ class Gate:
     def actions(self):
         """Oldest first."""
         return self.read("/v1/actions")["items"][::-1]
+
+
+def open_gate(spawn, folder, tables, env=()):
+    """A gate that allows every call to the tools in these tables."""
+    return Gate(spawn, folder, Path(__file__).parent / "open_gate", {"# The test's own tables": tables}, env)
 
 
 @dataclass

@@ -16,6 +16,7 @@ HERE = Path(__file__).parent
 SECRET = "mock-key-0123456789"
 # The gate believes a listing for a second, and nothing shows when that has passed.
 LIST_LIFE = 1.1
+USUAL = {"HOME": "/home/ana", "LOGNAME": "ana", "SHELL": "/bin/sh", "TERM": "dumb", "USER": "ana"}
 
 
 @pytest.fixture
@@ -35,7 +36,7 @@ def gate(spawn, cleanup, tmp_path, upstream, transport, config_edits):
     else:
         address = f'url = "{cleanup.enter_context(OverHttp(upstream)).url}/mcp"\ncredential = "mock"'
     edits = {'url  = "ADDRESS"': address, **config_edits}
-    return Gate(spawn, tmp_path, HERE / "mock_gate", edits, env={"MOCK_KEY": SECRET, "NAMED": "1"})
+    return Gate(spawn, tmp_path, HERE / "mock_gate", edits, env={"MOCK_KEY": SECRET, "NAMED": "1", **USUAL})
 
 
 @pytest.fixture
@@ -48,7 +49,7 @@ def still_serves(client):
     return (result.outcome, result.text) == (DONE, "still here")
 
 
-def test_an_upstream_gets_the_exact_call_and_only_what_the_config_names(client, upstream, transport):
+def test_an_upstream_gets_the_exact_call_and_only_the_usual_and_the_named_variables(client, upstream, transport):
     arguments = {"text": "Grüße", "size": 2**63 - 1}
     result = client.call("mock_echo", arguments, meta={"progressToken": "mine", "example.com/extra": 1})
     (call,) = upstream.calls("echo")
@@ -59,7 +60,7 @@ def test_an_upstream_gets_the_exact_call_and_only_what_the_config_names(client, 
     assert "example.com/extra" not in meta
     if transport == "stdio":
         # Python sets LC_CTYPE for itself.
-        assert set(call["variables"]) - {"LC_CTYPE"} == {"NAMED", "PATH"}
+        assert set(call["variables"]) - {"LC_CTYPE"} == {"NAMED", "PATH", *USUAL}
     else:
         assert call["authorization"] == f"Bearer {SECRET}"
         assert client.call("mock_echo", {"text": SECRET}).text == "[redacted]"
@@ -127,14 +128,19 @@ def test_a_call_with_no_answer_is_in_doubt_and_never_sent_again(client, upstream
     assert len(upstream.calls(tool)) == 1
     if transport == "stdio":
         before, after = upstream.calls("echo")
-        assert before["pid"] != after["pid"]
+        assert (before["pid"] != after["pid"]) == (tool == "die")
 
 
-def test_a_large_answer_is_cut_and_an_oversized_one_is_in_doubt(client, gate):
+def test_a_result_with_half_a_surrogate_pair_and_nan_is_an_answer(client):
+    result = client.call("mock_loose", {})
+    assert (result.outcome, result.text) == (DONE, "Cut \ufffd")
+    assert result.raw["structuredContent"] == {"mean": None}
+
+
+def test_a_large_block_is_left_out_and_an_oversized_answer_is_in_doubt(client, gate):
     large = client.call("mock_flood", {"size": 2 * 2**20})
     assert large.outcome == DONE
-    assert large.text.endswith("[The answer was cut at 1 MiB.]")
-    assert len(large.text) < 2**20 + 100
+    assert large.text == "[The result was larger than 1 MiB, so the gate left out 1 content block.]"
     assert gate.read(f"/v1/actions/{large.id}")["result"]["truncated"]
 
     oversized = client.call("mock_flood", {"size": 17 * 2**20})

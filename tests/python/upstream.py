@@ -4,11 +4,12 @@ import json
 import os
 import sys
 import threading
+import time
 from pathlib import Path
 
 from payments import Handler, Server
 
-TOOLS = ["echo", "look", "fail", "die", "hang", "rubbish", "flood", "roots"]
+TOOLS = ["echo", "look", "fail", "die", "hang", "rubbish", "flood", "roots", "loose"]
 
 
 class Upstream:
@@ -54,6 +55,8 @@ class Upstream:
         return tools
 
     def call(self, name, arguments):
+        if name == "loose":
+            return {"content": [{"type": "text", "text": "Cut \ud83d"}], "structuredContent": {"mean": float("nan")}}
         text = "x" * arguments["size"] if name == "flood" else arguments.get("text", "")
         return {"content": [{"type": "text", "text": text}], "isError": name == "fail"}
 
@@ -100,11 +103,27 @@ class OnlyCurrent(Upstream):
         return json.dumps({"jsonrpc": "2.0", "id": message["id"], "result": result}).encode()
 
 
+class OnlyPrevious(Upstream):
+    """It answers the offer of a later revision with an error, where it should name its own."""
+
+    def answer(self, message):
+        offer = message.get("params", {}).get("protocolVersion", "2025-11-25")
+        if offer > "2025-11-25" or message["method"] == "server/discover":
+            error = {"code": -32602, "message": "Unsupported protocol version"}
+            return json.dumps({"jsonrpc": "2.0", "id": message["id"], "error": error}).encode()
+        return super().answer(message)
+
+
 class OverHttp(Server):
     def __init__(self, upstream):
         super().__init__(_Endpoint)
         self.upstream = upstream
         self.has_roots_answer, self.closing = threading.Event(), threading.Event()
+        self.refusals = []
+
+    def refuse(self, name, status, body=b"", headers=()):
+        """Answer the next request for this method or tool so, with its id for "ID" in the body."""
+        self.refusals.append((name, status, body, headers))
 
     def __exit__(self, *_):
         self.closing.set()
@@ -118,7 +137,12 @@ class _Endpoint(Handler):
 
     def do_POST(self):
         upstream, message = self.server.upstream, json.loads(self.body())
-        match upstream.hear(message, authorization=self.headers["Authorization"]):
+        tool = upstream.hear(message, authorization=self.headers["Authorization"], at=time.monotonic())
+        refusals = self.server.refusals
+        match tool:
+            case _ if refusals and refusals[0][0] in [message.get("method"), tool]:
+                _, status, body, headers = refusals.pop(0)
+                self.answer(status, body.replace(b'"ID"', json.dumps(message["id"]).encode()), headers)
             case "die":
                 pass
             case "hang":

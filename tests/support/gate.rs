@@ -200,6 +200,19 @@ impl Project {
         assert!(changed > 0, "no effect: {sql}");
     }
 
+    /// What a query for one number gives.
+    pub async fn number(&self, sql: &'static str) -> i64 {
+        if let Some(postgres) = &self.postgres {
+            return sqlx::query_scalar(sql)
+                .fetch_one(&mut PgConnection::connect(&postgres.url).await.unwrap())
+                .await
+                .unwrap();
+        }
+        let mut database = SqliteConnection::connect(self.path("keyturn.db").to_str().unwrap()).await.unwrap();
+        let number = sqlx::query_scalar(sql).fetch_one(&mut database).await.unwrap();
+        database.close().await.map(|()| number).unwrap()
+    }
+
     pub async fn serve(self) -> Gate {
         self.serve_with(&[]).await
     }

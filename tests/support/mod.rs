@@ -11,7 +11,7 @@ pub use gate::{Gate, Output, Project, keyturn};
 pub use mail::MailServer;
 pub use nginx::start_nginx;
 pub use serde_json::{Value, json};
-pub use tool::{Move, Tool};
+pub use tool::{Move, Raw, Tool};
 
 /// Only so that a broken test fails and does not hang. No test waits for it to pass.
 pub const PATIENCE: std::time::Duration = std::time::Duration::from_secs(60);
@@ -32,6 +32,21 @@ pub fn free_port() -> u16 {
         20_000 + (std::process::id() % 100) as u16 * 100 + NEXT.fetch_add(1, std::sync::atomic::Ordering::Relaxed)
     });
     ports.take(1000).find(|port| std::net::TcpListener::bind(("127.0.0.1", *port)).is_ok()).unwrap()
+}
+
+/// A program from the system, which must work.
+pub async fn run_in(folder: &Path, line: &str) -> String {
+    Output::of(tokio::process::Command::new("sh").args(["-c", line]).current_dir(folder)).await.ok()
+}
+
+/// Makes a gate's clock, but not its uptime, as far ahead as the file `clock` says, such as `+1h` or `-1h`.
+pub fn with_settable_clock(project: Project) -> Project {
+    project.write("clock", "+0");
+    let library = format!("/usr/lib/{}-linux-gnu/faketime/libfaketimeMT.so.1", std::env::consts::ARCH);
+    let file = project.path("clock").display().to_string();
+    let variables = [("FAKETIME_TIMESTAMP_FILE", file), ("LD_PRELOAD", library)];
+    let flags = ["FAKETIME_NO_CACHE", "FAKETIME_DONT_FAKE_MONOTONIC"].map(|name| (name, "1".to_owned()));
+    variables.into_iter().chain(flags).fold(project.on_sqlite(), |it, (name, value)| it.with_variable(name, value))
 }
 
 pub fn id(action: &Value) -> &str {

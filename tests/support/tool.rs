@@ -21,10 +21,39 @@ pub enum Move {
     Decline(u16),
     /// Does not act, and answers with this status, header and body.
     Say(u16, (&'static str, &'static str), String),
+    /// Does not act, and answers with exactly this.
+    Send(Raw),
     /// Acts or not, and answers only once it is released.
     Hold { acts: bool },
     /// Acts, but stores this in place of what it was sent.
     Distort(&'static str),
+}
+
+/// A status, headers and a body.
+#[derive(Clone, Debug)]
+pub struct Raw(pub u16, pub Vec<(&'static str, &'static str)>, pub Vec<u8>);
+
+impl Raw {
+    pub fn typed(content_type: &'static str, body: impl Into<Vec<u8>>) -> Self {
+        Self(200, vec![("content-type", content_type)], body.into())
+    }
+
+    pub fn json(status: u16, body: &str) -> Self {
+        Self(status, vec![("content-type", "application/json")], body.into())
+    }
+
+    pub fn with(mut self, name: &'static str, value: &'static str) -> Self {
+        self.1.push((name, value));
+        self
+    }
+}
+
+impl IntoResponse for Raw {
+    fn into_response(self) -> Response {
+        let head =
+            self.1.into_iter().fold(Response::builder().status(self.0), |head, (name, value)| head.header(name, value));
+        head.body(self.2.into()).unwrap()
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -44,7 +73,7 @@ impl Call {
 #[derive(Default)]
 struct Shared {
     moves: Mutex<VecDeque<Move>>,
-    effects: Mutex<HashMap<String, String>>,
+    effects: Mutex<HashMap<String, Raw>>,
     calls: watch::Sender<Vec<Call>>,
     readbacks: watch::Sender<Vec<Call>>,
     released: watch::Sender<bool>,
@@ -85,7 +114,12 @@ impl Tool {
 
     /// Makes readback find this under a key.
     pub fn show(&self, key: &str, body: &str) {
-        self.shared.effects.lock().unwrap().insert(key.to_owned(), body.to_owned());
+        self.show_raw(key, Raw::typed("text/plain", body));
+    }
+
+    /// The key `*` stands for any other.
+    pub fn show_raw(&self, key: &str, answer: Raw) {
+        self.shared.effects.lock().unwrap().insert(key.to_owned(), answer);
     }
 
     /// Everything but readbacks.
@@ -115,7 +149,8 @@ async fn handle(State(shared): State<Arc<Shared>>, request: Request) -> Response
     let body = String::from_utf8_lossy(&axum::body::to_bytes(body, usize::MAX).await.unwrap()).into_owned();
     let call = Call { method: head.method, uri: head.uri.to_string(), headers: head.headers, body };
     if !call.headers.contains_key("keyturn-fence") {
-        let found = shared.effects.lock().unwrap().get(head.uri.path().rsplit('/').next().unwrap()).cloned();
+        let effects = shared.effects.lock().unwrap();
+        let found = effects.get(head.uri.path().rsplit('/').next().unwrap()).or(effects.get("*")).cloned();
         shared.readbacks.send_modify(|calls| calls.push(call));
         return found.ok_or(StatusCode::NOT_FOUND).into_response();
     }
@@ -129,13 +164,14 @@ async fn handle(State(shared): State<Arc<Shared>>, request: Request) -> Response
         .effects
         .lock()
         .unwrap()
-        .extend(effect.map(|effect| (call.header("idempotency-key").to_owned(), effect.to_owned())));
+        .extend(effect.map(|effect| (call.header("idempotency-key").to_owned(), Raw::typed("text/plain", effect))));
     shared.calls.send_modify(|calls| calls.push(call.clone()));
     let status = |status| StatusCode::from_u16(status).unwrap();
     match next {
         Move::Act(code) => (status(code), call.body).into_response(),
         Move::Decline(code) => (status(code), r#"{"error":"no"}"#).into_response(),
         Move::Say(code, header, body) => (status(code), [header], body).into_response(),
+        Move::Send(raw) => raw.into_response(),
         Move::Distort(_) => (StatusCode::CREATED, call.body).into_response(),
         Move::Hold { .. } => {
             shared.released.subscribe().wait_for(|released| *released).await.unwrap();

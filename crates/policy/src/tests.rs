@@ -109,12 +109,29 @@ fn arguments_are_typed_by_the_schema() {
 }
 
 #[test]
-fn the_cost_is_rounded_up() {
+fn the_cost_is_never_rounded_under_a_limit() {
     let over = r#"context.cost.greaterThan(decimal("200.0"))"#;
     assert_eq!(stopped(over, r#""amount": 200,"#), None);
     assert_eq!(stopped(over, r#""amount": 0,"#), None);
     assert_eq!(stopped(over, r#""amount": 200.00000001,"#), Some(Code::PolicyDenied));
     assert_eq!(stopped(over, r#""amount": 1e300,"#), Some(Code::PolicyError));
+}
+
+#[test]
+fn a_number_with_more_places_meets_the_stricter_of_its_floor_and_its_ceiling() {
+    let denied = Some(Code::PolicyDenied);
+    for (condition, amount, outcome) in [
+        (r#"context.args.amount.greaterThan(decimal("200.0"))"#, "59.96999999999999", None),
+        (r#"context.args.amount.greaterThan(decimal("200.0"))"#, "200.00001", denied),
+        (r#"context.args.amount.lessThan(decimal("5.0"))"#, "4.99999", denied),
+        (r#"context.cost.lessThan(decimal("5.0"))"#, "4.99999", denied),
+        ("context.cost != context.args.amount", "0.30000000000000004", None),
+    ] {
+        assert_eq!(stopped(condition, &format!(r#""amount": {amount},"#)), outcome, "{condition} for {amount}");
+    }
+    let only_small = r#"permit (principal, action, resource) when { context.cost.lessThanOrEqual(decimal("5.0")) };"#;
+    let ruling = |amount| rule(only_small, "refund", &format!(r#"{{"order": "A", "note": null, "amount": {amount}}}"#));
+    assert_eq!([4.99999, 5.00001].map(|amount| ruling(amount).is_ok()), [true, false]);
 }
 
 #[test]
@@ -125,7 +142,7 @@ fn a_rule_that_errors_or_names_a_gap_blocks() {
         error
     );
     assert_eq!(stopped("context.args has count", r#""count": 18446744073709551615,"#), error);
-    assert_eq!(stopped(r#"context.args.amount == decimal("1.0")"#, r#""amount": 1.00001,"#), error);
+    assert_eq!(stopped(r#"context.args.amount == decimal("1.0")"#, r#""amount": 1e300,"#), error);
     assert_eq!(stopped("context.args has either", r#""either": 1,"#), error);
     let undeclared = format!("{PERMIT}forbid (principal, action, resource) when {{ context.args has force }};");
     let arguments = r#"{"order": "A", "amount": 1, "note": null, "force": true}"#;

@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use http::{HeaderMap, HeaderName, HeaderValue};
 use keyturn_core::call::{Answer, Reply};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::executor::{Call, Permit};
 use crate::expectation::Expectation;
@@ -108,9 +108,12 @@ impl HttpTool {
     }
 
     /// Whether the config names this refusal, and it is about the thing asked for and not about the asking.
-    pub(crate) fn declares(&self, status: u16) -> bool {
-        (200..300).contains(&status)
-            || (self.refused.contains(&status) && status < 500 && ![401, 403, 407, 408, 429].contains(&status))
+    pub(crate) fn declares(&self, status: u16, values: Values<'_>) -> bool {
+        if (200..300).contains(&status) {
+            let any_failure = json!({"ok": false, "success": false, "status": "error", "error": true});
+            return self.refused_when.is_met_by(&any_failure, values) == Ok(false);
+        }
+        self.refused.contains(&status) && status < 500 && ![401, 403, 407, 408, 429].contains(&status)
     }
 }
 

@@ -35,4 +35,5 @@ pub use readback::ReadbackTemplate;
 pub use request::Trace;
 pub use setback::{Backoff, Setback, Undelivered};
 pub use spec::{CommandSpec, HttpSpec, ReadbackSpec, SpecError};
+pub use transport::ignore_proxies;
 pub use webhook::{WebhookSecret, WebhookSender};

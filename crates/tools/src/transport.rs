@@ -2,6 +2,7 @@
 
 use std::error::Error;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use keyturn_core::call::Answer;
@@ -19,6 +20,13 @@ use crate::spec::SpecError;
 /// Below every common server's keep-alive. A connection that closes as it is reused leaves its call in doubt.
 const IDLE_CONNECTION_LIFE: Duration = Duration::from_secs(1);
 const LONGEST_CONNECTING: Duration = Duration::from_secs(10);
+
+static IGNORES_PROXIES: AtomicBool = AtomicBool::new(false);
+
+/// For a process that is its own tool, as the demo is.
+pub fn ignore_proxies() {
+    IGNORES_PROXIES.store(true, Ordering::Relaxed);
+}
 
 /// It heeds `HTTP_PROXY`, `HTTPS_PROXY` and `NO_PROXY`, and undoes a `Content-Encoding`.
 #[derive(Clone)]
@@ -41,6 +49,7 @@ impl Transport {
             .pool_idle_timeout(IDLE_CONNECTION_LIFE)
             // It ends before the exchange does, since only its own error shows that nothing was sent.
             .connect_timeout((timeout * 3 / 4).min(LONGEST_CONNECTING));
+        let builder = if IGNORES_PROXIES.load(Ordering::Relaxed) { builder.no_proxy() } else { builder };
         builder.build().map(Self).map_err(|error| root_cause(&error))
     }
 

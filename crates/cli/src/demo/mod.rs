@@ -25,6 +25,7 @@ impl Demo {
     pub async fn run(self) -> anyhow::Result<()> {
         // Handled, so that the scratch folder is removed however the demo ends.
         let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+        keyturn_tools::ignore_proxies();
         let stage = Stage::set_up().await?;
         tokio::select! {
             played = self.play(&stage) => played,

@@ -26,7 +26,7 @@ use crate::template::{RenderError, Scope, Template, Values};
 const MAX_ARGUMENT_BYTES: usize = 100_000;
 /// How long past the timeout its warden has to say how a program ended.
 const WARDENS_GRACE: Duration = Duration::from_secs(2);
-/// Beside the output, standard error is kept from its end, where programs say why they stop.
+/// Of standard error, where there is output too.
 const MAX_ERROR_BYTES: usize = 64 << 10;
 
 pub struct CommandTool {
@@ -140,6 +140,10 @@ fn reply(status: Option<u16>, output: Vec<u8>, errors: &[u8]) -> Reply {
     let last_errors = &errors[errors.len().saturating_sub(MAX_ERROR_BYTES)..];
     Reply {
         errors_at: (!errors.is_empty()).then_some(kept.len()),
-        ..Reply::new(status, [kept, last_errors].concat().into(), kept.len() < body.len())
+        ..Reply::new(
+            status,
+            [kept, last_errors].concat().into(),
+            kept.len() < body.len() || (is_silent && body.len() >= MAX_BODY_BYTES),
+        )
     }
 }

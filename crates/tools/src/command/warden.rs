@@ -1,5 +1,5 @@
 //! The process between the gate and a command. It outlives a gate that is killed, so the command still ends by its
-//! timeout. It also outlives the command, and reads whatever that left running may still print.
+//! timeout. It also outlives a command that succeeds, and reads whatever that left running may still print.
 //!
 //! It tells the gate the program's process id on one line, then the `Ending` on another, and then the two outputs.
 
@@ -54,7 +54,7 @@ async fn watch(mut command: Command, deadline: Duration) -> Option<()> {
     let (mut output, mut errors) = (Vec::new(), Vec::new());
     let ending = {
         let mut pipes =
-            std::pin::pin!(async { tokio::join!(keep(&mut out, &mut output), keep(&mut err, &mut errors)) });
+            std::pin::pin!(async { tokio::join!(keep_start(&mut out, &mut output), keep_end(&mut err, &mut errors)) });
         let (mut has_output, mut overdue) =
             (true, std::pin::pin!(tokio::time::sleep(deadline.saturating_sub(uptime()))));
         let status = loop {
@@ -85,9 +85,16 @@ async fn watch(mut command: Command, deadline: Duration) -> Option<()> {
 }
 
 /// Reads on past the limit, so that a program is never stalled halfway by a full pipe.
-async fn keep(pipe: &mut (impl AsyncRead + Unpin), kept: &mut Vec<u8>) {
+async fn keep_start(pipe: &mut (impl AsyncRead + Unpin), kept: &mut Vec<u8>) {
     let _ = pipe.take(MAX_BODY_BYTES as u64 + 1).read_to_end(kept).await;
     discard(pipe).await;
+}
+
+/// Programs say last why they stop.
+async fn keep_end(pipe: &mut (impl AsyncRead + Unpin), kept: &mut Vec<u8>) {
+    while pipe.take(MAX_BODY_BYTES as u64).read_to_end(kept).await.is_ok_and(|read| read > 0) {
+        kept.drain(..kept.len().saturating_sub(MAX_BODY_BYTES));
+    }
 }
 
 async fn discard(pipe: &mut (impl AsyncRead + Unpin)) {

@@ -100,12 +100,17 @@ impl Lookup {
             (Answer::Accepted(_), Executor::Http(_), _) if is_a_stray_page(&reply, &arguments) => Shown::Unusable,
             (Answer::Accepted(_), ..) => Shown::Something,
             (Answer::Refused(_), Executor::Command(_), _) => Shown::Refusal,
-            (Answer::Refused(_), Executor::Http(http), Some(status)) if http.declares(status) && status != 404 => {
+            (Answer::Refused(_), Executor::Http(http), Some(status))
+                if status != 404 && http.declares(status, call.values()) =>
+            {
                 Shown::Refusal
             }
+            (Answer::Refused(_), Executor::Http(_), Some(200..=299)) => Shown::Failure,
             (_, Executor::Http(_), Some(status)) => of_error(status),
             // With a status, the MCP server has turned the request away before any tool saw it.
             (_, Executor::Mcp(_), Some(_)) => Shown::Unusable,
+            // It was killed, so its output is not its last word.
+            (_, Executor::Command(_), None) => Shown::Unusable,
             _ => Shown::Failure,
         };
         Some((reply, shown))
@@ -125,7 +130,7 @@ async fn get(
     let headers = http.map_or(Ok(usual_headers()), |http| http.headers(values)).ok()?;
     let mut request = Request { method: Method::GET, url: url.address(values).ok()?, headers, body: Bytes::new() };
     request.add_trace(call.trace);
-    let sought = request.url.path_segments()?.rfind(|segment| !segment.is_empty()).unwrap_or_default().into();
+    let sought = url.filled_in(values).collect();
     let response = transport.send(request, http.and(call.credential).map(|it| &**it), timeout).await.ok()?;
     let is_refusal = |body| http.is_some_and(|http| http.refused_when.is_met_by(&body, values) == Ok(true));
     let shown = match response.status {
@@ -142,7 +147,7 @@ async fn get(
 fn of_error(status: u16) -> Shown {
     match status {
         404 | 410 => Shown::Nothing,
-        401 | 403 | 407 | 408 | 429 => Shown::Unusable,
+        401 | 403 | 407 | 408 | 429 | ..400 | 499.. => Shown::Unusable,
         _ => Shown::Failure,
     }
 }
@@ -157,6 +162,7 @@ fn is_a_stray_page(reply: &Reply, sought: &Value) -> bool {
 fn names(reply: &Reply, sought: &Value) -> bool {
     match sought {
         Value::Object(arguments) => arguments.values().any(|value| names(reply, value)),
+        Value::Array(items) => items.iter().any(|value| names(reply, value)),
         value => {
             let text = keyturn_core::canonical::text_of(value);
             text.len() >= SHORTEST_NAME && memmem::find(&reply.body, text.as_bytes()).is_some()

@@ -107,6 +107,11 @@ impl UrlTemplate {
         Ok(url)
     }
 
+    /// The values of its placeholders.
+    pub fn filled_in(&self, values: Values<'_>) -> impl Iterator<Item = String> {
+        self.templates().flat_map(Template::placeholders).filter_map(move |it| Some(it.text(values).ok()?.into_owned()))
+    }
+
     pub fn address(&self, values: Values<'_>) -> Result<url::Url, RenderError> {
         self.render(values)?.parse().map_err(|_| Template::default().invalid("the arguments make no valid URL"))
     }
