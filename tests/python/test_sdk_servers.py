@@ -35,10 +35,19 @@ def only(shop, *kinds):
 
 @pytest.mark.parametrize("tool", ["garble", "garble_too", "mangle", "misfit"])
 def test_an_error_that_follows_the_tools_work_is_doubt_even_if_errors_are_clean(shop, tool):
+    if (shop.kind, tool) == ("python-current", "mangle"):
+        pytest.skip("This SDK sends no error here, as the next test shows")
     lost = shop.call(f"shop_{tool}", {"order": tool})
     assert lost.outcome == IN_DOUBT, lost.text
     assert shop.call("shop_pay", {"order": tool}).outcome == HELD
     assert shop.witness.events.count(f"paid {tool}") == 1
+
+
+def test_a_malformed_result_that_the_sdk_sends_as_an_empty_success_is_done(shop):
+    only(shop, "python-current")
+    result = shop.call("shop_mangle", {"order": "emptied"})
+    assert (result.outcome, result.text) == (DONE, "")
+    assert shop.witness.events.count("paid emptied") == 1
 
 
 def test_errors_are_clean_only_for_the_tool_that_says_so(shop):
