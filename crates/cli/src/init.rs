@@ -8,7 +8,7 @@ pub const CONFIG: &str = include_str!("../starter/keyturn.toml");
 pub const POLICY: (&str, &str) = ("policy.cedar", include_str!("../starter/policy.cedar"));
 pub const SCHEMA: (&str, &str) = ("refund.schema.json", include_str!("../starter/refund.schema.json"));
 const TESTS: (&str, &str) = ("policy.tests.jsonl", include_str!("../starter/policy.tests.jsonl"));
-const NEVER_COMMITTED: &str = "*.pem\nkeyturn.db*\nsecrets.env\n";
+const NEVER_COMMITTED: &str = "*.pem\n*.mark\nkeyturn.db*\nsecrets.env\n";
 
 #[derive(clap::Args)]
 pub struct Init {

@@ -18,6 +18,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use keyturn_core::time::Time;
+use tokio::signal::unix::{SignalKind, signal};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -41,7 +42,7 @@ enum Command {
     Init(init::Init),
     /// Run the gate. SIGHUP reloads the config, and SIGTERM lets calls finish
     Serve {
-        /// Start with a kill switch on every tenant, as after a restore from a backup
+        /// Treat the database as restored, and start with a kill switch on every tenant
         #[arg(long)]
         braked: bool,
     },
@@ -56,10 +57,12 @@ enum Command {
     Policy(policy::Policy),
     /// Print a one-time link that enrols a person's browser
     Invite(admin::Invite),
+    /// End a person's keys, tokens, sessions, invites and pending votes
+    Offboard(admin::Offboard),
     /// Create, list and revoke bearer tokens
     #[command(subcommand)]
     Token(admin::Token),
-    /// Generate, list and revoke people's keys, and rotate the gate's
+    /// Generate, list and revoke people's keys, and rotate or retire the gate's
     #[command(subcommand)]
     Key(admin::Key),
     /// List actions, newest first
@@ -74,8 +77,10 @@ enum Command {
     Cancel(remote::Intervention),
     /// Release a deferral, or try a stuck step now. It skips no check and no vote
     Resume(remote::Intervention),
-    /// Settle an action in doubt, by your own word
+    /// Settle an action in doubt, or one that is held after a restore, by your own word
     Resolve(remote::Resolve),
+    /// After a restore: what is left to decide, and what the lost time may have held
+    Recovery(remote::Recovery),
     /// Set, list and lift brakes
     Brake(remote::Brake),
     /// Serve a gate's tools over MCP on standard input and output
@@ -88,7 +93,7 @@ enum Command {
     /// Send a test message
     #[command(subcommand)]
     Email(admin::Email),
-    /// Erase the arguments and results of finished actions. Their records still verify
+    /// Erase the arguments, results and notes of finished actions. Their records still verify
     Erase(admin::Erase),
     /// Write an auditor's bundle, or a table for a spreadsheet
     Export(admin::Export),
@@ -115,6 +120,8 @@ fn main() -> ExitCode {
 #[tokio::main]
 async fn run_command() -> ExitCode {
     let _ = keyturn_tls::provider().install_default();
+    // By default it ends the process. Handled, a write past a limit on file size fails as one to a full disk does.
+    let _past_the_size_limit = signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()));
     match run(Arguments::parse()).await {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
@@ -135,7 +142,9 @@ async fn run(Arguments { config, command }: Arguments) -> anyhow::Result<()> {
         Command::Policy(policy) => policy.run(&config).await,
         Command::Brake(brake) => brake.run().await,
         Command::Invite(invite) => invite.run(&config).await,
-        Command::Token(token) => token.run(&config).await,
+        Command::Offboard(offboard) => offboard.run(&config).await,
+ Command::Recovery(recovery) => recovery.run().await,
+ Command::Token(token) => token.run(&config).await,
         Command::Key(key) => key.run(&config).await,
         Command::List(list) => list.run().await,
         Command::Show(show) => show.run().await,

@@ -19,7 +19,7 @@ pub async fn run(path: &Path, braked: bool) -> anyhow::Result<()> {
 
     // Every waiting agent and every call in flight holds a descriptor, and the usual soft limit is 1,024.
     let _ = rlimit::increase_nofile_limit(u64::MAX);
-    let config = Config::load(path)?;
+    let config = Config::load_with_vacancies(path)?;
     start_logging(config.telemetry.log);
     let (settings, metrics_listen) = (config.settings.clone(), config.telemetry.metrics_listen);
     let engine = Engine::open(config).await?;
@@ -30,10 +30,7 @@ pub async fn run(path: &Path, braked: bool) -> anyhow::Result<()> {
             listen(address).with_context(|| format!("{address} cannot be listened on; change `metrics_listen`"))?;
         tokio::spawn(keyturn_server::serve_metrics(engine.clone(), listener));
     }
-    if braked {
-        engine.brake_every_tenant().await?;
-    }
-    engine.start().await?;
+    engine.start(braked).await?;
     let address = listener.local_addr()?;
     say!("Keyturn is listening on {address}. The inbox is at {}", settings.public_url(address.port()).join("/inbox"));
 
@@ -75,7 +72,7 @@ fn listen(address: std::net::SocketAddr) -> std::io::Result<TcpListener> {
 }
 
 async fn reload(engine: &Arc<Engine>, path: &Path) {
-    let reloaded = async { engine.reload(tokio::task::block_in_place(|| Config::load(path))?).await };
+    let reloaded = async { engine.reload(tokio::task::block_in_place(|| Config::load_with_vacancies(path))?).await };
     match reloaded.await {
         Ok(()) => tracing::info!(policy = %engine.config().directory.policy, "reloaded the config"),
         Err(error) => tracing::error!("the config was not reloaded, and the old one stays in force: {error}"),

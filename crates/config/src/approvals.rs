@@ -6,13 +6,14 @@ use keyturn_core::text::suggest;
 
 use crate::error::ConfigError;
 use crate::file::{ApprovalTable, File};
+use crate::roster::Posts;
 use crate::source::Source;
 
-pub fn read(file: &File, source: &Source) -> Result<BTreeMap<String, ApprovalTerms>, ConfigError> {
-    file.approvals.iter().map(|(name, table)| Ok((name.clone(), read_one(name, table, file, source)?))).collect()
+pub fn read(file: &File, source: &Source, posts: &mut Posts) -> Result<BTreeMap<String, ApprovalTerms>, ConfigError> {
+    file.approvals.iter().map(|(name, table)| Ok((name.clone(), read_one(name, table, file, source, posts)?))).collect()
 }
 
-fn read_one(name: &str, table: &ApprovalTable, file: &File, source: &Source) -> Result<ApprovalTerms, ConfigError> {
+fn read_one(name: &str, table: &ApprovalTable, file: &File, source: &Source, posts: &mut Posts) -> Result<ApprovalTerms, ConfigError> {
     let at = |key| source.at(&["approvals", name, key]);
     source.check_name(&["approvals", name], name)?;
     let (group, quorum) = (&table.group, table.quorum);
@@ -26,13 +27,12 @@ fn read_one(name: &str, table: &ApprovalTable, file: &File, source: &Source) -> 
     let groups: BTreeSet<_> = file.people.values().flat_map(|person| &person.groups).map(String::as_str).collect();
     let nobody_in =
         |key, group: &str| at(key).error(format!("nobody is in the group `{group}`"), suggest(group, groups.clone()));
-    let Some(most) = members_by_tenant.into_values().max() else {
-        return Err(nobody_in("group", group));
-    };
-    if quorum > most {
+    let too_few = |most| {
         let message = format!("a quorum of {quorum} can never be met: no tenant has more than {most} in `{group}`");
-        return Err(at("quorum").error(message, "lower the quorum, or add people to the group"));
-    }
+        (quorum > most).then(|| at("quorum").error(message, "lower the quorum, or add people to the group"))
+    };
+    let vacancy = members_by_tenant.into_values().max().map_or_else(|| Some(nobody_in("group", group)), too_few);
+    posts.add(format!("quorum {name} {group} {quorum}"), vacancy);
     if table.expires_after.0.is_zero() {
         return Err(at("expires_after").error("nobody would have time to vote", "write a longer time"));
     }
@@ -40,9 +40,8 @@ fn read_one(name: &str, table: &ApprovalTable, file: &File, source: &Source) -> 
         return Err(at("remind_every").error("reminders would never pause", "write a second or more"));
     }
     if let Some(escalate) = &table.escalate {
-        if !groups.contains(escalate.group.as_str()) {
-            return Err(nobody_in("escalate", &escalate.group));
-        }
+        let vacancy = (!groups.contains(escalate.group.as_str())).then(|| nobody_in("escalate", &escalate.group));
+        posts.add(format!("escalation {name} {}", escalate.group), vacancy);
         if escalate.after.0 >= table.expires_after.0 {
             return Err(at("escalate").error("the approval expires before it would escalate", "shorten `after`"));
         }

@@ -34,6 +34,8 @@ pub struct File {
     /// An Ed25519 PKCS#8 PEM file, made with a new database. Back it up.
     #[serde(default = "default_signing_key")]
     pub signing_key: PathBuf,
+    /// The file by which the gate notices a restored database. By default `DEPLOYMENT.mark`, beside the signing key.
+    pub high_water_mark: Option<PathBuf>,
     /// The Cedar policy file.
     #[serde(default = "default_policy")]
     pub policy: PathBuf,

@@ -8,6 +8,7 @@ use keyturn_tools::Mailer;
 
 use crate::error::ConfigError;
 use crate::file::File;
+use crate::roster::Posts;
 use crate::source::Source;
 use crate::tools::check_patterns;
 
@@ -47,18 +48,20 @@ pub fn people(file: &File, source: &Source) -> Result<BTreeMap<String, Person>, 
     Ok(people)
 }
 
-pub fn agents(file: &File, source: &Source) -> Result<BTreeMap<String, Agent>, ConfigError> {
+pub fn agents(file: &File, source: &Source, posts: &mut Posts) -> Result<BTreeMap<String, Agent>, ConfigError> {
     let mut agents = BTreeMap::new();
     for (name, table) in &file.agents {
         let keys = |key| ["agents", name, key];
         source.check_name(&["agents", name], name)?;
         source.check_name(&keys("tenant"), &table.tenant)?;
-        if let Some(owner) = &table.owner
-            && source.find(&keys("owner"), "people", &file.people, owner)?.tenant != table.tenant
-        {
-            return Err(source
-                .at(&keys("owner"))
-                .error(format!("{owner} is in another tenant"), "give both the same `tenant`"));
+        if let Some(owner) = &table.owner {
+            let person = source.find(&keys("owner"), "people", &file.people, owner);
+            if person.as_ref().is_ok_and(|person| person.tenant != table.tenant) {
+                return Err(source
+                    .at(&keys("owner"))
+                    .error(format!("{owner} is in another tenant"), "give both the same `tenant`"));
+            }
+            posts.add(format!("owner {name} {owner}"), person.err());
         }
         check_patterns(&keys("grant"), &table.grant, file, source)?;
         if table.repeat_limit == 0 {

@@ -9,6 +9,7 @@ mod file;
 mod identities;
 mod issuers;
 mod notices;
+mod roster;
 mod routes;
 mod secret;
 mod settings;
@@ -33,6 +34,8 @@ use crate::credentials::CredentialSource;
 pub use crate::error::ConfigError;
 pub use crate::file::{LogFormat, WebhookFormat};
 pub use crate::notices::{Email, Webhook};
+use crate::roster::Posts;
+pub use crate::roster::{Listed, Roster, Vacancy};
 pub use crate::settings::{Database, PublicUrl, Settings};
 use crate::source::{Source, TextFile};
 pub use crate::telemetry::Telemetry;
@@ -43,6 +46,8 @@ pub use crate::upstreams::{Lock, Unpinned};
 pub struct Config {
     pub settings: Settings,
     pub directory: Directory,
+    pub roster: Roster,
+    pub vacancies: Vec<Vacancy>,
     /// The bearer tokens that the config lists, by their hashes.
     pub tokens: HashMap<Digest, Caller>,
     pub tools: BTreeMap<String, Tool>,
@@ -73,15 +78,22 @@ pub struct Secrets {
 impl Config {
     /// Reads no secret, so a config can be checked where its credentials are not.
     pub fn load(path: &Path) -> Result<Self, ConfigError> {
+        let mut config = Self::load_with_vacancies(path)?;
+        config.vacancies.pop().map_or(Ok(config), |vacancy| Err(vacancy.error))
+    }
+
+    /// For a gate, which must take a leaver's going even where too few are left.
+    pub fn load_with_vacancies(path: &Path) -> Result<Self, ConfigError> {
         let (source, mut file) = Source::read(path)?;
+        let mut posts = Posts::default();
         let settings = Settings::read(&file, &source)?;
         let credentials = credentials::read(&file, &source)?;
         let upstreams = upstreams::read(&file, &source)?;
         executors::import(&mut file, &upstreams);
         let tools = tools::read(&file, &upstreams, &source)?;
         let people = identities::people(&file, &source)?;
-        let agents = identities::agents(&file, &source)?;
-        let approvals = approvals::read(&file, &source)?;
+        let agents = identities::agents(&file, &source, &mut posts)?;
+        let approvals = approvals::read(&file, &source, &mut posts)?;
         let routes = routes::read(&file, &source)?;
         let issuers = issuers::read(&file, &source)?;
         let issuers_of =
@@ -128,6 +140,8 @@ impl Config {
             email: file.email.as_ref().map(|table| Email::read(table, &source)).transpose()?,
             erase_after: file.erase_after.map(|span| span.0),
             policy_source: policy_file.content,
+ roster: Roster::read(&file, &posts),
+ vacancies: posts.into_vacancies(),
             settings,
             directory,
             tokens: identities::tokens(&file, &source)?,

@@ -16,6 +16,7 @@ pub struct Settings {
     public_url: Option<PublicUrl>,
     pub database: Database,
     pub signing_key: PathBuf,
+    pub high_water_mark: PathBuf,
 }
 
 /// Has no `Debug`, since a URL may hold a password.
@@ -81,12 +82,20 @@ impl Settings {
             PublicUrl::parse(text)
                 .ok_or_else(|| source.at(&["public_url"]).error("it is not a plain http or https URL", help))
         });
+        let own_route = public_url.as_ref().and_then(|url| url.as_ref().ok()).map(|url| url.path.as_str());
+        if let Some(path) = own_route.filter(|path| ["/inbox", "/mcp", "/metrics"].contains(path)) {
+            let message = format!("{path} is a route of the gate's, and not the base of them");
+            return Err(source.at(&["public_url"]).error(message, format!("leave {path} out")));
+        }
+        let signing_key = source.resolve(&file.signing_key);
+        let beside_the_key = || signing_key.with_file_name(format!("{}.mark", file.deployment));
         Ok(Self {
+            high_water_mark: file.high_water_mark.as_ref().map_or_else(beside_the_key, |path| source.resolve(path)),
             deployment: file.deployment.clone(),
             listen,
             public_url: public_url.transpose()?,
             database: read_database(file, source)?,
-            signing_key: source.resolve(&file.signing_key),
+            signing_key,
         })
     }
 

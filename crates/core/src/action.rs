@@ -11,6 +11,7 @@ use crate::decision::{ArgumentError, Decision, Ruled};
 use crate::digest::Digest;
 use crate::document::{Document, EffectClass};
 use crate::receipt::{Receipt, Signal};
+use crate::restore::Lookup;
 use crate::state::{Class, Code, State};
 use crate::task::Task;
 use crate::time::{SteadyTime, Time};
@@ -69,7 +70,7 @@ pub struct Action {
     /// When it began to wait for the receipts that it lacks.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub signals_since: Option<Time>,
-    /// The submission's own fetch of receipts is still under way.
+    /// The submission's own fetch of receipts, or its lookup after a restore, is still under way.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub first_fetch: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -100,6 +101,8 @@ pub struct Action {
     pub tracestate: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub absence: Option<Absence>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lookup: Option<Lookup>,
     /// Readback confirmed the effect.
     pub verified: bool,
     /// The record is complete, and nothing can change any more.
@@ -180,6 +183,30 @@ pub struct Run {
     pub finding: Option<Finding>,
 }
 
+impl Run {
+    /// Before its first attempt.
+    pub fn new(now: Time) -> Self {
+        Self {
+            attempt: 0,
+            next: Next::Readback,
+            fence_expires_at: now,
+            first_armed_at: now,
+            first_armed_steadily: None,
+            resend_until: None,
+            unanswered: false,
+            overdue: BTreeSet::new(),
+            only_overdue: false,
+            accepted: false,
+            failing_since: None,
+            resend_held: false,
+            not_before: None,
+            declinable: false,
+            claim_label: None,
+            finding: None,
+        }
+    }
+}
+
 named_enum! {
     /// What a run is waiting for.
     pub enum Next {
@@ -232,6 +259,7 @@ impl Action {
             traceparent: None,
             tracestate: None,
             absence: None,
+            lookup: None,
             verified: false,
             sealed: false,
             created_at: Time::default(),
@@ -267,6 +295,11 @@ impl Action {
     /// Nothing more will come of it soon, so there is no point in waiting on.
     pub fn is_at_rest(&self) -> bool {
         self.state.is_final() || matches!(self.state, State::InDoubt | State::AwaitingClaim)
+    }
+
+    /// The tool shows a call of it, or an operator says that it happened, and this database has no arming of it.
+    pub fn is_found_unarmed(&self) -> bool {
+        self.run.as_ref().is_some_and(|run| run.attempt == 0)
     }
 
     pub fn is_read(&self) -> bool {

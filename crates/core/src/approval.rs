@@ -1,6 +1,9 @@
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
 use crate::digest::Digest;
+use crate::refusal::Reason;
 use crate::time::Time;
 use crate::vote::{Ballot, Verdict};
 
@@ -39,6 +42,18 @@ pub struct Approval {
     pub met_at: Option<Time>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reminded: Option<Reminded>,
+    /// The votes that count no more, and whose people have not voted again.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lapsed: Vec<Lapsed>,
+    /// Who was asked only later, on joining a group.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub joined: BTreeSet<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Lapsed {
+    pub person: String,
+    pub code: Reason,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -12,6 +12,7 @@ use crate::budget::Spending;
 use crate::digest::Digest;
 use crate::keys::KeyId;
 use crate::refusal::{Reason, Refusal};
+use crate::restore::Restore;
 use crate::streak::Streak;
 use crate::task::Task;
 use crate::time::Time;
@@ -23,7 +24,7 @@ pub struct Entry<T> {
     value: std::marker::PhantomData<T>,
 }
 
-pub(crate) fn entry<T>(key: String) -> Entry<T> {
+pub fn entry<T>(key: String) -> Entry<T> {
     Entry { key, value: std::marker::PhantomData }
 }
 
@@ -121,6 +122,19 @@ pub fn revoked_at(key: KeyId) -> Entry<Time> {
     entry(format!("revoked/{key}"))
 }
 
+/// A token that the config lists, and that counts no more.
+pub fn token_revoked_at(sha256: Digest) -> Entry<Time> {
+    entry(format!("revoked/token/{sha256}"))
+}
+
+pub fn offboarded_at(person: &str) -> Entry<Time> {
+    entry(format!("offboarded/{person}"))
+}
+
+pub fn restore() -> Entry<Restore> {
+    entry("restore/last".to_owned())
+}
+
 /// How far along a tenant's ledger the actions have been erased by age.
 pub fn erased_through(tenant: &str) -> Entry<i64> {
     entry(format!("erased/{tenant}"))
@@ -146,7 +160,7 @@ pub fn superseded_at(rules: Digest) -> Entry<Time> {
 
 /// Such an entry is changed only by a commit that runs alone, so actions need not take turns to read it.
 pub fn is_read_by_all(key: &str) -> bool {
-    ["brakes/", "revoked/", "rules/"].iter().any(|prefix| key.starts_with(prefix))
+    ["brakes/", "restore/", "revoked/", "rules/"].iter().any(|prefix| key.starts_with(prefix))
 }
 
 #[derive(Clone, Debug, Default)]

@@ -10,6 +10,8 @@ named_enum! {
     pub enum BrakeOutcome {
         /// The kill switch.
         Block = "BLOCK",
+        /// New actions are decided, and then wait.
+        Hold = "HOLD",
         RequireApproval = "REQUIRE_APPROVAL",
     }
 }
@@ -42,11 +44,20 @@ impl Brake {
         self.terms.until.is_none_or(|until| now < until)
     }
 
+    /// Nothing in its scope is armed.
+    pub fn stops_calls(&self) -> bool {
+        self.terms.outcome != BrakeOutcome::RequireApproval
+    }
+
     /// A brake on a task covers its descendants too.
     pub fn covers(&self, action: &Action) -> bool {
-        let BrakeTerms { agent, tool, task, .. } = &self.terms;
-        agent.as_ref().is_none_or(|agent| *agent == action.agent)
-            && tool.as_ref().is_none_or(|tool| wildcard_matches(tool, &action.tool))
-            && task.as_ref().is_none_or(|task| action.tasks().any(|name| name == task))
+        action.tasks().any(|task| self.covers_call(&action.agent, &action.tool, task))
+    }
+
+    pub fn covers_call(&self, agent: &str, tool: &str, task: &str) -> bool {
+        let terms = &self.terms;
+        terms.agent.as_ref().is_none_or(|braked| braked == agent)
+            && terms.tool.as_ref().is_none_or(|pattern| wildcard_matches(pattern, tool))
+            && terms.task.as_ref().is_none_or(|braked| braked == task)
     }
 }

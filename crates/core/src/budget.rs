@@ -73,10 +73,13 @@ impl<'a> Account<'a> {
 
     /// The period that `now` is in, given the last one that was stored.
     pub fn current(&self, stored: Option<Spending>, now: Time) -> Spending {
-        let has_ended = |stored: &Spending| {
-            self.resets.and_then(|resets| resets.next_after(stored.opened_at)).is_some_and(|end| end <= now)
+        let end_of = |time| self.resets?.next_after(time);
+        let has_ended = |stored: &Spending| end_of(stored.opened_at).is_some_and(|end| end <= now);
+        // A clock that is set back a little must not open the budget twice, so the next period still counts as this one.
+        let is_far_ahead = |stored: &Spending| {
+            stored.opened_at > now && end_of(now).and_then(end_of).is_some_and(|end| end <= stored.opened_at)
         };
-        stored.filter(|stored| !has_ended(stored)).unwrap_or(Spending { opened_at: now, ..Spending::default() })
+        stored.filter(|stored| !has_ended(stored) && !is_far_ahead(stored)).unwrap_or(Spending { opened_at: now, ..Spending::default() })
     }
 
     pub fn left(&self, spending: &Spending) -> BigDecimal {

@@ -25,6 +25,10 @@ named_enum! {
         Cancelled = "action.cancelled",
         Resumed = "action.resumed",
         Resolved = "action.resolved",
+        /// After a restore, the tool was asked whether the unsent action had had its effect in the lost time.
+        LookedUp = "effect.looked_up",
+        /// It ends an action whose effect was found, though no call of it is recorded.
+        Settled = "action.settled",
         DispatchStart = "dispatch.start",
         /// A later attempt at the same admitted call.
         FenceRenewed = "fence.renewed",
@@ -49,6 +53,10 @@ named_enum! {
         BrakeLifted = "brake.lifted",
         RulesChanged = "rules.changed",
         GateKeyAdded = "gate_key.added",
+        GateKeyRetired = "gate_key.retired",
+        InviteCancelled = "invite.cancelled",
+        PersonOffboarded = "person.offboarded",
+        DatabaseRestored = "database.restored",
     }
 }
 

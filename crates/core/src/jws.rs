@@ -20,6 +20,11 @@ pub fn verify<T: DeserializeOwned>(token: &str, typ: &str, keys: &Keyring) -> Op
     (jws.header["typ"] == typ && jws.is_signed_by(key)).then(|| Deserialize::deserialize(jws.claims).ok())?
 }
 
+/// The same claims under another key, if a key in the ring signed them.
+pub fn sign_again(token: &str, typ: &str, keys: &Keyring, key: &PrivateKey) -> Option<String> {
+    verify(token, typ, keys).map(|claims| sign(key, typ, &claims))
+}
+
 /// Whether it names a key that the ring lacks.
 pub fn is_by_stranger(token: &str, keys: &Keyring) -> bool {
     Jws::parse(token).is_some_and(|jws| jws.header["kid"].as_str().is_some_and(|kid| keys.get(kid).is_none()))

@@ -13,6 +13,7 @@ use ring::hmac;
 use serde_json::{Value, json};
 
 use crate::digest::Digest;
+use crate::time::Time;
 
 pub fn base64url(bytes: impl AsRef<[u8]>) -> String {
     URL_SAFE_NO_PAD.encode(bytes)
@@ -177,6 +178,8 @@ pub struct Keyring {
     named: BTreeMap<String, PublicKey>,
     /// Stands for any id that is not named.
     unnamed: Option<PublicKey>,
+    /// From when a key vouches for nothing new.
+    retired: BTreeMap<String, Time>,
 }
 
 impl Keyring {
@@ -185,7 +188,7 @@ impl Keyring {
     }
 
     pub fn of_all(keys: impl IntoIterator<Item = PublicKey>) -> Self {
-        Self { named: keys.into_iter().map(|key| (key.kid(), key)).collect(), unnamed: None }
+        Self { named: keys.into_iter().map(|key| (key.kid(), key)).collect(), ..Self::default() }
     }
 
     pub fn insert(&mut self, kid: Option<String>, key: PublicKey) {
@@ -199,9 +202,28 @@ impl Keyring {
         self.named.get(kid).or(self.unnamed.as_ref())
     }
 
+    pub fn retire(&mut self, kid: String, at: Time) {
+        self.retired.insert(kid, at);
+    }
+
+    pub fn retired_at(&self, kid: &str) -> Option<Time> {
+        self.retired.get(kid).copied()
+    }
+
+    pub fn without_retired(mut self) -> Self {
+        self.named.retain(|kid, _| !self.retired.contains_key(kid));
+        self
+    }
+
+    /// A retired key stays, for the records that it signed. Its `use` keeps JOSE libraries from trusting its fences.
     pub fn to_jwks(&self) -> Value {
-        let jwk =
-            |(kid, key)| json!({"kty": "OKP", "crv": "Ed25519", "alg": "EdDSA", "use": "sig", "kid": kid, "x": key});
+        let jwk = |(kid, key): (&String, _)| {
+            let mut jwk = json!({"kty": "OKP", "crv": "Ed25519", "alg": "EdDSA", "use": "sig", "kid": kid, "x": key});
+            if let Some(at) = self.retired_at(kid) {
+                (jwk["use"], jwk["retired_at"]) = ("retired".into(), json!(at));
+            }
+            jwk
+        };
         json!({"keys": self.named.iter().map(jwk).collect::<Vec<_>>()})
     }
 
@@ -212,6 +234,8 @@ impl Keyring {
             Some((jwk["kid"].as_str().map_or_else(|| key.kid(), str::to_owned), key))
         };
         let named: BTreeMap<_, _> = jwks["keys"].as_array()?.iter().filter_map(entry).collect();
-        (!named.is_empty()).then_some(Self { named, unnamed: None })
+        let retirement = |jwk: &Value| Some((entry(jwk)?.0, jwk["retired_at"].as_str()?.parse().ok()?));
+        let retired = jwks["keys"].as_array()?.iter().filter_map(retirement).collect();
+        (!named.is_empty()).then_some(Self { named, unnamed: None, retired })
     }
 }

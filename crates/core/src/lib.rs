@@ -30,6 +30,7 @@ pub mod queue;
 pub mod receipt;
 pub mod refusal;
 pub mod reply;
+pub mod restore;
 pub mod state;
 mod streak;
 pub mod task;

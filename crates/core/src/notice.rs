@@ -27,6 +27,13 @@ pub fn people_to_tell<'a>(before: Option<&Action>, after: &Action, directory: &'
     let progress = |action: &Action| action.approval.as_ref().map(|approval| (approval.decision, approval.reminded));
     let (earlier, current) = (before.and_then(progress), progress(after));
     let is_same_decision = earlier.map(|(decision, _)| decision) == current.map(|(decision, _)| decision);
+    let is_wanted_anew = |name: &str| {
+        let (Some(earlier), Some(current)) = (before.and_then(|it| it.approval.as_ref()), &after.approval) else {
+            return false;
+        };
+        current.lapsed.iter().any(|lapsed| !earlier.lapsed.contains(lapsed))
+            || (current.joined.contains(name) && !earlier.joined.contains(name))
+    };
     let topic_for = |name: &str, is_operator: bool| {
         let is_involved = after.voters.contains(name) || directory.is_owner(name, after);
         if is_trouble {
@@ -35,11 +42,10 @@ pub fn people_to_tell<'a>(before: Option<&Action>, after: &Action, directory: &'
             (has_entered && is_involved).then_some(Topic::Outcome)
         } else if !directory.waits_for(name, after) {
             None
-        } else if !is_same_decision || has_entered {
+        } else if !is_same_decision || has_entered || is_wanted_anew(name) {
             Some(Topic::Wanted)
         } else if before.is_some_and(|before| !directory.waits_for(name, before)) {
-            // Their own vote may have lapsed, with its key.
-            Some(if after.voters.contains(name) { Topic::Wanted } else { Topic::Escalation })
+            Some(Topic::Escalation)
         } else {
             (earlier != current).then_some(Topic::Reminder)
         }

@@ -61,6 +61,7 @@ named_enum! {
         PolicyDenied = "policy.denied",
         PolicyError = "policy.error",
         PolicyResample = "policy.resample",
+        RestoreChecking = "restore.checking",
         RouteClosed = "route.closed",
         SignalFailed = "signal.failed",
         SignalInvalid = "signal.invalid",
@@ -71,6 +72,20 @@ named_enum! {
         ToolUnknown = "tool.unknown",
         ToolUnreachable = "tool.unreachable",
     }
+}
+
+impl Code {
+    /// Those of an action that the gate can still stop.
+    pub const UNSENT: [Self; 8] = [
+        Self::ApprovalRequired,
+        Self::BrakeHolding,
+        Self::ClaimReady,
+        Self::PolicyDeferred,
+        Self::RestoreChecking,
+        Self::RouteClosed,
+        Self::SignalMissing,
+        Self::ToolRetrying,
+    ];
 }
 
 impl State {

@@ -1,6 +1,5 @@
 //! Setting and lifting brakes.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use futures_util::future::join_all;
@@ -13,7 +12,6 @@ use keyturn_core::refusal::{Reason, Refusal};
 use keyturn_core::state::{Code, State};
 use keyturn_core::text::{excerpt, suggest, wildcard_matches};
 use keyturn_store::{Basis, Changes, Filter, Sight, Wake};
-use serde_json::json;
 
 use crate::commands::checked_reason;
 use crate::ledger::Act;
@@ -66,34 +64,6 @@ impl Engine {
         task.await.map_err(|_| busy("The step was interrupted."))?
     }
 
-    /// Sets a kill switch on every tenant. After a restore, an action may be stored as unsent that has since been sent.
-    pub async fn brake_every_tenant(&self) -> Result<(), Refusal> {
-        let reason =
-            "The gate was started braked. Compare its open actions with the tools before lifting this.".to_owned();
-        let terms = BrakeTerms {
-            agent: None,
-            tool: None,
-            task: None,
-            outcome: BrakeOutcome::Block,
-            approval: None,
-            reason,
-            until: None,
-            cancel_pending: false,
-        };
-        let tenants: BTreeSet<_> = self.config().directory.agents.values().map(|agent| agent.tenant.clone()).collect();
-        for tenant in tenants {
-            let brake = new_brake(terms.clone(), "keyturn:serve");
-            let add = move |brakes: &mut Vec<Brake>| {
-                let is_new = !brakes.iter().any(|known| known.terms == brake.terms);
-                brakes.extend(is_new.then(|| brake.clone()));
-                Ok(is_new.then(|| brake.clone()))
-            };
-            self.edit_brakes(&tenant, None, None, add).await?;
-            tracing::warn!(tenant, "started braked; `keyturn brake list` shows the brake to lift");
-        }
-        Ok(())
-    }
-
     pub async fn lift_brake(&self, by: &Caller, id: &str) -> Result<Brake, Refusal> {
         let tenant = operators_tenant(&self.config().directory, by)?.to_owned();
         // Any node may stop things, but one with an old list of operators may not let them go.
@@ -137,6 +107,7 @@ impl Engine {
         let (entry, key) = (books::brakes(tenant), self.authority.key.clone());
         let basis = Basis::alone(vec![entry.key.clone()]);
         let (tenant, by) = (tenant.to_owned(), by.cloned());
+ let skew = self.authority.skew();
         let step = move |mut books: Books| {
             let edited = books.get(&entry).and_then(|stored| {
                 let mut brakes = stored.unwrap_or_default();
@@ -145,11 +116,12 @@ impl Engine {
             });
             let Ok(Some(brake)) = &edited else { return (Changes::default(), edited) };
             let kind = if wake.is_some() { Kind::BrakeLifted } else { Kind::BrakeSet };
-            let trail = Act::new(&tenant, kind, by.as_ref(), json!(brake)).trail(&key);
+            let trail = Act::of_brake(&tenant, kind, by.as_ref(), brake, skew).trail(&key);
             (Changes { actions: Vec::new(), books, wake: wake.clone(), trail }, edited)
         };
         let edited = self.store().commit(basis, step).await.map_err(unavailable)?;
         self.mark_change();
+ tokio::time::sleep(skew).await;
         edited
     }
 
@@ -181,7 +153,7 @@ impl Engine {
     }
 }
 
-fn new_brake(terms: BrakeTerms, set_by: &str) -> Brake {
+pub(crate) fn new_brake(terms: BrakeTerms, set_by: &str) -> Brake {
     let id = format!("{:016x}", u64::from_be_bytes(random::bytes()));
     Brake { id, terms, set_by: set_by.to_owned(), created_at: clock::now() }
 }

@@ -15,7 +15,7 @@ use serde_json::Value;
 use crate::case::Examined;
 use crate::commit::{Committed, Input, Uncommitted, Work};
 use crate::stored::Stored;
-use crate::{Engine, busy, unavailable};
+use crate::{Engine, busy};
 
 /// Each round has a winner, so this many callers can race on one action.
 const MAX_ROUNDS: usize = 200;
@@ -32,8 +32,7 @@ impl Engine {
     ) -> Result<Arc<Stored>, Refusal> {
         let ballot = match vote {
             Ok(vote) => {
-                let enrolment =
-                    self.store().enrolment_proof(&vote.proof.key_id().to_string()).await.map_err(unavailable)?;
+                let enrolment = self.authority.enrolment_of(vote.proof.key_id()).await?;
                 Ok(Box::new(Ballot { vote, enrolment }))
             }
             Err(refusal) => Err(refusal),

@@ -68,6 +68,7 @@ impl Engine {
         work: Work,
         input: Input,
     ) -> Result<Committed, Uncommitted> {
+        self.authority.require_own_key()?;
         let (before, began) = (work.trusted.stored.clone(), Instant::now());
         let name = if let Input::Command(command) = &input { command.name() } else { "submit" };
         let (case, directory) = (&*work.case, &work.case.config.directory);

@@ -1,6 +1,7 @@
 //! Calls that come without an idempotency key. Until a call's result is delivered, a repeat attaches to its action.
 
-use std::sync::Arc;
+use std::collections::HashSet;
+use std::sync::{Arc, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use keyturn_core::action::Action;
@@ -53,8 +54,9 @@ impl Engine {
             let mut outdated = Vec::new();
             // The newest is the likeliest to be the one that was lost.
             for id in undelivered.unwrap_or_default().0.into_iter().rev().filter(|id| !twins.contains(id)) {
-                match self.await_rest(by, &id, Duration::ZERO, true).await {
-                    Ok(stored) if stored.erased_at.is_none() && !is_stale(&stored.action) => {
+                let is_delivered = self.delivered_ids().contains(&id);
+ match self.await_rest(by, &id, Duration::ZERO, true).await {
+ Ok(stored) if !is_delivered && stored.erased_at.is_none() && !is_stale(&stored.action) => {
                         return Ok(Submitted { stored, is_new: false });
                     }
                     Err(refusal) if refusal.reason != Reason::ActionUnknown => return Err(refusal.into()),
@@ -67,11 +69,27 @@ impl Engine {
     }
 
     /// The action's caller is about to be given its final result, so the same call after this is a new action.
-    pub async fn deliver(&self, delivery: Delivery) {
-        let committed = self.mark(delivery, true).await;
+    pub async fn deliver(self: &Arc<Self>, delivery: Delivery) {
+        let (engine, first_try) = (self.clone(), self.mark(delivery.clone(), true).await);
+        let committed = async move {
+            if first_try.await.is_ok() {
+                return;
+            }
+            // Until the store has it, only this keeps the next such call from being given the old result.
+            engine.delivered_ids().insert(delivery.id.clone());
+            let forget = move |engine: Arc<Self>| {
+                let delivery = delivery.clone();
+                async move {
+                    engine.mark(delivery.clone(), true).await.await?;
+                    engine.delivered_ids().remove(&delivery.id);
+                    Ok(())
+                }
+            };
+            engine.insist("the delivery of a result", forget).await;
+        };
         // One gate's queue keeps the next call behind this. Another node's does not.
         if self.store().is_shared() {
-            let _ = committed.await;
+            committed.await;
         } else {
             self.tasks.spawn(committed);
         }
@@ -84,7 +102,12 @@ impl Engine {
 
     /// The caller has said that it never read the result, so its retry is to find the action after all.
     pub async fn take_back(&self, delivery: Delivery) -> Result<(), Refusal> {
-        self.mark(delivery, false).await.await.map(drop)
+        self.delivered_ids().remove(&delivery.id);
+ self.mark(delivery, false).await.await.map(drop)
+    }
+
+    fn delivered_ids(&self) -> MutexGuard<'_, HashSet<String>> {
+        self.delivered_unsaved.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Queues the change. Its commit gives whether the result was undelivered before.

@@ -5,14 +5,14 @@ use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
 use keyturn_config::Tool;
-use keyturn_core::call::{Answer, Reading, Reply};
+use keyturn_core::call::{Answer, Finding, Reading, Reply};
 use keyturn_core::fence::Fence;
 use keyturn_core::machine::{ABSENCE_TIMEOUT, Command, Effect, FETCH_TIMEOUT};
 use keyturn_core::refusal::Reason;
 use keyturn_tools::{Call, Trace, fetch_receipt};
 
 use crate::commit::{Input, Work};
-use crate::telemetry::Outbound;
+use crate::telemetry::{Outbound, is_time_to_log};
 use crate::{Engine, clock};
 
 /// How long an answer stays uncommitted while its readback is awaited. It is well inside the attempt's lease.
@@ -27,7 +27,10 @@ impl Engine {
         self.tasks.spawn(async move {
             let command = match effect {
                 Effect::Call(fence) => Some(engine.call(&work, fence).await),
-                Effect::ReadBack { attempt } => engine.read_back(&work, attempt).await,
+                Effect::ReadBack { attempt } => {
+                    engine.read_back(&work, attempt == 0).await.map(|reading| Command::ReadBack { attempt, reading })
+                }
+                Effect::LookUp => engine.read_back(&work, false).await.map(|reading| Command::LookedUp { reading }),
                 Effect::Fetch { issuers } => engine.fetch(&work, issuers).await,
             };
             if let Some(command) = command {
@@ -37,15 +40,14 @@ impl Engine {
     }
 
     /// A question is harmless to drop, at a stop or for want of a slot: it is asked again when its lease runs out.
-    async fn read_back(&self, work: &Work, attempt: u32) -> Option<Command> {
+    async fn read_back(&self, work: &Work, is_brief: bool) -> Option<Reading> {
         let action = &work.trusted.stored.action;
         let Some(tool) = work.tool() else {
-            return Some(Command::ReadBack { attempt, reading: Reading::UNKNOWN });
+            return Some(Reading::UNKNOWN);
         };
         let _slot = self.slots.take(format!("tool/{}", action.tool))?;
-        let timeout = if attempt == 0 { tool.terms.timeout.min(ABSENCE_TIMEOUT) } else { tool.terms.timeout };
-        let reading = self.stopping.run_until_cancelled(self.read(work, tool, action.result.as_ref(), timeout)).await?;
-        Some(Command::ReadBack { attempt, reading })
+        let timeout = if is_brief { tool.terms.timeout.min(ABSENCE_TIMEOUT) } else { tool.terms.timeout };
+        self.stopping.run_until_cancelled(self.read(work, tool, action.result.as_ref(), timeout)).await
     }
 
     async fn read(&self, work: &Work, tool: &Tool, result: Option<&Reply>, timeout: Duration) -> Reading {
@@ -57,6 +59,10 @@ impl Engine {
             (Outbound::begin("readback", work), |arguments: &_| asked.schema.errors(arguments).is_empty());
         let reading = readback.read(&asked.executor, fits, work.call(asked, &span), result, timeout).await;
         self.observe_outbound(work, span, reading.finding.as_str(), reading.reply.as_ref());
+        let name = &work.case.document.tool;
+        if reading.finding == Finding::Unknown && is_time_to_log(&format!("readback {name}")) {
+            tracing::warn!(tool = name, action = work.trusted.stored.action.id, "a tool's readback gives no usable answer");
+        }
         reading
     }
 
@@ -91,6 +97,10 @@ impl Engine {
         let span = Outbound::begin("call", work);
         let answer = tool.executor.call(fence, &work.case.document, work.call(tool, &span), &self.authority.key).await;
         self.observe_outbound(work, span, answer.kind(), answer.reply());
+        let name = &work.case.document.tool;
+        if let Some(why) = answer.why().filter(|_| is_time_to_log(&format!("call {name}"))) {
+            tracing::warn!(tool = name, action = work.trusted.stored.action.id, why, "a call to a tool failed");
+        }
         let (result, is_worth_reading) = match &answer {
             Answer::Accepted(reply) => (Some(reply), tool.terms.readback.can_tell(true)),
             Answer::Unanswered { .. } | Answer::Faulted { .. } => {

@@ -16,7 +16,7 @@ impl Engine {
     pub async fn check_fence(&self, token: &str, tool: &str, method: &str, uri: &str) -> Result<(), Refusal> {
         let refused =
             |why: &str| Reason::FenceInvalid.because(format!("{why} Only the gate's own call passes, and only once."));
-        let fence = Presented::verify(token, &self.authority.keys())
+        let fence = Presented::verify(token, &self.authority.current_keys())
             .ok_or_else(|| refused("The gate signed no such fence."))?;
         let is_its_request = wildcard_matches(tool, &fence.tool) && fence.is_for(method, uri);
         let (id, attempt) =

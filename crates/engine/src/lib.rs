@@ -16,6 +16,7 @@ mod fences;
 mod held;
 pub mod identity;
 mod inbox;
+mod insisting;
 pub mod key_file;
 pub mod ledger;
 pub mod notices;
@@ -24,7 +25,9 @@ mod proposal;
 mod queries;
 pub mod random;
 mod rate;
+mod rechecks;
 mod replay;
+mod restores;
 mod rules;
 mod slots;
 mod stored;
@@ -37,9 +40,11 @@ mod upstreams;
 mod waiters;
 
 use keyturn_tools::Credential;
-use std::sync::{Arc, PoisonError, RwLock};
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex, PoisonError, RwLock};
 
 use keyturn_config::{Config, ConfigError, Secrets};
+use keyturn_core::brake::BrakeOutcome;
 use keyturn_core::refusal::{Reason, Refusal};
 use keyturn_core::time::Time;
 pub use keyturn_store::{Access, Filter, Page, back_up, clock};
@@ -53,10 +58,12 @@ pub use crate::brakes::BrakeSet;
 pub use crate::budgets::Balance;
 pub use crate::delivery::Delivery;
 pub use crate::dry_run::{Rehearsal, Rehearsed};
+pub use crate::erasure::Matches;
 use crate::identity::Authority;
 pub use crate::inbox::{Background, Inbox, MAX_COUNT, Tab};
 pub use crate::proposal::{Proposal, parse_request, read_receipts};
 pub use crate::replay::{Replayed, replay};
+pub use crate::restores::{MAY_BE_LOST, Recovery, Undecided};
 pub use crate::stored::Stored;
 pub use crate::submit::{Prepared, Submitted};
 
@@ -92,6 +99,9 @@ pub struct Engine {
     alarm: Alarm,
     ledger_alarm: Alarm,
     outbox_alarm: Alarm,
+    recheck_alarm: Alarm,
+    /// The actions whose results have been handed over, while the store has yet to say so.
+    delivered_unsaved: Mutex<HashSet<String>>,
     /// When anything that a page shows last changed.
     changed_at: tokio::sync::watch::Sender<Time>,
     /// Commits and effects, which outlive the requests that start them.
@@ -118,6 +128,8 @@ impl Engine {
             alarm: Alarm::default(),
             ledger_alarm: Alarm::default(),
             outbox_alarm: Alarm::default(),
+ recheck_alarm: Alarm::default(),
+ delivered_unsaved: Mutex::default(),
             changed_at: tokio::sync::watch::Sender::new(clock::now()),
             tasks: TaskTracker::new(),
             stopping: CancellationToken::new(),
@@ -125,18 +137,23 @@ impl Engine {
     }
 
     /// Takes up whatever was under way when the gate last ran. Call it once, before the first request.
-    pub async fn start(self: &Arc<Self>) -> Result<(), StartError> {
+    /// `is_braked` declares a restore, and gives it a kill switch in place of a hold.
+    pub async fn start(self: &Arc<Self>, is_braked: bool) -> Result<(), StartError> {
         let refused = |error: &dyn std::fmt::Display| StartError::Refused(error.to_string());
-        if !self.put_in_force(&self.config()).await.map_err(|error| refused(&error))? {
+        if is_braked {
+            self.store().declare_restore().await.map_err(|error| refused(&error))?;
+        }
+        let brake = if is_braked { BrakeOutcome::Block } else { BrakeOutcome::Hold };
+        if !self.take_up(&self.config(), brake).await.map_err(|error| refused(&error))? {
             tracing::error!("this node is not ready: {}", rules::SUPERSEDED);
         }
-        if self.store().is_shared() {
-            self.tasks.spawn(self.clone().follow_peers());
-        } else {
+        if !self.store().is_shared() {
             self.store().expire_leases(clock::now()).await.map_err(|error| refused(&error))?;
             self.store().release_all_lanes().await.map_err(|error| refused(&error))?;
         }
-        self.tasks.spawn(self.clone().run_timers());
+        self.tasks.spawn(self.clone().follow_peers());
+ self.tasks.spawn(self.clone().follow_rules());
+ self.tasks.spawn(self.clone().run_timers());
         self.tasks.spawn(self.clone().keep_ledgers());
         self.tasks.spawn(self.clone().erase_by_age());
         tokio::spawn(self.clone().export_spans());
@@ -147,7 +164,7 @@ impl Engine {
     /// On an error the config in force stays.
     pub async fn reload(&self, config: Config) -> Result<(), StartError> {
         if config.settings != self.config().settings {
-            let keys = "deployment, listen, public_url, database and signing_key";
+            let keys = "deployment, listen, public_url, database, signing_key and high_water_mark";
             return Err(StartError::Refused(format!("{keys} cannot change while the gate runs; restart it instead")));
         }
         let active = Active::new(config)?;
@@ -158,7 +175,8 @@ impl Engine {
         }
         active.start_upstreams();
         *self.active.write().unwrap_or_else(PoisonError::into_inner) = active;
-        self.alarm.ring_by(clock::now());
+        // The config is in force whatever comes of this. A failure has been logged, and is tried again.
+        self.follow_up(&self.config()).await.ok();
         Ok(())
     }
 
@@ -193,6 +211,11 @@ impl Engine {
         self.tasks.wait().await;
         let active = self.active();
         tokio::join!(active.stop_upstreams(), self.export_last_spans());
+        // Another process may have the file open, and then closing alone would leave the last commits in the log.
+        if self.store().scrub().await.is_ok_and(|is_empty| !is_empty) {
+            tracing::warn!("another process is reading the database, so its last commits stay in the -wal file");
+        }
+        self.authority.close().await.ok();
     }
 
     fn active(&self) -> Arc<Active> {
@@ -221,7 +244,9 @@ fn sparing_others<T>(document_bytes: usize, work: impl FnOnce() -> T) -> T {
 
 /// The cause goes to the log, not to the caller.
 fn unavailable(error: StoreError) -> Refusal {
-    tracing::error!(%error, "the store failed");
+    if telemetry::is_time_to_log("store") {
+ tracing::error!(%error, "the store failed");
+ }
     telemetry::STORE_FAILURES.inc();
     busy("The gate cannot reach its store.")
 }

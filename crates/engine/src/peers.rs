@@ -1,11 +1,14 @@
-//! Learns what other nodes commit: at once by the database's notices, and by a slow sweep where one was missed.
+//! Learns what other processes commit: other nodes, and commands such as `keyturn key revoke`.
+//! PostgreSQL tells of it at once, and a slow sweep finds what was missed.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use keyturn_core::refusal::Refusal;
-use tokio::sync::mpsc;
+use keyturn_store::News;
+use tokio::sync::{Notify, mpsc};
 
+use crate::telemetry::is_time_to_log;
 use crate::{Engine, clock, unavailable};
 
 /// Shorter than any lease, so that every node knows of a lease before it ends.
@@ -17,16 +20,25 @@ const IDS_AT_ONCE: usize = 512;
 impl Engine {
     pub(crate) async fn follow_peers(self: Arc<Self>) {
         let (notify, mut notices) = mpsc::channel::<(String, i64)>(NOTICES);
+        let sweep_now = Notify::new();
         let listen = async {
             loop {
-                let changed = |id: &str, version| {
+                let changed = |news: News<'_>| {
                     self.mark_change();
-                    if self.waiters.lacks(id, version) {
-                        let _ = notify.try_send((id.to_owned(), version));
+                    match news {
+                        // The sweep finds what a full queue drops.
+                        News::Action { id, version } if self.waiters.lacks(id, version) => {
+                            drop(notify.try_send((id.to_owned(), version)))
+                        }
+                        News::Action { .. } => {}
+                        News::Other => sweep_now.notify_one(),
                     }
                 };
-                // The sweep reports a database that cannot be reached.
-                let _ = self.store().listen(changed).await;
+                if let Err(error) = self.store().listen(changed).await
+                    && is_time_to_log("listen")
+                {
+                    tracing::warn!(%error, "this node cannot listen for the others' commits, and learns of them late");
+                }
                 tokio::time::sleep(LISTEN_AGAIN_AFTER).await;
                 // Open pages may have missed something.
                 self.mark_change();
@@ -38,12 +50,18 @@ impl Engine {
             }
         };
         let sweep = async {
+            // SQLite's news is never missed, so there a sweep comes by itself only after one that failed.
+            let mut has_failed = false;
             loop {
-                tokio::time::sleep(SWEEP_EVERY).await;
+                let pause = if self.store().is_shared() || has_failed { SWEEP_EVERY } else { Duration::MAX };
+                tokio::select! {
+                    () = sweep_now.notified() => {}
+                    () = tokio::time::sleep(pause) => {}
+                }
+                has_failed = self.sweep().await.is_err();
                 for alarm in [&self.alarm, &self.ledger_alarm, &self.outbox_alarm] {
                     alarm.ring_by(clock::now());
                 }
-                let _ = self.sweep().await;
             }
         };
         self.stopping.run_until_cancelled(async { tokio::join!(listen, wake, sweep) }).await;
@@ -51,7 +69,9 @@ impl Engine {
 
     async fn sweep(&self) -> Result<(), Refusal> {
         self.store().read_clock().await.map_err(unavailable)?;
+        self.store().follow_marks().await.map_err(unavailable)?;
         self.authority.learn_keys().await?;
+        self.hold_if_restored().await?;
         for ids in self.waiters.ids().chunks(IDS_AT_ONCE) {
             for (id, version) in self.store().versions(ids).await.map_err(unavailable)? {
                 self.catch_up(&id, version).await;

@@ -71,7 +71,7 @@ impl Stored {
     }
 
     /// What is left of an erased action's state is covered by its erasure.
-    fn open_record(&self, gate_keys: &Keyring) -> Result<Stream, Failure> {
+    pub(crate) fn open_record(&self, gate_keys: &Keyring) -> Result<Stream, Failure> {
         Stream::open(&self.row.record, self.erased_at.is_none().then_some(&self.row.data[..]), gate_keys)
     }
 
@@ -152,8 +152,9 @@ impl Authority {
 
     /// Another node may have signed it with a key that this one has yet to learn of.
     pub(crate) async fn trust(&self, stored: Arc<Stored>) -> Result<Trusted, Refusal> {
-        let stream = match stored.open_record(&self.keys()) {
-            Err(failure) if failure.code == "sign.unknown_key" => stored.open_record(&*self.learn_keys().await?),
+        let open = || stored.open_record(&*if stored.action.sealed { self.keys() } else { self.current_keys() });
+        let stream = match open() {
+            Err(failure) if failure.code == "sign.unknown_key" => self.learn_keys().await.map(|_| open())?,
             opened => opened,
         };
         let stream = stream.map_err(|failure| damaged(&stored.action.id, &failure.to_string()))?;

@@ -8,7 +8,7 @@ use keyturn_core::directory::Caller;
 use keyturn_core::document::{Document, EffectClass, Parent};
 use keyturn_core::machine::Submission;
 use keyturn_core::refusal::{Reason, Refusal};
-use keyturn_core::state::State;
+use keyturn_core::state::{Code, State};
 use serde_json::Value;
 
 use crate::case::Examined;
@@ -31,7 +31,7 @@ pub struct Prepared {
 }
 
 impl Engine {
-    /// Answers as soon as the action is final, in doubt or paused, or else after `wait`.
+    /// Answers as soon as the action is final, in doubt, paused or held by a brake, or else after `wait`.
     pub async fn submit(
         self: &Arc<Self>,
         by: &Caller,
@@ -66,7 +66,10 @@ impl Engine {
         // A repeat adds no work and costs no rate, so its wait must not keep others out.
         let _slot = is_new.then_some(slot);
         let has_come_to_rest =
-            |action: &Action| (action.state.is_paused() && !action.first_fetch) || action.is_at_rest();
+            |action: &Action| {
+            let waits = action.state.is_paused() || action.code == Code::BrakeHolding;
+            (waits && !action.first_fetch) || action.is_at_rest()
+        };
         Ok(Submitted { stored: self.wait_until(stored, subscription, wait, has_come_to_rest).await, is_new })
     }
 
@@ -144,7 +147,7 @@ impl Engine {
 
     /// A retry is answered whatever the limits say, since it stores nothing.
     async fn earlier_submission(
-        &self,
+        self: &Arc<Self>,
         by: &Caller,
         proposed: &Action,
         uncommitted: Uncommitted,

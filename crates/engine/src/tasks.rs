@@ -1,22 +1,27 @@
 //! Child tasks.
 
+use std::time::Duration;
+
 use keyturn_core::books::{self, Books};
-use keyturn_core::digest::Digest;
 use keyturn_core::directory::Caller;
 use keyturn_core::refusal::{Reason, Refusal};
 use keyturn_core::task::Task;
 use keyturn_core::text::{suggest, wildcard_matches};
+use keyturn_core::time::Time;
 use keyturn_store::{Basis, Changes, Filter, Sight};
 
 use crate::proposal::{DEFAULT_TASK, is_name};
 use crate::{Engine, unavailable};
 
 const MAX_PATTERNS: usize = 256;
+const USUAL_LIFE: Duration = Duration::from_secs(30 * 24 * 3600);
+const LONGEST_LIFE: Duration = Duration::from_secs(365 * 24 * 3600);
 
 impl Engine {
-    /// Makes a child of the caller's own task, or of the agent itself. Gives the child's token.
-    pub async fn create_task(&self, by: &Caller, task: Task) -> Result<String, Refusal> {
-        let directory = &self.config().directory;
+    /// Makes a child of the caller's own task, or of the agent itself. Gives the child's token, and when that ends.
+    pub async fn create_task(&self, by: &Caller, own_token: &str, task: Task, life: Option<Duration>) -> Result<(String, Time), Refusal> {
+        let config = self.config();
+        let directory = &config.directory;
         let agent = by.agent().and_then(|name| directory.agents.get(name));
         let agent = agent.ok_or_else(|| Reason::Forbidden.because("Only an agent can make a task."))?;
         if !is_name(&task.id) || task.id == DEFAULT_TASK {
@@ -54,7 +59,8 @@ impl Engine {
 
         // The token comes first: nobody has it until this returns, whereas a task with no token could never get one.
         let holder = Caller::Task { agent: by.name().to_owned(), task: task.id.clone() };
-        let token = self.authority.create_token(directory, holder).await?;
+        let life = life.unwrap_or(USUAL_LIFE).min(LONGEST_LIFE);
+        let (token, ends_at) = self.authority.create_child_token(&config, holder.clone(), own_token, life).await?;
         let entry = books::lineage(&agent.tenant, by.name(), &task.id);
         let basis = Basis::of_entries(vec![entry.key.clone()]);
         lineage.push(task);
@@ -66,9 +72,9 @@ impl Engine {
             (Changes { books, ..Changes::default() }, is_new)
         };
         if self.store().commit(basis, add).await.map_err(unavailable)? {
-            return Ok(token);
+            return Ok((token, ends_at));
         }
-        self.authority.revoke_token(Digest::of(token)).await?;
+        self.authority.discard_token(&holder, &token).await?;
         Err(Reason::TaskExists.because("The agent already has a child task with this id. Choose another."))
     }
 

@@ -9,6 +9,7 @@ use keyturn_core::refusal::Reason;
 use keyturn_core::time::Time;
 
 use crate::alarm::LONGEST_SLEEP;
+use crate::telemetry::is_time_to_log;
 use crate::{Engine, clock, unavailable};
 
 /// At most this many timer steps are ahead of a new submission in the writer's queue.
@@ -50,8 +51,11 @@ impl Engine {
     async fn tick(self: &Arc<Self>, id: &str) -> bool {
         let command = self.held.of(id).unwrap_or(Command::Tick);
         let Err(refusal) = self.apply(id, command).await else { return true };
-        tracing::warn!(action = id, %refusal, "a due action could not be stepped");
-        let pause = if matches!(refusal.reason, Reason::Unavailable | Reason::Stale) {
+        let is_the_gates = matches!(refusal.reason, Reason::Unavailable | Reason::Stale);
+        if !is_the_gates || is_time_to_log("timers") {
+            tracing::warn!(action = id, %refusal, "a due action could not be stepped");
+        }
+        let pause = if is_the_gates {
             PAUSE_AFTER_FAILURE
         } else {
             SET_ASIDE_FOR

@@ -63,6 +63,20 @@ pub fn encode(stream: &str, seq: u64, time: Time, event: &Event) -> Vec<u8> {
 }
 
 impl Envelope {
+    /// Only for an event that the gate wrote, which has no other fields.
+    pub(crate) fn encode(&self) -> Vec<u8> {
+        cbor::encode(&Written {
+            seq: self.seq.unsigned_abs(),
+            time: self.time.0.saturating_mul(NANOS_PER_MILLI),
+            r#type: &self.kind,
+            actor: &self.actor,
+            stream: &self.stream,
+            payload: cbor::Sorted(&self.payload),
+            principal: self.principal.clone(),
+            schema_version: self.schema_version,
+        })
+    }
+
     pub fn decode(bytes: &[u8]) -> Result<Self, Failure> {
         let map = cbor::decode(bytes)?;
         let entries = map.as_map().ok_or_else(|| Failure::new("enc.decode", "it is not a map"))?;

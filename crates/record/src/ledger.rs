@@ -11,6 +11,9 @@ use crate::merkle::{self, Frontier};
 /// Each event names the one before it, so that a verifier can say where a ledger was changed.
 pub(crate) const FOLLOWS: &str = "follows";
 
+/// In a revocation, or a brake's setting or lifting: the time that a record's events are held against, on any node's clock.
+pub const IN_FORCE_AT: &str = "in_force_at";
+
 pub fn origin(deployment: &str, tenant: &str) -> String {
     format!("ledger/{deployment}/{tenant}")
 }

@@ -2,7 +2,7 @@
 
 use ciborium::Value;
 use keyturn_core::digest::Digest;
-use keyturn_core::keys::Keyring;
+use keyturn_core::keys::{Keyring, PrivateKey};
 
 use crate::audit::{self, Account};
 use crate::checkpoint::Checkpoint;
@@ -14,6 +14,8 @@ use crate::{cbor, governance, merkle};
 pub struct Verified {
     pub origin: String,
     pub root: Digest,
+    /// The root that its ledger lists. It differs from `root` once a note or a reason has been erased.
+    pub sealed_root: Digest,
     pub kid: String,
     pub events: Vec<Envelope>,
     /// Whether it has any `dispatch.*` event. One without says nothing of what was admitted.
@@ -36,7 +38,16 @@ pub fn verify(record: &[u8], keys: &Keyring) -> Result<Verified, Failure> {
     governance::check(&events)?;
     let account = audit::check(&checkpoint.origin, &events, &bytes, keys)?;
     let is_governed = events.iter().any(|event| event.kind.starts_with("dispatch."));
-    Ok(Verified { origin: checkpoint.origin, root: checkpoint.root, kid, events, is_governed, account })
+    let is_too_late = keys.retired_at(&kid).is_some_and(|retired| events.iter().any(|event| event.time > retired));
+    require(!is_too_late, "keyturn.key_retired", "its key had been retired by the time of its events")?;
+    let sealed_root = crate::redaction::sealed_root(&events, &bytes, checkpoint.root)?;
+    Ok(Verified { origin: checkpoint.origin, root: checkpoint.root, sealed_root, kid, events, is_governed, account })
+}
+
+/// The same events under another key. `None` if the record is by none of these keys.
+pub fn sign_again(record: &[u8], keys: &Keyring, key: &PrivateKey) -> Option<Vec<u8>> {
+    let (events, checkpoint, _) = authenticate(record, keys).ok()?;
+    Some(encode(events.iter().map(Vec::as_slice), &checkpoint.sign(key)))
 }
 
 /// A record's events, with no check of its signature.

@@ -71,12 +71,16 @@ fn router(app: App) -> Router {
             Problem::from(Reason::MethodNotAllowed.because("This route does not take that method. See /openapi.json."))
         });
     // A proxy may pass the public path on, or strip it.
+    let unknown = async || Problem::from(Reason::RouteUnknown.because("There is no such route. See /openapi.json."));
     let routes = match app.url.path.as_str() {
-        "" => routes,
-        path => routes.clone().nest(path, routes).route(&format!("{path}/"), axum::routing::get(inbox::home)),
+        "" => routes.fallback(unknown),
+        // A router of its own, since the path may be one of the gate's routes too.
+        path => {
+            let under_it = Router::new().nest(path, routes.clone()).route(&format!("{path}/"), axum::routing::get(inbox::home));
+            routes.fallback_service(under_it.fallback(unknown).with_state(app.clone()))
+        }
     };
     routes
-        .fallback(async || Problem::from(Reason::RouteUnknown.because("There is no such route. See /openapi.json.")))
         .layer(axum::middleware::from_fn_with_state(Arc::default(), sign_ins::bound))
         .with_state(app)
 }

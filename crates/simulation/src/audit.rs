@@ -22,11 +22,13 @@ use crate::tool::{Tool, is_idempotent};
 /// The error names the promise that was broken.
 pub type Verdict = Result<(), String>;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Auditor {
     /// Who really signed an approval, of which action and decision.
     pub approvals: BTreeSet<(Digest, Digest, &'static str)>,
     pub revoked: BTreeSet<&'static str>,
+    /// The actions whose effects came before a restore.
+    pub outlived: BTreeSet<String>,
     /// For each action, the requests that the tool may have taken.
     requests: BTreeMap<String, u32>,
     acknowledged: Vec<(String, Option<Command>)>,
@@ -45,6 +47,13 @@ fn readback(action: &Action) -> Readback {
 }
 
 impl Auditor {
+    /// A restore loses what was acknowledged and revoked since the backup. What the tool was sent stays sent.
+    pub fn go_back_to(&mut self, backup: Self) {
+        (self.acknowledged, self.revoked) = (backup.acknowledged, backup.revoked);
+        // Nothing can tell of a lost request that had no effect, so that one may be made again.
+        self.requests = backup.requests;
+    }
+
     pub fn acknowledge(&mut self, id: &str, command: Option<&Command>) {
         if matches!(command, None | Some(Command::Vote { .. } | Command::Cancel { .. })) {
             self.acknowledged.push((id.to_owned(), command.cloned()));
@@ -70,11 +79,12 @@ impl Auditor {
             || matches!(old.state, State::Executing | State::InDoubt);
         let brakes: Vec<_> =
             database.brakes.iter().filter(|brake| brake.terms.until.is_none_or(|end| now < end)).collect();
-        let is_braked = brakes.iter().any(|brake| is_resend || brake.terms.outcome == BrakeOutcome::Block);
+        let is_braked = brakes.iter().any(|brake| is_resend || brake.terms.outcome != BrakeOutcome::RequireApproval);
         require(!is_braked, "promise 1: an action was armed under a brake")?;
         if is_resend {
             return Ok(());
         }
+        require(!self.outlived.contains(&new.id), "promise 3: an action that had run was sent again after a restore")?;
         require(now < new.expires_at, "promise 1: an expired action was armed")?;
         let is_deferred = before.document.arguments["later"] == true && before.document.parent.is_none();
         require(!is_deferred || !new.released.is_empty(), "promise 1: a deferred action was armed")?;
@@ -143,7 +153,9 @@ impl Auditor {
 impl History {
     pub fn audit_the_end(&mut self) -> Verdict {
         self.auditor.check_acknowledged(&self.database)?;
-        let mut orders = BTreeSet::new();
+        // A restore may have lost charges and `once_per` claims, and an action that had run may since have been stopped.
+        let is_whole = self.auditor.outlived.is_empty();
+        let (mut orders, mut successes) = (BTreeSet::new(), 0);
         for Row { action, document, .. } in self.database.rows.clone().into_values() {
             let effects = self.tool.effects.get(&action.id).map_or(0, Vec::len);
             require(action.sealed, "settling: an action is still open")?;
@@ -151,10 +163,11 @@ impl History {
             if action.state == State::Succeeded {
                 require(effects == 1, "promise 3: an action succeeded with no effect")?;
                 require(
-                    orders.insert(document.arguments["order"].as_u64()),
+                    orders.insert(document.arguments["order"].as_u64()) || !is_whole,
                     "promise 3: a once_per effect happened twice",
                 )?;
-            } else if effects == 1 {
+                successes += 1;
+            } else if effects == 1 && !self.auditor.outlived.contains(&action.id) {
                 require(action.code == Code::EffectAbsent, "promise 3: the gate denies an effect that happened")?;
                 require(
                     action.alarm || readback(&action) != Readback::Settles,
@@ -168,8 +181,8 @@ impl History {
         let spent = spent.map_or(0.into(), |(_, entry)| {
             serde_json::from_str::<keyturn_core::budget::Spending>(entry).unwrap().spent
         });
-        let cost = orders.len() as u64 * COST;
-        require(cost <= BUDGET && spent == cost, "promise 1: the budget is overspent or miscounted")?;
+        let cost = successes * COST;
+ require((cost <= BUDGET && spent == cost) || !is_whole, "promise 1: the budget is overspent or miscounted")?;
         require(
             self.database.books.get("pending/t/agent").is_none_or(|count| count == "0"),
             "settling: paused actions are miscounted",
@@ -179,7 +192,7 @@ impl History {
     fn audit_record(&mut self, action: &Action) -> Verdict {
         let record = &self.database.records[&action.id];
         let count = |kind| record.events.iter().filter(|event| event.kind == kind).count();
-        let ends = count(Kind::DispatchEnd) + count(Kind::DispatchRejected);
+        let ends = count(Kind::DispatchEnd) + count(Kind::DispatchRejected) + count(Kind::Settled);
         require(ends == 1 && count(Kind::Outcome) == 1, "promise 7: a record does not end exactly once")?;
         if self.database.signs {
             let keys = Keyring::of(key("gate").public());

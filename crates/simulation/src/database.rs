@@ -1,4 +1,4 @@
-//! The store: what has been committed. A commit is atomic, and is never lost.
+//! The store: what has been committed. A commit is atomic, and only a restore loses one.
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -8,7 +8,6 @@ use keyturn_core::books::{self, Books};
 use keyturn_core::brake::Brake;
 use keyturn_core::document::Document;
 use keyturn_core::event::Event;
-use keyturn_core::state::Code;
 use keyturn_core::time::Time;
 use keyturn_record::Stream;
 
@@ -22,13 +21,14 @@ pub struct Row {
     pub document: Rc<Document>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Record {
     pub events: Vec<Event>,
     pub state: Vec<u8>,
     pub signed: Vec<u8>,
 }
 
+#[derive(Clone)]
 pub struct Database {
     pub rows: BTreeMap<String, Row>,
     pub records: BTreeMap<String, Record>,
@@ -108,11 +108,6 @@ impl Database {
     pub fn set_brakes(&mut self, brakes: Vec<Brake>) {
         self.edit_books(|books| books.set(books::brakes("t"), &brakes));
         self.brakes = brakes;
-    }
-
-    pub fn lift_brakes(&mut self, now: Time) {
-        self.set_brakes(Vec::new());
-        self.wake(now, |action| matches!(action.code, Code::BrakeHolding | Code::EffectUnknown));
     }
 
     pub fn wake(&mut self, now: Time, is_woken: impl Fn(&Action) -> bool) {

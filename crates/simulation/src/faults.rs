@@ -66,7 +66,7 @@ impl History {
     pub fn calm_down(&mut self) {
         self.note(|| "the faults stop".to_owned());
         self.storm = 0;
-        self.database.lift_brakes(self.time);
+        self.lift_brakes();
         for node in &mut self.nodes {
             (node.rules, node.skew, node.frozen_until) = (self.database.rules, 0, self.time);
         }

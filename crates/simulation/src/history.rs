@@ -16,6 +16,7 @@ use crate::rules::{self, Rules};
 use crate::tool::Tool;
 
 const SIGN_EVERY: u64 = 32;
+const RESTORE_EVERY: u64 = 3;
 /// Longer than any action may wait.
 const CALM_FOR: Duration = Duration::from_secs(700);
 /// An action in doubt is read back for ever. A few calm readbacks show that it has nothing more to learn.
@@ -35,6 +36,9 @@ pub struct History {
     pub tool: Tool,
     pub calls: Vec<Rc<Document>>,
     pub auditor: Auditor,
+    /// A copy that may be restored, with what had been acknowledged by then.
+    pub backup: Option<(Database, Auditor)>,
+    has_restores: bool,
     pub met: BTreeMap<&'static str, u64>,
     pub trace: Option<Vec<String>>,
 }
@@ -54,6 +58,8 @@ impl History {
             tool: Tool::default(),
             calls: (0..random.usize(1..=4)).map(|key| rules::document(key, &mut random).into()).collect(),
             auditor: Auditor::default(),
+ backup: None,
+ has_restores: seed.is_multiple_of(RESTORE_EVERY),
             met: BTreeMap::new(),
             trace: is_traced.then(Vec::new),
             random,
@@ -67,6 +73,7 @@ impl History {
                 0..62 if !self.tasks.is_empty() => self.run_a_task()?,
                 0..20 | 62..72 => self.tick(),
                 72..80 => self.do_harm(),
+ 80..83 if self.has_restores => self.back_up_or_restore(),
                 _ => self.act_as_somebody(),
             }
         }

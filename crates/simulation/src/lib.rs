@@ -10,6 +10,7 @@ mod faults;
 mod history;
 mod node;
 mod people;
+mod restores;
 mod rules;
 mod tool;
 
@@ -24,6 +25,10 @@ const QUICK: Range<u64> = 0..1500;
 const MUST_MEET: &[&str] = &[
     "crash",
     "freeze",
+"restore",
+"effect.looked_up",
+"action.settled",
+"restore.checking",
     "clock jump",
     "commit failed",
     "commit answer lost",

@@ -75,6 +75,11 @@ impl History {
                 let reading = self.tool.read(&row.action.id, mishap);
                 self.report(node, row, Command::ReadBack { attempt, reading });
             }
+            Task::Release { row, effect: Effect::LookUp } => {
+                let mishap = self.mishap();
+                let reading = self.tool.look_up(&row.action.id, mishap);
+                self.report(node, row, Command::LookedUp { reading });
+            }
             Task::Release { row, effect: Effect::Fetch { .. } } => self.fetch(node, row),
             Task::Arrive { row, sent_at, caller } => self.arrive(node, row, sent_at, caller),
         }

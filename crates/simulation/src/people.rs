@@ -19,7 +19,7 @@ use crate::history::History;
 use crate::node::Task;
 use crate::rules::{PEOPLE, Rules, TIMEOUT, key};
 
-fn operator() -> Caller {
+pub fn operator() -> Caller {
     Caller::Person("olga".to_owned())
 }
 
@@ -29,7 +29,7 @@ impl History {
         let action = self.random.choice(open.collect::<Vec<_>>());
         match (self.random.u8(..100), action) {
             (0..2, _) => self.set_brake(),
-            (2..5, _) => self.database.lift_brakes(self.time),
+            (2..5, _) => self.lift_brakes(),
             (5, _) => self.reload(),
             (6..12, _) => {
                 let node = self.any_node();
@@ -115,7 +115,7 @@ impl History {
             agent: None,
             tool: None,
             task: None,
-            outcome: if approval.is_some() { BrakeOutcome::RequireApproval } else { BrakeOutcome::Block },
+            outcome: if approval.is_some() { BrakeOutcome::RequireApproval } else { [BrakeOutcome::Block, BrakeOutcome::Hold][self.random.usize(..2)] },
             approval,
             reason: String::new(),
             until: self.random.bool().then(|| self.time + Duration::from_secs(10)),
@@ -137,5 +137,8 @@ impl History {
         let (node, rules) = (self.any_node(), Rules::ALL[self.random.usize(..Rules::ALL.len())]);
         self.database.put_in_force(rules);
         self.nodes[node].rules = rules;
+        let waiting = self.database.rows.values().filter(|row| row.action.state.is_stoppable());
+        let recheck = || Command::Recheck { newcomers: Default::default() };
+        self.tasks.extend(waiting.map(|row| (node, Task::command(&row.action.id, recheck()))));
     }
 }

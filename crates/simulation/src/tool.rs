@@ -50,6 +50,11 @@ impl Tool {
         }
     }
 
+    /// No replica still lags behind a call from before a restore.
+    pub fn look_up(&self, id: &str, mishap: Option<u8>) -> Reading {
+        self.read(id, mishap.filter(|mishap| *mishap < 2))
+    }
+
     pub fn read(&self, id: &str, mishap: Option<u8>) -> Reading {
         match mishap {
             Some(0 | 1) => Reading::UNKNOWN,

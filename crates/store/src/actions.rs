@@ -57,11 +57,11 @@ impl ActionRow {
 pub fn upsert<'a>(actions: impl IntoIterator<Item = (&'a Action, &'a ActionRow)>) -> Statement {
     Statement::new(
         "INSERT INTO actions (id, tenant, agent, task, tool, created_at, version, state, code, is_open, due_at, alarm, audience, \
-         queue, deadline, words, data, document, result, record) VALUES ",
+         queue, deadline, predecessor, words, data, document, result, record) VALUES ",
     )
     .each(actions, |statement, (action, row)| {
         statement
-            .sql("(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")
+            .sql("(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")
             .bind(action.id.as_str())
             .bind(action.tenant.as_str())
             .bind(action.agent.as_str())
@@ -77,6 +77,7 @@ pub fn upsert<'a>(actions: impl IntoIterator<Item = (&'a Action, &'a ActionRow)>
             .bind(audience(action))
             .bind(Queue::of(action).map(|queue| serde_json::json!(queue).to_string()))
             .bind(action.deadline())
+.bind(action.predecessor.as_deref())
             .bind(row.words.as_deref().unwrap_or_default())
             .bind(row.data.clone())
             // The document never changes, so only the first write carries it.
@@ -133,6 +134,19 @@ impl Store {
         let read =
             |row: &Row| Ok(ActionRow { record: row.blob(NEXT_COLUMN)?.unwrap_or_default(), ..ActionRow::read(row)? });
         self.database.find(select).await?.as_ref().map(read).transpose()
+    }
+
+    /// The actions that took over from this one, or correct it.
+    pub async fn successors_of(&self, id: &str) -> Result<Vec<String>> {
+        let select = Statement::new("SELECT id FROM actions WHERE predecessor = ? ORDER BY seq").bind(id);
+        self.database.read(select).await?.iter().map(|row| row.text(0)).collect()
+    }
+
+    /// The ids of the unsealed actions in a state, each with the cursor that follows it. The first cursor is 0.
+    pub async fn open_ids(&self, state: State, cursor: i64, limit: i64) -> Result<Vec<(String, i64)>> {
+        let select = Statement::new("SELECT id, seq FROM actions WHERE is_open = 1 AND state = ? AND seq > ? ORDER BY seq LIMIT ?");
+        let rows = self.database.read(select.bind(state.as_str()).bind(cursor).bind(limit)).await?;
+        rows.iter().map(|row| Ok((row.text(0)?, row.integer(1)?))).collect()
     }
 
     /// The unclaimed actions that are due soonest, whether or not their time has come.

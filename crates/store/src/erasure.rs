@@ -1,6 +1,7 @@
 //! Erasing what agents and tools said.
 
-use crate::driver::{Database, Locks};
+use crate::actions::{COLUMNS, NEXT_COLUMN};
+use crate::driver::{Database, Locks, Row};
 use crate::statement::Statement;
 use crate::{ActionRow, Result, Store, StoreError, Trail};
 
@@ -12,17 +13,29 @@ impl Store {
             connection.begin(Locks::Names(remains.iter().map(|(id, _)| id.as_str()).collect())).await?;
         for (id, row) in remains {
             let update = Statement::new(
-                "UPDATE actions SET data = ?, document = ?, erasure = ?, result = NULL, words = '', due_at = NULL, \
+                "UPDATE actions SET data = ?, document = ?, erasure = ?, record = ?, result = NULL, words = '', due_at = NULL, \
                  version = version + 1 WHERE id = ? AND version + 1 = ?",
             );
             let update = update.bind(row.data.clone()).bind(row.document.clone()).bind(row.erasure.clone());
+ let update = update.bind(row.record.clone());
             if transaction.write(update.bind(id.as_str()).bind(row.version)).await? == 0 {
                 transaction.roll_back().await;
                 return Err(StoreError::Conflict);
             }
         }
         trail.write(&mut transaction).await?;
+        transaction.announce_other_change();
         transaction.commit().await
+    }
+
+    /// Every tenant's actions with their records, each with the cursor that follows it. The first cursor is 0.
+    pub async fn whole_actions(&self, cursor: i64) -> Result<Vec<(ActionRow, i64)>> {
+        let select = Statement::new("SELECT ").sql(COLUMNS).sql(", record, seq FROM actions WHERE seq > ? ORDER BY seq LIMIT 64");
+        let read = |row: &Row| {
+            let record = row.blob(NEXT_COLUMN)?.unwrap_or_default();
+            Ok((ActionRow { record, ..ActionRow::read(row)? }, row.integer(NEXT_COLUMN + 1)?))
+        };
+        self.database.read(select.bind(cursor)).await?.iter().map(read).collect()
     }
 
     /// Empties SQLite's log, which still holds what was erased. PostgreSQL's own vacuum does that in time.

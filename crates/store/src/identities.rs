@@ -4,6 +4,7 @@ use keyturn_core::time::Time;
 
 use crate::driver::{Locks, Row};
 use crate::statement::Statement;
+use crate::trail::ROWS_AT_ONCE;
 use crate::{Result, Store, Trail};
 
 const PASSES: &str = "passes";
@@ -36,7 +37,7 @@ fn texts(rows: Vec<Row>) -> Result<Vec<String>> {
 }
 
 fn delete_pass(sha256: &str) -> Statement {
-    Statement::new("DELETE FROM passes WHERE sha256 = ?").bind(sha256)
+    Statement::new("DELETE FROM passes WHERE sha256 = ? AND proof <> ''").bind(sha256)
 }
 
 impl Store {
@@ -67,12 +68,28 @@ impl Store {
         texts(self.database.read(select.bind(kind)).await?)
     }
 
-    /// The row stays until it expires, so that what it spent stays spent.
-    pub async fn void_pass(&self, sha256: &str, trail: &Trail) -> Result<()> {
+    /// Of every kind. An agent's come with those of its tasks.
+    pub async fn pass_proofs_of(&self, holder: &str) -> Result<Vec<String>> {
+        let select = Statement::new("SELECT proof FROM passes WHERE (holder = ? OR (holder > ? AND holder < ?)) AND proof <> ''");
+        texts(self.database.read(select.bind(holder).bind(format!("{holder}/")).bind(format!("{holder}0"))).await?)
+    }
+
+    /// Everyone who has a pass or has enrolled a key, as `agent:NAME`, `agent:NAME/TASK` or `person:NAME`.
+    pub async fn holders(&self) -> Result<Vec<String>> {
+        let select = "SELECT holder FROM passes WHERE proof <> '' UNION SELECT 'person:' || person FROM enrolments";
+        texts(self.database.read(Statement::new(select)).await?)
+    }
+
+    /// Their rows stay until they expire, so that what they spent stays spent.
+    pub async fn void_passes(&self, hashes: &[String], trail: &Trail) -> Result<()> {
         let mut connection = self.database.writer().await;
         let mut transaction = connection.begin(Locks::Names(vec![PASSES])).await?;
-        transaction.write(Statement::new("UPDATE passes SET proof = '' WHERE sha256 = ?").bind(sha256)).await?;
+        for hashes in hashes.chunks(ROWS_AT_ONCE) {
+            let void = Statement::new("UPDATE passes SET proof = '' WHERE sha256 IN ");
+            transaction.write(void.padded_list(hashes.iter().map(String::as_str))).await?;
+        }
         trail.write(&mut transaction).await?;
+        transaction.announce_other_change();
         transaction.commit().await
     }
 
@@ -102,6 +119,10 @@ impl Store {
     pub async fn enrolment_proof(&self, key: &str) -> Result<Option<String>> {
         let select = Statement::new("SELECT proof FROM enrolments WHERE key = ?").bind(key);
         self.database.find(select).await?.map(|row| row.text(0)).transpose()
+    }
+
+    pub async fn all_enrolment_proofs(&self) -> Result<Vec<String>> {
+        texts(self.database.read(Statement::new("SELECT proof FROM enrolments ORDER BY person, key")).await?)
     }
 
     pub async fn enrolment_proofs(&self, person: &str) -> Result<Vec<String>> {

@@ -6,10 +6,12 @@ use bytes::Bytes;
 use keyturn_core::time::Time;
 
 use crate::actions::{ActionRow, COLUMNS, NEXT_COLUMN};
-use crate::driver::{Locks, Row};
+use crate::driver::{Locks, Row, Transaction};
 use crate::statement::Statement;
 use crate::trail::ROWS_AT_ONCE;
-use crate::{Result, Store, StoreError, Unlisted};
+use crate::{Result, Store, Unlisted};
+
+pub(crate) const LOCK: &str = "ledger";
 
 pub struct LedgerRow {
     pub tenant: String,
@@ -24,12 +26,23 @@ pub struct LedgerRow {
 /// One round of appending. It is stored whole or not at all.
 #[derive(Default)]
 pub struct Appendix {
-    /// The unlisted rows that it uses up.
-    pub taken: Vec<i64>,
+    /// The heads that it was built on.
+    pub heads: BTreeMap<String, Bytes>,
+    /// The unlisted rows that it uses up, each with its entry: SQLite gives a deleted row's number out again.
+    pub taken: Vec<(i64, String)>,
     pub rows: Vec<LedgerRow>,
     pub checkpoints: Vec<(String, Bytes)>,
     /// By tenant, hour and name.
     pub tallies: BTreeMap<(String, Time, String), i64>,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Appended {
+    Yes,
+    /// Somebody else has appended meanwhile.
+    Outrun,
+    /// This tenant's ledger has entries past its head.
+    Blocked(String),
 }
 
 /// An event of a ledger, with the action that it lists if that is still there.
@@ -42,6 +55,31 @@ pub struct Listing {
 
 fn bytes(row: &Row, column: usize) -> Result<Bytes> {
     row.blob(column).map(Option::unwrap_or_default)
+}
+
+const SELECT_HEADS: &str = "SELECT tenant, checkpoint FROM ledger_heads";
+
+fn read_heads(rows: &[Row]) -> Result<BTreeMap<String, Bytes>> {
+    rows.iter().map(|row| Ok((row.text(0)?, bytes(row, 1)?))).collect()
+}
+
+/// Takes the appendix's rows out of `unlisted`, if all is still as it was when the appendix was built.
+async fn take(transaction: &mut Transaction<'_>, appendix: &Appendix) -> Result<Appended> {
+    let heads = read_heads(&transaction.read(Statement::new(SELECT_HEADS)).await?)?;
+    let delete = Statement::new("DELETE FROM unlisted WHERE seq IN ").padded_list(appendix.taken.iter().map(|it| it.0));
+    let taken = transaction.read(delete.sql(" RETURNING seq, entry")).await?;
+    let taken = taken.iter().map(|row| Ok((row.integer(0)?, row.text(1)?))).collect::<Result<HashSet<_>>>()?;
+    if heads != appendix.heads || !appendix.taken.iter().all(|row| taken.contains(row)) {
+        return Ok(Appended::Outrun);
+    }
+    for (tenant, _) in &appendix.checkpoints {
+        let Some(first) = appendix.rows.iter().find(|row| row.tenant == *tenant) else { continue };
+        let select = Statement::new("SELECT seq FROM ledger WHERE tenant = ? AND seq >= ? LIMIT 1");
+        if !transaction.read(select.bind(tenant.as_str()).bind(first.seq)).await?.is_empty() {
+            return Ok(Appended::Blocked(tenant.clone()));
+        }
+    }
+    Ok(Appended::Yes)
 }
 
 impl Store {
@@ -84,8 +122,8 @@ impl Store {
 
     /// Every tenant's last checkpoint. Read it before `unlisted`: then an append in between makes `append` fail.
     pub async fn ledger_heads(&self) -> Result<BTreeMap<String, Bytes>> {
-        let rows = self.database.read(Statement::new("SELECT tenant, checkpoint FROM ledger_heads")).await?;
-        rows.iter().map(|row| Ok((row.text(0)?, bytes(row, 1)?))).collect()
+        let rows = self.database.read(Statement::new(SELECT_HEADS)).await?;
+ read_heads(&rows)
     }
 
     pub async fn ledger_nodes(&self, tenant: &str, seqs: &[i64]) -> Result<BTreeMap<i64, Bytes>> {
@@ -94,16 +132,17 @@ impl Store {
         rows.iter().map(|row| Ok((row.integer(0)?, bytes(row, 1)?))).collect()
     }
 
-    /// `Conflict` if somebody else has appended meanwhile.
-    pub async fn append(&self, appendix: &Appendix) -> Result<()> {
+    pub async fn append(&self, appendix: &Appendix) -> Result<Appended> {
         let mut connection = self.database.writer().await;
-        let mut transaction = connection.begin(Locks::Names(vec!["ledger"])).await?;
-        let take = Statement::new("DELETE FROM unlisted WHERE seq IN ").padded_list(appendix.taken.iter().copied());
-        let mut is_whole = transaction.write(take).await? == appendix.taken.len() as u64;
+        let mut transaction = connection.begin(Locks::Names(vec![LOCK])).await?;
+        let appended = take(&mut transaction, appendix).await?;
+        if appended != Appended::Yes {
+            transaction.roll_back().await;
+            return Ok(appended);
+        }
         // Sizes that are powers of two, so that a few prepared statements serve every length.
         let mut rest = appendix.rows.as_slice();
-        while is_whole
-            && let Some(rows) = rest.len().checked_ilog2().and_then(|bits| rest.split_off(..1 << bits.min(6)))
+        while let Some(rows) = rest.len().checked_ilog2().and_then(|bits| rest.split_off(..1 << bits.min(6)))
         {
             let insert =
                 Statement::new("INSERT INTO ledger (tenant, seq, listed_at, action_seq, event, nodes) VALUES ");
@@ -112,12 +151,9 @@ impl Store {
                 let insert = insert.bind(row.tenant.as_str()).bind(row.seq).bind(row.listed_at);
                 insert.bind(row.action.as_deref()).bind(row.event.clone()).bind(row.nodes.clone())
             });
-            is_whole = transaction.write(insert.sql(" ON CONFLICT DO NOTHING")).await? == rows.len() as u64;
+            transaction.write(insert).await?;
         }
-        if !is_whole {
-            transaction.roll_back().await;
-            return Err(StoreError::Conflict);
-        }
+        
         for (tenant, checkpoint) in &appendix.checkpoints {
             let upsert = Statement::new(
                 "INSERT INTO ledger_heads (tenant, checkpoint) VALUES (?, ?) \
@@ -132,7 +168,7 @@ impl Store {
             );
             transaction.write(add.bind(tenant.as_str()).bind(*hour).bind(name.as_str()).bind(*count)).await?;
         }
-        transaction.commit().await
+        transaction.commit().await.map(|()| Appended::Yes)
     }
 
     /// The events after `after` and up to `last`, a page at a time. Only `with_actions` fills in their actions.

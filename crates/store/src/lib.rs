@@ -10,6 +10,8 @@ mod ledger;
 mod listing;
 mod nodes;
 mod outbox;
+mod restores;
+mod signatures;
 mod statement;
 mod trail;
 mod waiting;
@@ -18,9 +20,10 @@ mod writer;
 use std::sync::Arc;
 
 pub use actions::{ActionRow, Wake};
-pub use driver::{Access, Location, back_up};
+pub use driver::high_water::Owner;
+pub use driver::{Access, Location, News, back_up};
 pub use identities::{EnrolError, EnrolmentRow, PassRow};
-pub use ledger::{Appendix, LedgerRow, Listing};
+pub use ledger::{Appended, Appendix, LedgerRow, Listing};
 pub use listing::{Filter, Page, Sight};
 pub use outbox::Parcel;
 pub use trail::{Notice, Trail, Unlisted};
@@ -66,6 +69,15 @@ impl Store {
         Ok(store)
     }
 
+    /// Leaves a SQLite database as one whole file, unless another process has it open. Nothing works after this.
+    pub async fn close(&self) -> Result<()> {
+        self.database.high_water().sync()?;
+        match &*self.database {
+            Database::Sqlite(database) => database.close().await,
+            Database::Postgres(_) => Ok(()),
+        }
+    }
+
     /// Another release may have migrated the database since it was opened.
     pub async fn require_this_release(&self) -> Result<()> {
         match self.database.migrations_run().await? {
@@ -91,14 +103,23 @@ impl Store {
         Ok(self.gate_fact(name).await?.unwrap_or_default())
     }
 
+    pub async fn set_gate_fact(&self, name: &str, value: &str, trail: &Trail) -> Result<()> {
+        self.write_gate_fact("(name) DO UPDATE SET value = excluded.value", name, value, trail).await.map(drop)
+    }
+
     /// False if it is already set.
     pub async fn add_gate_fact(&self, name: &str, value: &str, trail: &Trail) -> Result<bool> {
+        self.write_gate_fact("DO NOTHING", name, value, trail).await
+    }
+
+    async fn write_gate_fact(&self, if_set: &'static str, name: &str, value: &str, trail: &Trail) -> Result<bool> {
         let mut connection = self.database.writer().await;
         let mut transaction = connection.begin(driver::Locks::Names(Vec::new())).await?;
-        let insert = Statement::new("INSERT INTO gate (name, value) VALUES (?, ?) ON CONFLICT DO NOTHING");
+        let insert = Statement::new("INSERT INTO gate (name, value) VALUES (?, ?) ON CONFLICT ").sql(if_set);
         let added = transaction.write(insert.bind(name).bind(value)).await? == 1;
         if added {
             trail.write(&mut transaction).await?;
+            transaction.announce_other_change();
         }
         transaction.commit().await.map(|()| added)
     }

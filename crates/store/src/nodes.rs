@@ -1,10 +1,10 @@
-//! What nodes need that share a database. A single gate learns everything from its own commits.
+//! What processes need that share a database.
 
 use std::time::Duration;
 
 use keyturn_core::time::Time;
 
-use crate::driver::Database;
+use crate::driver::{Database, News};
 use crate::statement::Statement;
 use crate::{Result, Store};
 
@@ -27,11 +27,15 @@ impl Store {
         rows.iter().map(|row| row.text(0)).collect()
     }
 
-    /// Reports the ids and versions that any node commits, until the connection is lost. Some may be missed.
-    pub async fn listen(&self, changed: impl FnMut(&str, i64)) -> Result<()> {
+    /// Reports what other processes commit, until the connection is lost.
+    pub async fn listen(&self, mut changed: impl FnMut(News<'_>)) -> Result<()> {
         match &*self.database {
-            Database::Postgres(database) => database.listen(changed).await,
-            Database::Sqlite(_) => std::future::pending().await,
+            Database::Postgres(database) => {
+                // Before any other node's marks are taken up, since this may be another server than before.
+                self.notice_restore().await?;
+                database.listen(changed).await
+            }
+            Database::Sqlite(database) => database.listen(|| changed(News::Other)).await,
         }
     }
 

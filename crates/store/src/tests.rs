@@ -215,8 +215,19 @@ async fn an_append_that_is_outrun_takes_nothing_and_keeps_its_connection() {
     // Only the connection that made it can see it.
     run("CREATE TEMPORARY TABLE mark (n INTEGER)").await;
     let last = store.last_unlisted().await.unwrap().unwrap();
-    let outrun = Appendix { taken: vec![last, last + 1], ..Appendix::default() };
-    assert!(matches!(store.append(&outrun).await, Err(StoreError::Conflict)));
+    let built_on = |head: Option<&'static str>, taken: &[(i64, &str)]| Appendix {
+        heads: head.map(|head| ("t".to_owned(), head.into())).into_iter().collect(),
+        taken: taken.iter().map(|(seq, entry)| (*seq, (*entry).to_owned())).collect(),
+        checkpoints: vec![("t".to_owned(), "older".into())],
+        ..Appendix::default()
+    };
+    let lacks_a_row = built_on(None, &[(last, "one"), (last + 1, "two")]);
+    let meets_a_reused_number = built_on(None, &[(last, "listed since")]);
+    let has_an_old_head = built_on(Some("old"), &[(last, "one")]);
+    for outrun in [lacks_a_row, meets_a_reused_number, has_an_old_head] {
+        assert_eq!(store.append(&outrun).await.unwrap(), crate::Appended::Outrun);
+    }
+    assert!(store.ledger_heads().await.unwrap().is_empty());
     assert_eq!(store.last_unlisted().await.unwrap(), Some(last));
     run("DROP TABLE mark").await;
 }

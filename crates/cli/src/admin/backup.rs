@@ -1,7 +1,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
-use keyturn_config::{Config, Database, Settings};
+use keyturn_config::{Database, Roster, Settings};
 
 #[derive(clap::Args)]
 pub struct Backup {
@@ -12,7 +12,7 @@ pub struct Backup {
 
 impl Backup {
     pub fn run(self, path: &Path) -> anyhow::Result<()> {
-        let Settings { database, signing_key, .. } = Config::load(path)?.settings;
+        let Settings { database, signing_key, .. } = Roster::salvage(path)?.0;
         ensure!(!database.is_missing(), "there is no database at {database}, so nothing was copied");
         let Database::Sqlite(file) = &database else {
             bail!("this copies only SQLite; back {database} up with pg_dump or pg_basebackup");

@@ -51,6 +51,9 @@ impl Doctor {
         let key = signing_key(&config, found.0);
         add("database", found);
         add("signing_key", key);
+        if let Some(authority) = &authority {
+            add("restore", restore(&config, authority).await);
+        }
         for name in config.directory.approvals.keys() {
             add(&format!("approvals.{name}"), approvers(name, &config, authority.as_ref()).await);
         }
@@ -66,6 +69,9 @@ impl Doctor {
             add(&format!("webhooks.{name}"), outcome(webhook.sender(), "it is ready to send"));
         }
         add("public_url", public_url(&config, authority.as_ref()).await);
+        if let Some(authority) = authority {
+            authority.close().await?;
+        }
         let failures = checks.iter().filter(|check| check.status == Status::Failed).count();
         if self.json {
             output::json(json!({"ok": failures == 0, "items": checks}));
@@ -99,6 +105,22 @@ async fn database(config: &Config) -> (Finding, Option<Authority>) {
         Ok(authority) => ((Status::Ok, format!("{database} opens, and is this gate's")), Some(authority)),
         Err(StartError::Unprepared(why)) => ((Status::Warning, why), None),
         Err(error) => ((Status::Failed, error.to_string()), None),
+    }
+}
+
+async fn restore(config: &Config, authority: &Authority) -> Finding {
+    let mark = &config.settings.high_water_mark;
+    match authority.is_recovering(&config.directory).await {
+        Ok(true) => {
+            let advice = "the gate sends nothing until the hold is lifted, and `keyturn recovery` lists what to do";
+            (Status::Failed, format!("the database has gone back in time; {advice}"))
+        }
+        Ok(false) if !mark.exists() => {
+            let advice = "`keyturn serve` makes it; if that cannot write there, set `high_water_mark`";
+            (Status::Warning, format!("without {} a restore could go unnoticed; {advice}", mark.display()))
+        }
+        Ok(false) => (Status::Ok, "the database has all that was committed here".to_owned()),
+        Err(refusal) => (Status::Failed, refusal.detail),
     }
 }
 

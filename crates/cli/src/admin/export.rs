@@ -5,8 +5,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 use indicatif::ProgressBar;
+use keyturn_config::Config;
 use keyturn_core::keys::Keyring;
 use keyturn_core::time::Time;
+use keyturn_engine::identity::Authority;
 use keyturn_engine::ledger::{self, Part, Selection};
 use serde_json::json;
 
@@ -56,7 +58,11 @@ impl Export {
     pub async fn run(self, path: &Path) -> anyhow::Result<()> {
         let Self { since, until, .. } = self;
         ensure!(since.zip(until).is_none_or(|(since, until)| since < until), "--since must come before --until");
-        let (config, authority) = super::open_existing(path).await?;
+        let config = Config::load_with_vacancies(path)?;
+        super::with_existing_store(&config.settings, async |authority| self.export(authority, &config).await).await
+    }
+
+    async fn export(&self, authority: &Authority, config: &Config) -> anyhow::Result<()> {
         ensure!(
             is_replaceable(&self.out),
             "{} is there, and is no earlier export; choose another with --out",
@@ -69,7 +75,7 @@ impl Export {
         .await;
         let keys = authority.keys();
         let saved = verify::read_checkpoints(&self.checkpoints, &keys)?;
-        let selection = Selection { tenant: self.tenant.clone(), since, until, saved };
+        let selection = Selection { tenant: self.tenant.clone(), since: self.since, until: self.until, saved };
         let export = authority.export(&config.directory, &selection).await?;
 
         // It appears whole, for its owner only, or not at all.

@@ -1,6 +1,7 @@
 use std::path::Path;
 
-use keyturn_engine::identity::INVITE_LIFE;
+use keyturn_config::{Config, Roster};
+use keyturn_engine::identity::{Authority, INVITE_LIFE};
 use serde_json::json;
 
 use crate::output;
@@ -12,6 +13,9 @@ pub struct Invite {
     /// Send the link to their address, and do not print it
     #[arg(long)]
     email: bool,
+    /// Void their unused invites, and make none
+    #[arg(long, conflicts_with = "email")]
+    cancel: bool,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -19,13 +23,32 @@ pub struct Invite {
 
 impl Invite {
     pub async fn run(self, path: &Path) -> anyhow::Result<()> {
-        let (config, authority) = super::open(path).await?;
+        if self.cancel {
+            let (settings, file) = Roster::salvage(path)?;
+            return super::with_store(&settings, async |authority| self.cancel(authority, &file).await).await;
+        }
+        let config = Config::load_with_vacancies(path)?;
         super::require_person(&config, &self.person)?;
-        let sender = self.email.then(|| super::email::Sender::new(&config, &self.person)).transpose()?;
+        super::with_store(&config.settings, async |authority| self.create(authority, &config).await).await
+    }
+
+    async fn cancel(&self, authority: &Authority, file: &Roster) -> anyhow::Result<()> {
+        authority.require_known(file, &self.person).await?;
+        let cancelled = authority.cancel_invites(&self.person).await?.len();
+        if self.json {
+            output::json(json!({"person": self.person, "cancelled": cancelled}));
+        } else {
+            say!("Invites cancelled: {cancelled}.");
+        }
+        Ok(())
+    }
+
+    async fn create(&self, authority: &Authority, config: &Config) -> anyhow::Result<()> {
+        let sender = self.email.then(|| super::email::Sender::new(config, &self.person)).transpose()?;
         let invite = authority.invite(&config.directory, &self.person).await?;
         let url = keyturn_server::invite_url(&config.settings.public_url(config.settings.listen.port()), &invite, None);
         if let Some(sender) = sender {
-            sender.send(keyturn_server::invite_mail(&config, &self.person, &url)).await?;
+            sender.send(keyturn_server::invite_mail(config, &self.person, &url)).await?;
             if self.json {
                 output::json(json!({"person": self.person, "sent_to": sender.address}));
             } else {

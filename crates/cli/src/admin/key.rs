@@ -1,10 +1,10 @@
-use keyturn_core::refusal::Reason;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
+use keyturn_config::Roster;
 use keyturn_core::keys::KeyId;
 use keyturn_core::time::Time;
-use keyturn_engine::identity::KeyStanding;
+use keyturn_engine::identity::{Authority, Ended, KeyStanding};
 use keyturn_engine::key_file;
 use serde_json::json;
 
@@ -29,11 +29,20 @@ pub enum Key {
         #[arg(long)]
         json: bool,
     },
-    /// Revoke a key, or all of a person's. Its sessions end, and its votes on unsent actions lapse
+    /// Revoke a key and those added from it, or all of a person's. Sessions end, and votes on unsent actions lapse
     Revoke {
         /// A public key, or a person's name
         #[arg(allow_hyphen_values = true)]
         key: String,
+        /// Keep this key, though it was added from that one
+        #[arg(long, value_name = "KEY", allow_hyphen_values = true)]
+        keep: Vec<KeyId>,
+    },
+    /// End one of the gate's earlier keys. What it signed stays good, and what is in use is signed again
+    Retire {
+        /// Its id, as in /.well-known/jwks.json
+        #[arg(allow_hyphen_values = true)]
+        kid: String,
     },
     /// Make the gate a new signing key. All that the old ones signed still verifies
     Rotate {
@@ -47,9 +56,13 @@ impl Key {
     pub async fn run(self, path: &Path) -> anyhow::Result<()> {
         match self {
             Self::Generate { out, json } => generate(&out, json),
-            Self::List { person, json } => list(path, &person, json).await,
-            Self::Revoke { key } => revoke(path, &key).await,
-            Self::Rotate { out } => rotate(path, &out).await,
+            Self::List { person, json } => {
+                let (settings, file) = Roster::salvage(path)?;
+                super::with_store(&settings, async |authority| list(authority, &file, &person, json).await).await
+            }
+            Self::Revoke { key, keep } => revoke(path, &key, &keep).await,
+ Self::Retire { kid } => super::gate_key::retire(path, &kid).await,
+            Self::Rotate { out } => super::gate_key::rotate(path, &out).await,
         }
     }
 }
@@ -69,10 +82,9 @@ fn generate(out: &Path, json: bool) -> anyhow::Result<()> {
     Ok(())
 }
 
-async fn list(path: &Path, person: &str, json: bool) -> anyhow::Result<()> {
-    let (config, authority) = super::open(path).await?;
-    super::require_person(&config, person)?;
-    let keys = authority.keys_of(&config.directory, person).await?.into_iter();
+async fn list(authority: &Authority, file: &Roster, person: &str, json: bool) -> anyhow::Result<()> {
+    authority.require_known(file, person).await?;
+    let keys = authority.all_keys_of(file, person).await?.into_iter();
     if json {
         let describe =
             |it: KeyStanding| json!({"key": it.key, "enrolled_at": it.enrolled_at(), "revoked_at": it.revoked_at});
@@ -86,41 +98,29 @@ async fn list(path: &Path, person: &str, json: bool) -> anyhow::Result<()> {
     Ok(())
 }
 
-async fn revoke(path: &Path, key_or_person: &str) -> anyhow::Result<()> {
-    let (config, authority) = super::open(path).await?;
-    let directory = &config.directory;
-    let keys = match key_or_person.parse::<KeyId>() {
-        Ok(key) if !directory.people.contains_key(key_or_person) => {
-            ensure!(
-                authority.holder(directory, key).await?.is_some(),
-                "nobody has this key; `keyturn key list PERSON` shows them"
-            );
-            vec![key]
+async fn revoke(path: &Path, key_or_person: &str, keep: &[KeyId]) -> anyhow::Result<()> {
+    let (settings, file) = Roster::salvage(path)?;
+    super::with_store(&settings, async |authority| {
+        let ended = match key_or_person.parse::<KeyId>() {
+            Ok(key) if !file.people.contains_key(key_or_person) => {
+                let person = authority.person_with(&file, key).await?;
+                let person = person.context("nobody has this key; `keyturn key list PERSON` shows them")?;
+                Ended { keys: authority.revoke_key(&file, &person, key, keep, None).await?, ..Ended::default() }
+            }
+            _ => {
+                ensure!(keep.is_empty(), "--keep goes with a key to revoke, and not with a person");
+                authority.require_known(&file, key_or_person).await?;
+                let had_keys = !authority.all_keys_of(&file, key_or_person).await?.is_empty();
+                let ended = authority.revoke_all_keys(&file, key_or_person).await?;
+                ensure!(had_keys || !ended.is_empty(), "{key_or_person} has no key to revoke");
+                ended
+            }
+        };
+        super::report(&ended);
+        if ended.is_empty() {
+            say!("Revoked already.");
         }
-        _ => {
-            super::require_person(&config, key_or_person)?;
-            authority.keys_of(directory, key_or_person).await?.iter().map(|standing| standing.key).collect()
-        }
-    };
-    ensure!(!keys.is_empty(), "{key_or_person} has no key to revoke");
-    for key in keys {
-        authority.revoke_key(directory, key, None).await?;
-        say!("Revoked {key}.");
-    }
-    Ok(())
-}
-
-async fn rotate(path: &Path, out: &Path) -> anyhow::Result<()> {
-    let (config, authority) = super::open_existing(path).await?;
-    let key = key_file::create(out)
-        .with_context(|| format!("{} cannot be created; choose another with --out", out.display()))?;
-    // After any other failure the handover may have been stored, and the key is then needed.
-    let handed = authority.hand_over(&config.directory, &key).await;
-    if handed.as_ref().is_err_and(|refusal| refusal.reason == Reason::KeyTaken) {
-        std::fs::remove_file(out)?;
-    }
-    handed?;
-    say!("{}", key.kid());
-    note!("The gate now trusts this key. Set `signing_key` to {}, and restart one node at a time.", out.display());
-    Ok(())
+        Ok(())
+    })
+    .await
 }

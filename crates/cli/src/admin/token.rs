@@ -1,11 +1,12 @@
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::{bail, ensure};
-use keyturn_config::Config;
+use keyturn_config::{Config, Roster};
 use keyturn_core::digest::Digest;
 use keyturn_core::directory::Caller;
 use keyturn_core::text::suggest;
-use keyturn_engine::identity::{Authority, Pass};
+use keyturn_engine::identity::{Authority, Ended, Pass};
 use serde_json::json;
 
 use crate::output;
@@ -16,6 +17,9 @@ pub enum Token {
     Create {
         #[command(flatten)]
         holder: Holder,
+        /// End it by itself after this long, such as 90d
+        #[arg(long, value_name = "DURATION", value_parser = parse_life)]
+        expires: Option<Duration>,
         /// Print JSON
         #[arg(long)]
         json: bool,
@@ -26,7 +30,7 @@ pub enum Token {
         #[arg(long)]
         json: bool,
     },
-    /// Revoke every token of an agent or a person, or one by its id or itself. An agent's takes its tasks' along
+    /// Revoke every token of an agent or a person, or one by its id or itself. It takes its tasks' tokens along
     Revoke(Holder),
 }
 
@@ -73,56 +77,77 @@ impl Holder {
     }
 }
 
-fn id(sha256: Digest) -> String {
+fn parse_life(text: &str) -> Result<Duration, &'static str> {
+    let life = humantime::parse_duration(text).ok().filter(|life| (1..=100 * 365 * 86_400).contains(&life.as_secs()));
+    life.ok_or("write a time from a second to 100 years, such as 90d")
+}
+
+pub fn id(sha256: Digest) -> String {
     format!("{sha256:.12}")
 }
 
 impl Token {
     pub async fn run(self, path: &Path) -> anyhow::Result<()> {
-        let (config, authority) = super::open(path).await?;
         match self {
-            Self::Create { holder, json } => {
+            Self::Create { holder, expires, json } => {
+                let config = Config::load_with_vacancies(path)?;
                 let holder = holder.resolve(&config)?;
-                let token = authority.create_token(&config.directory, holder.clone()).await?;
-                if json {
-                    output::json(json!({"id": id(Digest::of(&token)), "holder": holder, "token": token}));
-                } else {
-                    say!("{token}");
-                    note!("This is a bearer token for {holder}. It works at once, and cannot be shown again.");
-                }
+                super::with_store(&config.settings, async |authority| {
+                    let token = authority.create_token(&config.directory, holder.clone(), expires).await?;
+                    show_new(&token, &holder, expires, json);
+                    Ok(())
+                })
+                .await
             }
-            Self::List { json: true } => {
-                let describe =
-                    |pass: Pass| json!({"id": id(pass.sha256), "holder": pass.holder, "created_at": pass.issued_at});
-                output::json(json!({"items": authority.tokens().await?.into_iter().map(describe).collect::<Vec<_>>()}));
+            Self::List { json } => {
+                super::with_store(&Roster::salvage(path)?.0, async |authority| list(authority, json).await).await
             }
-            Self::List { json: false } => {
-                let describe = |pass: Pass| [id(pass.sha256), pass.holder.to_string(), pass.issued_at.to_string()];
-                output::table(["ID", "HOLDER", "CREATED"], authority.tokens().await?.into_iter().map(describe));
+            Self::Revoke(holder) => {
+                let (settings, file) = Roster::salvage(path)?;
+                super::with_store(&settings, async |authority| revoke(&holder, &file, authority).await).await
             }
-            Self::Revoke(holder) => revoke(&holder, &config, &authority).await?,
         }
-        Ok(())
     }
 }
 
-async fn revoke(holder: &Holder, config: &Config, authority: &Authority) -> anyhow::Result<()> {
-    let (named, others): (Vec<_>, Vec<_>) =
-        authority.tokens().await?.into_iter().partition(|pass| holder.includes_token(pass.sha256, &pass.holder));
-    // Any of an agent's tasks may have been made with the token that is no longer trusted.
-    let descends = |pass: &&Pass| {
-        pass.holder.task().is_some() && named.iter().any(|it| it.holder == Caller::Agent(pass.holder.name().to_owned()))
-    };
-    let passes: Vec<_> = named.iter().chain(others.iter().filter(descends)).collect();
-    for pass in &passes {
-        authority.revoke_token(pass.sha256).await?;
-        say!("Revoked the token {} of {}.", id(pass.sha256), pass.holder);
+fn show_new(token: &str, holder: &Caller, life: Option<Duration>, json: bool) {
+    let expires_at = life.map(|life| keyturn_engine::clock::now() + life);
+    if json {
+        output::json(json!({"id": id(Digest::of(token)), "holder": holder, "token": token, "expires_at": expires_at}));
+    } else {
+        say!("{token}");
+        let end = expires_at.map(|at| format!(" and until {at}")).unwrap_or_default();
+        note!("This is a bearer token for {holder}. It works at once{end}, and cannot be shown again.");
     }
-    if let Some((_, caller)) = config.tokens.iter().find(|(sha256, caller)| holder.includes_token(**sha256, caller)) {
-        bail!(
-            "the token that the config lists for {caller} still works; remove its `token_sha256`, and reload the gate"
-        );
+}
+
+async fn list(authority: &Authority, json: bool) -> anyhow::Result<()> {
+    let tokens = authority.tokens().await?.into_iter();
+    if json {
+        let describe = |pass: Pass| {
+            json!({"id": id(pass.sha256), "holder": pass.holder, "created_at": pass.issued_at, "expires_at": pass.expires_at})
+        };
+        output::json(json!({"items": tokens.map(describe).collect::<Vec<_>>()}));
+    } else {
+        let describe = |pass: Pass| {
+            let end = pass.expires_at.map_or("never".to_owned(), |at| at.to_string());
+            [id(pass.sha256), pass.holder.to_string(), pass.issued_at.to_string(), end]
+        };
+        output::table(["ID", "HOLDER", "CREATED", "EXPIRES"], tokens.map(describe));
     }
-    ensure!(!passes.is_empty(), "there is no such token; `keyturn token list` shows them");
+    Ok(())
+}
+
+async fn revoke(holder: &Holder, file: &Roster, authority: &Authority) -> anyhow::Result<()> {
+    let mut named = authority.tokens().await?;
+    named.retain(|pass| holder.includes_token(pass.sha256, &pass.holder));
+    let passes = authority.revoke_tokens(&named).await?;
+    super::report(&Ended { passes, ..Ended::default() });
+    let agents = file.agents.iter().map(|(name, it)| (Caller::Agent(name.clone()), it.token));
+    let mut listed = agents.chain(file.people.iter().map(|(name, it)| (Caller::Person(name.clone()), it.token)));
+    if let Some((caller, _)) = listed.find(|(caller, token)| token.is_some_and(|it| holder.includes_token(it, caller))) {
+        bail!("the token that the config lists for {caller} still works; remove its `token_sha256`, and reload the gate");
+    }
+    ensure!(!named.is_empty(), "there is no such token; `keyturn token list` shows them");
     Ok(())
 }

@@ -51,11 +51,11 @@ impl Stage {
         let address = listener.local_addr()?;
         let url = config.settings.public_url(address.port());
         let engine = Engine::open(config).await?;
-        engine.start().await?;
+        engine.start(false).await?;
         tokio::spawn(keyturn_server::serve(engine.clone(), listener));
 
         let client = async |caller| {
-            let token = engine.authority().create_token(&engine.config().directory, caller).await?;
+            let token = engine.authority().create_token(&engine.config().directory, caller, None).await?;
             Client::new(&format!("http://{address}"), &token)
         };
         let voter = async |name: &'static str, key| {

@@ -15,7 +15,7 @@ pub struct Brake {
 
 #[derive(clap::Subcommand)]
 enum Command {
-    /// Set the kill switch, or with --approval a brake that demands approval. No scope is the whole tenant
+    /// Set the kill switch, a hold, or a brake that demands approval. No scope is the whole tenant
     Set {
         #[command(flatten)]
         terms: Terms,
@@ -50,6 +50,10 @@ struct Terms {
     /// Demand this approval rule, in place of blocking
     #[arg(long, value_name = "NAME")]
     approval: Option<String>,
+    /// Let new actions wait, in place of blocking them
+    #[arg(long, conflicts_with = "approval")]
+    #[serde(skip)]
+    hold: bool,
     /// End by itself at this RFC 3339 time, or after a duration such as 30m
     #[arg(long, value_name = "TIME", value_parser = parse_until)]
     until: Option<Time>,
@@ -73,7 +77,11 @@ impl Brake {
         let answer = match &self.command {
             Command::Set { terms, .. } => {
                 let mut body = json!(terms);
-                body["outcome"] = if terms.approval.is_some() { "REQUIRE_APPROVAL" } else { "BLOCK" }.into();
+                body["outcome"] = match (&terms.approval, terms.hold) {
+                    (Some(_), _) => "REQUIRE_APPROVAL",
+                    (None, true) => "HOLD",
+                    (None, false) => "BLOCK",
+                }.into();
                 client.post("/v1/brakes", &body).await?
             }
             Command::List(_) => client.get("/v1/brakes").await?,

@@ -7,6 +7,7 @@ mod describe;
 mod hook;
 mod intervene;
 mod read;
+mod recovery;
 mod stuck;
 mod vote;
 
@@ -16,6 +17,7 @@ pub use self::client::Client;
 pub use self::hook::Hook;
 pub use self::intervene::{Intervention, Resolve};
 pub use self::read::{List, Show};
+pub use self::recovery::Recovery;
 pub use self::vote::{Ballot, Reject, signed_vote};
 
 #[derive(clap::Args)]

@@ -54,7 +54,10 @@ fn remedy(action: &Value) -> &'static str {
         Some(Code::EffectUnknown) => {
             "Look the action's id up at the tool, and then `keyturn resolve`. If it has a readback, `keyturn resume` asks now."
         }
-        Some(Code::BrakeHolding) => "`keyturn brake lift` lets it run, and `keyturn cancel` ends it.",
+        Some(Code::BrakeHolding) => {
+            "`keyturn brake lift` lets it run, and `keyturn cancel` ends it. If it has happened already, `keyturn resolve`."
+        }
+        Some(Code::RestoreChecking) => "Check the tool's readback. Or look its id up there, and `keyturn resolve` or `keyturn cancel`.",
         Some(Code::PolicyDeferred | Code::RouteClosed) => {
             "Wait for the window, release it with `keyturn resume`, or `keyturn cancel`."
         }

@@ -16,10 +16,10 @@ pub struct Report {
 
 impl Report {
     pub fn of_record(record: &Verified) -> Self {
-        let Verified { origin, root, kid, events, is_governed, account } = record;
+        let Verified { origin, root, sealed_root, kid, events, is_governed, account } = record;
         let told = events.iter().filter(|_| account.is_some());
         let story: Vec<_> = told.filter_map(|event| Some(format!("{}  {}", event.time, event.in_words()?))).collect();
-        let fields = json!({"origin": origin, "root": root, "kid": kid, "governed": is_governed, "action": account, "story": story, "events": events});
+        let fields = json!({"origin": origin, "root": root, "sealed_root": sealed_root, "kid": kid, "governed": is_governed, "action": account, "story": story, "events": events});
         Self { verdict: summary(record), story, fields }
     }
 
@@ -49,12 +49,13 @@ impl Report {
     }
 
     pub fn of_bundle(summary: &Summary) -> Self {
-        let Summary { deployment, created_at, open, since, until, records, admitted, refused, erased, acts, ledgers } =
+        let Summary { deployment, created_at, open, since, until, records, admitted, refused, found, erased, acts, ledgers } =
             summary;
         let period = [("from", since), ("until", until)]
             .map(|(word, time)| time.map(|time| format!(" {word} {time}")).unwrap_or_default());
+        let found = if *found > 0 { format!("{found} found at their tools with no recorded call, ") } else { String::new() };
         let verdict = format!(
-            "{records} records of {deployment}{}: {admitted} admitted, {refused} refused, {erased} with their arguments erased. {acts} other entries. At the export, {created_at}, {open} more actions had not ended.",
+            "{records} records of {deployment}{}: {admitted} admitted, {refused} refused, {found}{erased} with their arguments erased. {acts} other entries. At the export, {created_at}, {open} more actions had not ended.",
             period.concat()
         );
         Self { verdict, story: ledgers.iter().map(describe).collect(), fields: json!(summary) }

@@ -33,22 +33,9 @@ impl Machine<'_> {
             expires_at: now + terms.timeout,
         };
         let first = || Run {
-            attempt: 1,
-            next: Next::Answer,
-            fence_expires_at: fence.expires_at,
-            first_armed_at: now,
             first_armed_steadily: terms.idempotent_for.map(|_| self.world.steady),
             resend_until: terms.resend_until(now),
-            unanswered: false,
-            overdue: Default::default(),
-            only_overdue: false,
-            accepted: false,
-            failing_since: None,
-            declinable: false,
-            claim_label: None,
-            not_before: None,
-            resend_held: false,
-            finding: None,
+            ..Run::new(now)
         };
         self.action.run = Some(Run {
             attempt: fence.attempt,

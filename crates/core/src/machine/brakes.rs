@@ -11,6 +11,7 @@ use crate::digest::Digest;
 use crate::directory::Caller;
 use crate::event::Kind;
 use crate::refusal::Refusal;
+use crate::restore;
 use crate::state::{Code, State};
 use crate::streak::Streak;
 
@@ -22,12 +23,14 @@ impl Machine<'_> {
         Ok(brakes)
     }
 
-    pub(super) fn kill_switch(&self) -> Result<Option<Brake>, Refusal> {
-        Ok(self.brakes()?.into_iter().find(|brake| brake.terms.outcome == BrakeOutcome::Block))
+    /// A hold or a kill switch: either keeps a cleared action waiting.
+    pub(super) fn holding_brake(&self) -> Result<Option<Brake>, Refusal> {
+        Ok(self.brakes()?.into_iter().find(Brake::stops_calls))
     }
 
     pub(super) fn check_kill_switch(&self) -> Result<(), Halt> {
-        let Some(brake) = self.kill_switch()? else { return Ok(()) };
+        let kill_switch = self.brakes()?.into_iter().find(|brake| brake.terms.outcome == BrakeOutcome::Block);
+        let Some(brake) = kill_switch else { return Ok(()) };
         let message = format!("An operator has stopped such actions: “{}”", brake.terms.reason);
         Err(Stop { rules: vec![rule_of(&brake)], ..Stop::new(Code::BrakeEngaged, message) }.into())
     }
@@ -60,7 +63,8 @@ impl Machine<'_> {
     /// Lifting a brake makes every action that it holds due.
     pub(super) fn hold_for_brake(&mut self, brake: &Brake) -> Progress {
         self.record(Kind::Held, json!({"code": Code::BrakeHolding, "brake": brake.id}));
-        let message = format!("It is cleared, but an operator is holding such actions: “{}”", brake.terms.reason);
+        let holder = if brake.set_by == restore::SET_BY { "the gate" } else { "an operator" };
+        let message = format!("It is cleared, but {holder} is holding such actions: “{}”", brake.terms.reason);
         self.pause_until(State::Ready, Code::BrakeHolding, message, brake.terms.until);
         Ok(())
     }
@@ -75,7 +79,7 @@ impl Machine<'_> {
         let is_new = |demand: &Demand| !self.action.approval_rules().any(|rule| rule.name == demand.name);
         let is_tightened = self.approvals_by_brakes()?.iter().any(is_new);
         let is_held =
-            matches!(self.action.code, Code::ToolRetrying | Code::ClaimReady) && self.kill_switch()?.is_some();
+            matches!(self.action.code, Code::ToolRetrying | Code::ClaimReady) && self.holding_brake()?.is_some();
         if is_decided && (is_tightened || is_held) { self.advance() } else { Ok(()) }
     }
 

@@ -57,7 +57,9 @@ impl Machine<'_> {
         let mut consent = ruling?;
         self.check_budgets(facts)?;
         consent.approvals.extend(self.approvals_by_brakes()?);
-        Ok(Cleared { approvals: self.approvals_for(&consent.approvals)?, consent })
+        let approvals = self.approvals_for(&consent.approvals)?;
+        self.check_quorums(&approvals, &consent.approvals)?;
+        Ok(Cleared { approvals, consent })
     }
 
     pub(super) fn check_grant(&self) -> Result<(), Stop> {
@@ -80,7 +82,7 @@ impl Machine<'_> {
     }
 
     /// The rules that the action already waits on, which are never dropped, and any that are demanded now.
-    fn approvals_for(&self, demands: &[Demand]) -> Result<Vec<ApprovalRule>, Stop> {
+    pub(super) fn approvals_for(&self, demands: &[Demand]) -> Result<Vec<ApprovalRule>, Stop> {
         let directory = self.world.directory;
         let current = |name: &str| directory.approvals.get(name).map(|terms| &terms.rule);
         let tightened = |rule: &ApprovalRule| rule.tightened_by(current(&rule.name).unwrap_or(rule));
@@ -91,13 +93,17 @@ impl Machine<'_> {
                 rules.push(current(name).ok_or_else(unknown)?.clone());
             }
         }
-        if let Some(rule) = rules.iter().find(|rule| !directory.can_make_quorum(rule, &self.action)) {
+        Ok(rules)
+    }
+
+    pub(super) fn check_quorums(&self, rules: &[ApprovalRule], demands: &[Demand]) -> Result<(), Stop> {
+        if let Some(rule) = rules.iter().find(|rule| !self.world.directory.can_make_quorum(rule, &self.action)) {
             let message = format!(
                 "It needs approval by {} of the group {}, and too few of them may give it.",
                 rule.quorum, rule.group
             );
             return Err(Stop { rules: Demand::rules(demands), ..Stop::new(Code::ApprovalUnreachable, message) });
         }
-        Ok(rules)
+        Ok(())
     }
 }

@@ -66,7 +66,7 @@ impl Machine<'_> {
     pub(super) fn report(&mut self, by: &Caller, Report { ok, reply, ran }: &Report) -> Progress {
         self.require_own_agent(by)?;
         let (code, is_by_agent, has_run) = (self.action.code, self.is_by_agent(), *ok != Some(false));
-        let Some(run) = self.action.run.as_ref().filter(|_| is_by_agent) else {
+        let Some(run) = self.action.run.as_ref().filter(|run| is_by_agent && run.attempt > 0) else {
             if is_by_agent && ran.is_some() && *ok == Some(true) {
                 self.raise_alarm("effect.unexpected");
             }

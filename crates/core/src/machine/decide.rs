@@ -48,15 +48,16 @@ impl Machine<'_> {
             self.await_votes();
             return Ok(());
         }
-        match (self.kill_switch()?, closed_routes.first()) {
+        match (self.holding_brake()?, closed_routes.first()) {
             (Some(brake), _) => self.hold_for_brake(&brake),
             (None, Some(deferral)) => self.hold_for_route(deferral),
+            (None, None) if self.must_look_up()? => self.look_up_before_arming(),
             (None, None) if self.is_by_agent() && !self.is_claimed => self.await_claim(),
             (None, None) => self.arm(),
         }
     }
 
-    fn record_recheck(&mut self, result: &str) {
+    pub(super) fn record_recheck(&mut self, result: &str) {
         if let Some(decided) = &self.action.decision {
             let policy = self.world.directory.policy;
             self.record(Kind::Rechecked, json!({"decision": decided.digest, "policy": policy, "result": result}));
@@ -73,7 +74,7 @@ impl Machine<'_> {
     }
 
     /// A new decision, with no votes, that ends no later than any before it.
-    fn ask_for_approval(&mut self, demands: &[Demand], approvals: Vec<ApprovalRule>) {
+    pub(super) fn ask_for_approval(&mut self, demands: &[Demand], approvals: Vec<ApprovalRule>) {
         let terms = approvals.iter().filter_map(|rule| self.world.directory.approvals.get(&rule.name));
         let expires_at =
             terms.map(|terms| self.world.now + terms.expires_after).fold(self.action.deadline(), Time::min);
@@ -90,6 +91,8 @@ impl Machine<'_> {
             asked_at: self.world.now,
             met_at: None,
             reminded: None,
+ lapsed: Vec::new(),
+ joined: Default::default(),
         });
     }
 

@@ -19,6 +19,9 @@ impl Machine<'_> {
         self.action.verified = check.is_some();
         self.keep_reservation();
         let (result, message) = match check {
+            Some(_) if self.action.is_found_unarmed() => {
+                ("success", "It was done before the database was restored, and readback confirmed the effect.")
+            }
             Some(_) => ("success", "It was done, and readback confirmed the effect."),
             None => ("unverified", "It was done, by the tool's own word."),
         };
@@ -43,7 +46,11 @@ impl Machine<'_> {
     }
 
     fn settle(&mut self, state: State, code: Code, message: impl Into<String>) {
-        self.record(Kind::DispatchEnd, json!({"call": 1, "code": code, "state": state}));
+        if self.action.is_found_unarmed() {
+            self.record(Kind::Settled, json!({"code": code, "state": state}));
+        } else {
+            self.record(Kind::DispatchEnd, json!({"call": 1, "code": code, "state": state}));
+        }
         self.enter(state, code, message, None);
     }
 

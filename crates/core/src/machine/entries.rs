@@ -37,6 +37,7 @@ pub fn for_command(action: &Action, command: &Command, case: &dyn Case, director
 fn for_deciding(action: &Action, case: &dyn Case, directory: &Directory) -> Vec<String> {
     let mut keys = vec![
         books::rules().key,
+        books::restore().key,
         books::veto(action).key,
         books::pending(action).key,
         books::brakes(&action.tenant).key,

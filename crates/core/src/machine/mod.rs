@@ -14,8 +14,10 @@ mod decide;
 mod defer;
 mod end;
 pub mod entries;
+mod lookup;
 mod quorum;
 mod read_back;
+mod recheck;
 mod reserve;
 mod resolve;
 mod resume;
@@ -29,6 +31,7 @@ use serde_json::{Value, json};
 
 pub use absence::ABSENCE_TIMEOUT;
 pub use claim::{ClaimTerms, Report};
+pub use recheck::Newcomers;
 pub use resolve::Resolution;
 pub use retry::RESEND_HELD;
 pub use signals::{FETCH_TIMEOUT, Fetched};
@@ -36,7 +39,7 @@ pub use submit::{Submission, Unkeyed, submit, take_over};
 
 use crate::action::Action;
 use crate::books::{self, Books};
-use crate::call::{Answer, Reading, Reply, ToolTerms};
+use crate::call::{Answer, Finding, Reading, Reply, ToolTerms};
 use crate::decision::Case;
 use crate::directory::{Caller, Directory};
 use crate::event::{Event, Kind};
@@ -102,6 +105,13 @@ pub enum Command {
     },
     /// A brake has been set that covers the action.
     Braked,
+    /// The rules have changed.
+    Recheck {
+        newcomers: std::sync::Arc<Newcomers>,
+    },
+    LookedUp {
+        reading: Reading,
+    },
     /// The action's due time may have come.
     Tick,
     /// An attempt ended. A readback that came promptly rides along, which saves a commit.
@@ -127,8 +137,8 @@ impl Command {
             Self::Report { .. } => "report",
             Self::Receipts { .. } | Self::Fetched { .. } => "receipts",
             Self::Braked => "brake",
-            Self::Tick => "timer",
-            Self::Answered { .. } | Self::ReadBack { .. } => "settle",
+            Self::Tick | Self::Recheck { .. } => "timer",
+            Self::Answered { .. } | Self::ReadBack { .. } | Self::LookedUp { .. } => "settle",
         }
     }
 
@@ -142,7 +152,7 @@ impl Command {
             | Self::Claim { by, .. }
             | Self::Report { by, .. }
             | Self::Receipts { by, .. } => Some(by),
-            Self::Fetched { .. } | Self::Braked | Self::Tick | Self::Answered { .. } | Self::ReadBack { .. } => None,
+            Self::Fetched { .. } | Self::Recheck { .. } | Self::LookedUp { .. } | Self::Braked | Self::Tick | Self::Answered { .. } | Self::ReadBack { .. } => None,
         }
     }
 }
@@ -154,6 +164,8 @@ pub enum Effect {
     ReadBack {
         attempt: u32,
     },
+    /// A readback of an unsent action, after a restore.
+    LookUp,
     Fetch {
         issuers: Vec<String>,
     },
@@ -173,7 +185,8 @@ pub struct Step {
 /// An error leaves nothing to commit.
 pub fn step(action: &Action, command: &Command, world: World<'_>) -> Result<Step, Refusal> {
     // What a tool answered is true under any rules, and leads to no decision or arming.
-    if !matches!(command, Command::Answered { .. } | Command::ReadBack { .. } | Command::Report { .. }) {
+    let decides = !matches!(command, Command::Answered { .. } | Command::ReadBack { .. } | Command::Report { .. });
+    if decides {
         require_rules_in_force(&world.books, world.directory)?;
     }
     let mut machine = Machine::new(action.clone(), world);
@@ -189,9 +202,15 @@ pub fn step(action: &Action, command: &Command, world: World<'_>) -> Result<Step
         Command::Resolve { by, resolution, reason, result } => {
             machine.resolve(by, *resolution, reason, result.as_ref())?
         }
+        Command::Recheck { newcomers } => machine.recheck(newcomers)?,
+        Command::LookedUp { reading } => machine.looked_up(reading)?,
         Command::Tick => machine.tick()?,
         Command::Answered { attempt, answer, reading } => machine.answered(*attempt, answer, reading.as_ref())?,
         Command::ReadBack { attempt, reading } => machine.read_back(*attempt, reading)?,
+    }
+    // A timer that comes early must leave the lease of a lookup alone.
+    if decides && !matches!(command, Command::Tick) {
+        machine.keep_lookup_due()?;
     }
     machine.finish(Some(action.state))
 }
@@ -200,6 +219,10 @@ pub fn require_rules_in_force(books: &Books, directory: &Directory) -> Result<()
     if books.get(&books::rules())?.is_some_and(|in_force| in_force.sha256 != directory.rules) {
         let detail = "This node has not loaded the config that is in force. Send the same request again, to any node.";
         return Err(Reason::Stale.because(detail).retry_after(std::time::Duration::from_secs(1)));
+    }
+    if books.get(&books::restore())?.is_some_and(|restore| !restore.is_braked) {
+        let detail = "The database has just been restored, and the gate is going on hold. Send the same request again.";
+        return Err(Reason::Unavailable.because(detail).retry_after(std::time::Duration::from_secs(1)));
     }
     Ok(())
 }
@@ -213,13 +236,15 @@ struct Machine<'a> {
     refusal: Option<Refusal>,
     /// This step is its agent's claim, and so may arm it.
     is_claimed: bool,
+    /// What the lookup showed that this step brings back.
+    just_found: Option<Finding>,
 }
 
 type Progress = Result<(), Refusal>;
 
 impl<'a> Machine<'a> {
     fn new(action: Action, world: World<'a>) -> Self {
-        Self { action, world, events: Vec::new(), effect: None, refusal: None, is_claimed: false }
+        Self { action, world, events: Vec::new(), effect: None, refusal: None, is_claimed: false, just_found: None }
     }
 
     fn record(&mut self, kind: Kind, payload: Value) {

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::{Machine, Progress};
+use crate::approval::Lapsed;
 use crate::books;
 use crate::enrolment::holder_of;
 use crate::event::Kind;
@@ -39,6 +40,9 @@ impl Machine<'_> {
                     Kind::VoteLapsed,
                     json!({"person": ballot.person(), "key": ballot.vote.proof.key_id(), "code": code}),
                 );
+                if let Some(approval) = &mut self.action.approval {
+                    approval.lapsed.push(Lapsed { person: ballot.person().to_owned(), code });
+                }
             } else if let Some(approval) = &mut self.action.approval {
                 approval.ballots.push(ballot);
             }

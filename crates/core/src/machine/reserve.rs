@@ -48,7 +48,10 @@ impl Machine<'_> {
         let Ok(facts) = self.world.case.facts() else { return Ok(()) };
         let fresh = || Reservation { cost: facts.cost.clone(), once_per: None, periods: Default::default() };
         let mut reservation = self.action.reservation.take().unwrap_or_else(fresh);
-        if let (None, Some(effect)) = (reservation.once_per, facts.once_per) {
+        // Only a call that is found after a restore can meet an effect that another action holds.
+        if let (None, Some(effect)) = (reservation.once_per, facts.once_per)
+            && self.world.books.get(&books::claim(&self.action.tenant, effect))?.is_none()
+        {
             self.world
                 .books
                 .set(books::claim(&self.action.tenant, effect), &Claim { action: self.action.id.clone(), done: false });

@@ -1,4 +1,4 @@
-//! An operator's word on an action in doubt. It is recorded as that person's claim, and never as verified.
+//! An operator's word on whether an action happened. It is recorded as that person's claim, and never as verified.
 
 use std::time::Duration;
 
@@ -9,7 +9,7 @@ use super::{ABSENCE_TIMEOUT, Effect, Machine, Progress};
 use crate::call::{Finding, Reading, Reply};
 use crate::directory::Caller;
 use crate::event::Kind;
-use crate::refusal::Reason;
+use crate::refusal::{Reason, Refusal};
 use crate::state::{Code, State};
 
 /// How long the gate keeps looking for an effect that was said to be absent.
@@ -35,15 +35,12 @@ impl Machine<'_> {
             return Err(Reason::Forbidden.because("Only an operator can resolve an action."));
         }
         self.require_open()?;
-        let Some(run) = self.action.run.as_ref().filter(|_| self.action.state == State::InDoubt) else {
-            return Err(Reason::ActionNotInDoubt.because(format!("The action is {}, not in doubt.", self.action.state)));
-        };
-        if self.world.now < run.fence_expires_at {
-            let detail =
-                format!("Its last call may still be on its way until {}. Resolve it after that.", run.fence_expires_at);
-            return Err(Reason::FenceLive.because(detail).retry_after(run.fence_expires_at.since(self.world.now)));
+        if resolution == Resolution::Happened && self.may_have_happened_unsent()? {
+            self.assume_lost_call()?;
+        } else {
+            self.require_settled_doubt()?;
         }
-        let was_accepted = run.accepted;
+        let was_accepted = self.action.run.as_ref().is_some_and(|run| run.accepted);
         self.record_by(by, Kind::Resolved, json!({"effect": resolution, "reason": reason, "result": result}));
         let message = |what| format!("It {what}, by the word of the operator {}: “{reason}”", by.name());
         if resolution == Resolution::Happened {
@@ -56,6 +53,26 @@ impl Machine<'_> {
         let is_watched = self.readback_can_tell() && self.action.code != Code::EffectMismatch;
         self.fail(Code::EffectAbsent, message("did not happen"))?;
         self.action.due_at = is_watched.then_some(self.world.now);
+        Ok(())
+    }
+
+    /// In the time that a restore has lost, or by hand while a brake stopped the gate.
+    fn may_have_happened_unsent(&self) -> Result<bool, Refusal> {
+        Ok(self.action.state.is_stoppable() && (self.restore_in_question()?.is_some() || self.holding_brake()?.is_some()))
+    }
+
+    /// It is in doubt, and no call of it can still arrive.
+    fn require_settled_doubt(&self) -> Progress {
+        let Some(run) = self.action.run.as_ref().filter(|_| self.action.state == State::InDoubt) else {
+            return Err(Reason::ActionNotInDoubt.because(
+                "The action is not in doubt. An unsent one can be resolved only as `happened`, after a restore or under a hold.",
+            ));
+        };
+        if self.world.now < run.fence_expires_at {
+            let detail =
+                format!("Its last call may still be on its way until {}. Resolve it after that.", run.fence_expires_at);
+            return Err(Reason::FenceLive.because(detail).retry_after(run.fence_expires_at.since(self.world.now)));
+        }
         Ok(())
     }
 

@@ -42,7 +42,7 @@ impl Machine<'_> {
         if self.missing().is_empty() { Ok(()) } else { Err(Halt::AwaitSignals) }
     }
 
-    fn missing(&self) -> Vec<String> {
+    pub(super) fn missing(&self) -> Vec<String> {
         let issuers = self.world.directory.issuers_of(&self.action.tool);
         issuers.filter(|issuer| !self.action.receipts.contains_key(*issuer)).map(str::to_owned).collect()
     }

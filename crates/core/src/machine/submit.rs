@@ -67,7 +67,10 @@ pub fn submit(
     machine.action.brakes_at_submission = machine.brakes()?.into_iter().map(|brake| brake.id).collect();
     let checked = machine.check(Some(&submission.receipts));
     machine.proceed(checked)?;
-    machine.action.first_fetch = matches!(machine.effect, Some(Effect::Fetch { .. }));
+    if machine.effect.is_none() {
+        machine.heed_restore()?;
+    }
+    machine.action.first_fetch = matches!(machine.effect, Some(Effect::Fetch { .. } | Effect::LookUp));
 
     let limit = agent.map_or(0, |agent| agent.max_pending);
     if machine.action.state.is_paused() && machine.world.books.get(&books::pending(proposed))?.unwrap_or(0) >= limit {
@@ -108,6 +111,7 @@ pub fn take_over(
     };
     let mut machine = Machine::open(action, None, parent, world);
     machine.decide()?;
+    machine.keep_lookup_due()?;
     machine.finish(None)
 }
 

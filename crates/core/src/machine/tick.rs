@@ -8,6 +8,18 @@ impl Machine<'_> {
         if self.action.due_at.is_none_or(|due_at| due_at > self.world.now) {
             return Ok(());
         }
+        if self.heed_restore()? {
+            return Ok(());
+        }
+        if self.action.code == Code::RestoreChecking && !self.is_overdue() {
+            let again = self.look_up();
+            self.due_by(Some(again));
+            return Ok(());
+        }
+        self.take_due_step()
+    }
+
+    pub(super) fn take_due_step(&mut self) -> Progress {
         if self.action.state == State::AwaitingApproval && !self.is_overdue() && !self.has_a_group_changed() {
             self.drop_lapsed_votes()?;
             if self.action.approval.as_ref().is_some_and(|approval| !approval.is_met()) {

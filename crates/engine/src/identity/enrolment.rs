@@ -33,7 +33,7 @@ pub enum NewKey {
 }
 
 fn invite_invalid() -> Refusal {
-    Reason::InviteInvalid.because("This invite has been used or has expired. Ask whoever runs the gate for a new one.")
+    Reason::InviteInvalid.because("This invite has been used, was cancelled or has expired. Ask whoever runs the gate for a new one.")
 }
 
 fn key_taken() -> Refusal {
@@ -44,7 +44,12 @@ impl Authority {
     /// No route leads here: only someone at the gate's signing key can invite another.
     pub async fn invite(&self, directory: &Directory, person: &str) -> Result<String, Refusal> {
         let holder = Caller::Person(person.to_owned());
-        self.issue(directory, Grant { kind: PassKind::Invite, holder, life: Some(INVITE_LIFE), signed: None }).await
+        self.issue(directory, Grant::new(PassKind::Invite, holder, Some(INVITE_LIFE))).await
+    }
+
+    /// Gives the invites that were unused.
+    pub async fn cancel_invites(&self, person: &str) -> Result<Vec<Pass>, Refusal> {
+        self.void(&Caller::Person(person.to_owned()), |pass| pass.kind == PassKind::Invite).await
     }
 
     /// An invite for a further device, on a signature by a key that the person has.
@@ -54,7 +59,7 @@ impl Authority {
 
     /// Looks at an invite without spending it. It lapses with the key that asked for it.
     pub async fn open_invite(&self, directory: &Directory, invite: &str) -> Result<Pass, Refusal> {
-        let pass = self.redeem(directory, PassKind::Invite, invite).await?.ok_or_else(invite_invalid)?;
+        let pass = self.redeem(directory, PassKind::Invite, Digest::of(invite)).await?.ok_or_else(invite_invalid)?;
         match pass.key {
             Some(sponsor) if self.revoked_at(sponsor).await?.is_some() => Err(invite_invalid()),
             _ => Ok(pass),
@@ -117,7 +122,7 @@ impl Engine {
         self.outbox_alarm.ring_by(clock::now());
         let signed = Some((key, Digest::of(challenge)));
         authority
-            .issue(directory, Grant { kind: PassKind::Session, holder: pass.holder, life: Some(SESSION_LIFE), signed })
+            .issue(directory, Grant { signed, ..Grant::new(PassKind::Session, pass.holder, Some(SESSION_LIFE)) })
             .await
     }
 }

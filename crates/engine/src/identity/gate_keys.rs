@@ -5,8 +5,10 @@ use std::sync::{Arc, PoisonError};
 
 use keyturn_core::directory::Directory;
 use keyturn_core::event::Kind;
+use keyturn_core::jws;
 use keyturn_core::keys::{Keyring, PrivateKey, PublicKey, Signature};
 use keyturn_core::refusal::{Reason, Refusal};
+use keyturn_core::time::Time;
 use keyturn_store::{Store, StoreError, Trail};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -21,6 +23,41 @@ struct Handover {
     key: PublicKey,
     by_old: Signature,
     by_new: Signature,
+}
+
+pub(super) const RETIREMENT_TYPE: &str = "keyturn-retirement+jwt";
+
+/// A later key's word on an earlier one. It is stored twice: as `retiring`, which stops the key's signing, and as
+/// `retired`, once all that depended on it has been signed again.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Retirement {
+    pub kid: String,
+    pub at: Time,
+    pub is_complete: bool,
+}
+
+impl Retirement {
+    pub fn fact(kid: &str, is_complete: bool) -> String {
+        format!("{}/{kid}", if is_complete { "retired" } else { "retiring" })
+    }
+}
+
+/// What this process has learned. It forgets nothing, so deleting a row brings no key back while it runs.
+#[derive(Default)]
+pub(super) struct Known {
+    all: Arc<Keyring>,
+    current: Arc<Keyring>,
+    may_not_sign: bool,
+}
+
+async fn retirement(store: &Store, chain: &[PublicKey], index: usize, is_complete: bool) -> Result<Option<Time>, StoreError> {
+    let (kid, later) = (chain[index].kid(), &chain[index + 1..]);
+    if later.is_empty() {
+        return Ok(None);
+    }
+    let token = store.gate_fact(&Retirement::fact(&kid, is_complete)).await?;
+    let verified = token.and_then(|token| jws::verify::<Retirement>(&token, RETIREMENT_TYPE, &Keyring::of_all(later.to_vec())));
+    Ok(verified.filter(|it| it.kid == kid && it.is_complete == is_complete).map(|it| it.at))
 }
 
 fn statement(old: PublicKey, new: PublicKey) -> Vec<u8> {
@@ -43,20 +80,45 @@ pub(super) async fn chain(store: &Store) -> Result<Vec<PublicKey>, StoreError> {
 }
 
 impl Authority {
-    /// The public keys that records, fences and enrolments are checked against.
+    /// Every key that the gate has had, for what is finished: sealed records, erasures and the votes in them.
     pub fn keys(&self) -> Arc<Keyring> {
-        self.keys.read().unwrap_or_else(PoisonError::into_inner).clone()
+        self.known.read().unwrap_or_else(PoisonError::into_inner).all.clone()
     }
 
-    /// Takes up any key that has been added since this process started.
+    /// Those that are not retired, for whatever can still lead to a call: tokens, enrolments, fences and open actions.
+    pub(crate) fn current_keys(&self) -> Arc<Keyring> {
+        self.known.read().unwrap_or_else(PoisonError::into_inner).current.clone()
+    }
+
+    /// The id of the key that this process signs with.
+    pub fn kid(&self) -> &str {
+        self.key.kid()
+    }
+
+    pub(crate) fn require_own_key(&self) -> Result<(), Refusal> {
+        if self.known.read().unwrap_or_else(PoisonError::into_inner).may_not_sign {
+            let detail = "This node's signing key has been retired. Set `signing_key` to the newest, and restart it.";
+            return Err(Reason::Stale.because(detail));
+        }
+        Ok(())
+    }
+
+    /// Takes up any key that has been added or retired since this process started.
     pub async fn learn_keys(&self) -> Result<Arc<Keyring>, Refusal> {
         let chain = chain(&self.store).await.map_err(unavailable)?;
-        if chain.contains(&self.key.public()) {
-            let mut keys = self.keys.write().unwrap_or_else(PoisonError::into_inner);
-            let keys = Arc::make_mut(&mut keys);
-            chain.into_iter().for_each(|key| keys.insert(Some(key.kid()), key));
+        let Some(own) = chain.iter().position(|key| *key == self.key.public()) else { return Ok(self.keys()) };
+        let is_retiring = retirement(&self.store, &chain, own, false).await.map_err(unavailable)?.is_some();
+        let mut retired = Vec::new();
+        for (index, key) in chain.iter().enumerate() {
+            retired.extend(retirement(&self.store, &chain, index, true).await.map_err(unavailable)?.map(|at| (key.kid(), at)));
         }
-        Ok(self.keys())
+        let mut known = self.known.write().unwrap_or_else(PoisonError::into_inner);
+        let mut all = Keyring::clone(&known.all);
+        chain.into_iter().for_each(|key| all.insert(Some(key.kid()), key));
+        retired.into_iter().for_each(|(kid, at)| all.retire(kid, at));
+        known.may_not_sign |= is_retiring || all.retired_at(self.key.kid()).is_some();
+        (known.current, known.all) = (Arc::new(all.clone().without_retired()), Arc::new(all));
+        Ok(known.all.clone())
     }
 
     /// Once this returns, every running node trusts the new key, and any may start to sign with it.

@@ -3,21 +3,27 @@
 mod enrolment;
 mod gate_keys;
 mod keys;
+mod leavers;
 mod pass;
+mod retirement;
 mod sessions;
 mod tokens;
 
-use std::sync::{Arc, RwLock};
+use std::sync::RwLock;
+use std::time::Duration;
 
 use keyturn_config::{Database, Settings};
 use keyturn_core::books::Entry;
-use keyturn_core::keys::{Keyring, PrivateKey};
+use keyturn_core::keys::PrivateKey;
 use keyturn_core::refusal::Refusal;
-use keyturn_store::{Access, Location, Store, StoreError};
+use keyturn_store::{Access, Location, Owner, Store, StoreError};
 
 pub use self::enrolment::{INVITE_LIFE, NewKey};
 pub use self::keys::KeyStanding;
-pub use self::pass::Pass;
+pub use self::leavers::Ended;
+pub(crate) use self::leavers::roster;
+pub use self::pass::{Pass, PassKind};
+pub use self::retirement::SignedAgain;
 pub use self::sessions::{Possession, SESSION_LIFE};
 use crate::{StartError, key_file};
 
@@ -28,7 +34,7 @@ pub struct Authority {
     pub(crate) deployment: String,
     /// Other processes may append too. This only saves work.
     pub(crate) appending: tokio::sync::Mutex<()>,
-    keys: RwLock<Arc<Keyring>>,
+    known: RwLock<gate_keys::Known>,
 }
 
 impl Authority {
@@ -54,7 +60,7 @@ impl Authority {
             StartError::Refused(format!("the signing key {} cannot be used: {cause}; {advice}", key_path.display()))
         };
         let key = key.map_err(|error| refuse_key(&error))?;
-        store.settle_gate_fact("signing_key", &key.public().to_string()).await.map_err(unusable)?;
+        let first_key = store.settle_gate_fact("signing_key", &key.public().to_string()).await.map_err(unusable)?;
         let chain = gate_keys::chain(&store).await.map_err(unusable)?;
         if !chain.contains(&key.public()) {
             return Err(refuse_key(&"it is not this database's"));
@@ -67,13 +73,44 @@ impl Authority {
                 "the database {database} belongs to the deployment {deployment}; {advice}"
             )));
         }
-        Ok(Self {
-            store,
-            deployment,
-            appending: tokio::sync::Mutex::default(),
-            keys: RwLock::new(Arc::new(Keyring::of_all(chain))),
-            key,
-        })
+        let authority = Self { store, deployment, appending: Default::default(), known: RwLock::default(), key };
+        authority.learn_keys().await.map_err(|refusal| StartError::Refused(refusal.detail))?;
+        if authority.require_own_key().is_err() {
+            let file = key_path.display();
+            return Err(StartError::Refused(format!("the signing key {file} has been retired; set `signing_key` to the newest")));
+        }
+        let address = match database {
+            Database::Sqlite(path) => std::path::absolute(path).unwrap_or_default().display().to_string(),
+            Database::Postgres(_) => database.to_string(),
+        };
+        let owner = Owner { first_key: &first_key, address: &address, is_new };
+        authority.take_up_mark(settings, &owner, access).await.map_err(unusable)?;
+        Ok(authority)
+    }
+
+    /// Whoever opens a restored database first notes that in it, so that no command can hide it from the gate.
+    async fn take_up_mark(&self, settings: &Settings, owner: &Owner<'_>, access: Access) -> Result<(), StoreError> {
+        let file = &settings.high_water_mark;
+        self.store.read_mark(file, owner)?;
+        if access == Access::Inspect {
+            return Ok(());
+        }
+        // Only a gate makes the file, so that it is the gate's user who owns it.
+        if let Err(error) = self.store.keep_mark(file, access == Access::Serve) {
+            let advice = "set `high_water_mark` to a file that the gate can write, and that no backup restores";
+            tracing::error!(file = %file.display(), %error, "a restore could go unnoticed; {advice}");
+        }
+        self.store.notice_restore().await
+    }
+
+    /// Leaves the database as one whole file.
+    pub async fn close(&self) -> Result<(), Refusal> {
+        self.store.close().await.map_err(crate::unavailable)
+    }
+
+    /// How far the clocks of two nodes may differ. A brake or a revocation is answered only once all have passed its time.
+    pub(crate) fn skew(&self) -> Duration {
+        Duration::from_millis(if self.store.is_shared() { 100 } else { 0 })
     }
 
     /// One entry of the books, as it stands outside any commit.

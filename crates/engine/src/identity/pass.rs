@@ -17,7 +17,7 @@ use super::Authority;
 use crate::ledger::Act;
 use crate::{clock, random, unavailable};
 
-const TYPE: &str = "keyturn-pass+jwt";
+pub(super) const TYPE: &str = "keyturn-pass+jwt";
 
 named_enum! {
     pub enum PassKind {
@@ -30,14 +30,23 @@ named_enum! {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Pass {
     deployment: String,
-    kind: PassKind,
+    pub kind: PassKind,
     pub sha256: Digest,
     pub holder: Caller,
     pub(super) tenant: String,
     /// The key that opened a session, or asked for an invite.
     pub(super) key: Option<KeyId>,
     pub issued_at: Time,
-    expires_at: Option<Time>,
+    pub expires_at: Option<Time>,
+    /// For a child task's token: the hashes of the tokens that it came from, the agent's first. It ends with any of them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) ancestors: Vec<Digest>,
+}
+
+impl Pass {
+    pub fn is_in_time(&self) -> bool {
+        self.expires_at.is_none_or(|expires_at| clock::now() < expires_at)
+    }
 }
 
 pub(super) struct Grant {
@@ -46,12 +55,20 @@ pub(super) struct Grant {
     pub life: Option<Duration>,
     /// The key, and the challenge that it answered, which cannot be used again.
     pub signed: Option<(KeyId, Digest)>,
+    pub ancestors: Vec<Digest>,
+}
+
+impl Grant {
+    pub fn new(kind: PassKind, holder: Caller, life: Option<Duration>) -> Self {
+        Self { kind, holder, life, signed: None, ancestors: Vec::new() }
+    }
 }
 
 impl Authority {
     /// Gives the secret, which is not kept.
     pub(super) async fn issue(&self, directory: &Directory, grant: Grant) -> Result<String, Refusal> {
-        let unknown = || Reason::RequestInvalid.because(format!("The config has no {}.", grant.holder));
+        self.require_own_key()?;
+ let unknown = || Reason::RequestInvalid.because(format!("The config has no {}.", grant.holder));
         let secret = random::secret(match grant.kind {
             PassKind::Token => "kt_",
             PassKind::Invite => "kti_",
@@ -67,6 +84,7 @@ impl Authority {
             key: grant.signed.map(|(key, _)| key),
             issued_at: now,
             expires_at: grant.life.map(|life| now + life),
+ ancestors: grant.ancestors,
         };
         let row = PassRow {
             sha256: pass.sha256.to_string(),
@@ -87,30 +105,53 @@ impl Authority {
         Ok(secret)
     }
 
-    /// The pass of this kind that the secret stands for, if it is still good.
+    /// The pass of this kind whose secret has this hash, if it is still good.
     pub(super) async fn redeem(
         &self,
         directory: &Directory,
         kind: PassKind,
-        secret: &str,
+        sha256: Digest,
     ) -> Result<Option<Pass>, Refusal> {
-        let sha256 = Digest::of(secret);
         let proof = self.store.pass_proof(&sha256.to_string()).await.map_err(unavailable)?;
         if proof.as_ref().is_some_and(|proof| jws::is_by_stranger(proof, &self.keys())) {
             self.learn_keys().await?;
         }
         Ok(proof.and_then(|proof| self.read_pass(&proof)).filter(|pass| {
             (pass.kind, pass.sha256, &pass.deployment) == (kind, sha256, &directory.deployment)
-                && pass.expires_at.is_none_or(|expires_at| clock::now() < expires_at)
-                && directory.tenant_of(&pass.holder) == Some(&pass.tenant)
+                && pass.is_in_time()
+ && directory.tenant_of(&pass.holder) == Some(&pass.tenant)
         }))
     }
 
     pub(super) fn read_pass(&self, proof: &str) -> Option<Pass> {
-        jws::verify(proof, TYPE, &self.keys())
+        jws::verify(proof, TYPE, &self.current_keys())
     }
 
-    pub(super) fn announce(&self, pass: &Pass, kind: Kind) -> Trail {
+    /// An agent's come with those of its tasks.
+    pub(super) async fn passes_of(&self, holder: &Caller) -> Result<Vec<Pass>, Refusal> {
+        let proofs = self.store.pass_proofs_of(&holder.to_string()).await.map_err(unavailable)?;
+        Ok(proofs.iter().filter_map(|proof| self.read_pass(proof)).filter(Pass::is_in_time).collect())
+    }
+
+    /// Ends those of the holder's passes that are chosen, and gives them.
+    pub(super) async fn void(&self, holder: &Caller, is_chosen: impl Fn(&Pass) -> bool) -> Result<Vec<Pass>, Refusal> {
+        let (mut passes, mut trail) = (self.passes_of(holder).await?, Trail::default());
+        passes.retain(is_chosen);
+        for pass in &passes {
+            match pass.kind {
+                PassKind::Token => trail.extend(self.announce(pass, Kind::TokenRevoked)),
+                PassKind::Invite => trail.extend(self.announce(pass, Kind::InviteCancelled)),
+                PassKind::Session => {}
+            }
+        }
+        if !passes.is_empty() {
+            let hashes: Vec<_> = passes.iter().map(|pass| pass.sha256.to_string()).collect();
+            self.store.void_passes(&hashes, &trail).await.map_err(unavailable)?;
+        }
+        Ok(passes)
+    }
+
+    fn announce(&self, pass: &Pass, kind: Kind) -> Trail {
         let payload = json!({"id": format!("{:.12}", pass.sha256), "holder": pass.holder.to_string(), "key": pass.key, "expires_at": pass.expires_at});
         Act::new(&pass.tenant, kind, None, payload).trail(&self.key)
     }

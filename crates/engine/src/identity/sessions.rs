@@ -49,7 +49,7 @@ impl Authority {
 
     /// What must be signed, if the challenge is the gate's own and fresh.
     pub(super) fn statement(&self, directory: &Directory, purpose: &str, challenge: &str) -> Result<String, Refusal> {
-        let opened = jws::verify::<Challenge>(challenge, CHALLENGE_TYPE, &self.keys());
+        let opened = jws::verify::<Challenge>(challenge, CHALLENGE_TYPE, &self.current_keys());
         opened.filter(|opened| clock::now() < opened.expires_at).ok_or_else(not_valid)?;
         Ok(canonical::to_string(&json!({"type": purpose, "deployment": directory.deployment, "challenge": challenge})))
     }
@@ -71,7 +71,7 @@ impl Authority {
             return Err(not_valid());
         }
         let signed = Some((key, Digest::of(&possession.challenge)));
-        self.issue(directory, Grant { kind, holder: Caller::Person(holder.person), life: Some(life), signed }).await
+        self.issue(directory, Grant { signed, ..Grant::new(kind, Caller::Person(holder.person), Some(life)) }).await
     }
 
     /// Gives the session's secret.
@@ -80,12 +80,12 @@ impl Authority {
     }
 
     pub async fn sign_out(&self, session: Digest) -> Result<(), Refusal> {
-        self.store.void_pass(&session.to_string(), &Trail::default()).await.map_err(unavailable)
+        self.store.void_passes(&[session.to_string()], &Trail::default()).await.map_err(unavailable)
     }
 
     /// The person and the key of a session. It ends when its key is revoked.
     pub async fn session(&self, directory: &Directory, secret: &str) -> Result<Option<(Caller, KeyId)>, Refusal> {
-        let pass = self.redeem(directory, PassKind::Session, secret).await?;
+        let pass = self.redeem(directory, PassKind::Session, Digest::of(secret)).await?;
         let Some((holder, key)) = pass.and_then(|pass| Some((pass.holder, pass.key?))) else { return Ok(None) };
         Ok(self.revoked_at(key).await?.is_none().then_some((holder, key)))
     }

@@ -1,38 +1,94 @@
 //! Bearer tokens. One says who is calling, and can never stand in for a vote.
 
+use std::collections::{BTreeMap, HashSet};
+use std::time::Duration;
+
 use keyturn_config::Config;
+use keyturn_core::books;
 use keyturn_core::digest::Digest;
 use keyturn_core::directory::{Caller, Directory};
-use keyturn_core::event::Kind;
 use keyturn_core::refusal::{Reason, Refusal};
+use keyturn_core::time::Time;
 
 use super::Authority;
 use super::pass::{Grant, Pass, PassKind};
-use crate::unavailable;
+use crate::{clock, unavailable};
+
+fn unknown() -> Refusal {
+    Reason::Unauthenticated.because("The bearer token is unknown, revoked or expired.")
+}
 
 impl Authority {
-    pub async fn create_token(&self, directory: &Directory, holder: Caller) -> Result<String, Refusal> {
-        self.issue(directory, Grant { kind: PassKind::Token, holder, life: None, signed: None }).await
+    pub async fn create_token(&self, directory: &Directory, holder: Caller, life: Option<Duration>) -> Result<String, Refusal> {
+        self.issue(directory, Grant::new(PassKind::Token, holder, life)).await
     }
 
-    /// The tokens that were created here and are not revoked. Those that the config lists are not among them.
+    /// Gives the token, and its end, which is no later than its parent's.
+    pub(crate) async fn create_child_token(
+        &self,
+        config: &Config,
+        holder: Caller,
+        parent_token: &str,
+        life: Duration,
+    ) -> Result<(String, Time), Refusal> {
+        let (sha256, now) = (Digest::of(parent_token), clock::now());
+        let parent = self.redeem(&config.directory, PassKind::Token, sha256).await?;
+        if parent.is_none() && !config.tokens.contains_key(&sha256) {
+            return Err(unknown());
+        }
+        let life = parent.as_ref().and_then(|parent| parent.expires_at).map_or(life, |end| life.min(end.since(now)));
+        let ancestors = parent.into_iter().flat_map(|parent| parent.ancestors).chain([sha256]).collect();
+        let grant = Grant { ancestors, ..Grant::new(PassKind::Token, holder, Some(life)) };
+        Ok((self.issue(&config.directory, grant).await?, now + life))
+    }
+
+    /// The tokens that were created here and have not ended. Those that the config lists are not among them.
     pub async fn tokens(&self) -> Result<Vec<Pass>, Refusal> {
         let proofs = self.store.pass_proofs(PassKind::Token.as_str()).await.map_err(unavailable)?;
-        Ok(proofs.iter().filter_map(|proof| self.read_pass(proof)).collect())
+        Ok(proofs.iter().filter_map(|proof| self.read_pass(proof)).filter(Pass::is_in_time).collect())
     }
 
-    pub async fn revoke_token(&self, sha256: Digest) -> Result<(), Refusal> {
-        let proof = self.store.pass_proof(&sha256.to_string()).await.map_err(unavailable)?;
-        let trail = proof.and_then(|proof| self.read_pass(&proof)).map(|pass| self.announce(&pass, Kind::TokenRevoked));
-        self.store.void_pass(&sha256.to_string(), &trail.unwrap_or_default()).await.map_err(unavailable)
+    /// Gives all that it has ended: these tokens, and those of the tasks below their holders.
+    pub async fn revoke_tokens(&self, tokens: &[Pass]) -> Result<Vec<Pass>, Refusal> {
+        let mut by_owner = BTreeMap::<_, (Caller, Vec<&Pass>)>::new();
+        for token in tokens {
+            let owner = token.holder.agent().map_or_else(|| token.holder.clone(), |agent| Caller::Agent(agent.to_owned()));
+            by_owner.entry(owner.to_string()).or_insert((owner, Vec::new())).1.push(token);
+        }
+        let mut ended = Vec::new();
+        for (owner, tokens) in by_owner.into_values() {
+            let mut hashes: HashSet<_> = tokens.iter().map(|token| token.sha256).collect();
+            let tasks: HashSet<_> = tokens.iter().map(|token| token.holder.task()).collect();
+            for pass in self.passes_of(&owner).await? {
+                let Some(task) = pass.holder.task().filter(|_| !hashes.contains(&pass.sha256)) else { continue };
+                let lineage = self.entry(&books::lineage(&pass.tenant, owner.name(), task)).await?.unwrap_or_default();
+                // Any of an agent's tasks may have been made with its own token.
+                if tasks.contains(&None) || lineage.iter().any(|ancestor| tasks.contains(&Some(ancestor.id.as_str()))) {
+                    hashes.insert(pass.sha256);
+                }
+            }
+            ended.extend(self.void(&owner, |pass| hashes.contains(&pass.sha256)).await?);
+        }
+        Ok(ended)
+    }
+
+    /// For a token that nobody has been given.
+    pub(crate) async fn discard_token(&self, holder: &Caller, token: &str) -> Result<(), Refusal> {
+        self.void(holder, |pass| pass.sha256 == Digest::of(token)).await.map(drop)
     }
 
     pub async fn authenticate(&self, config: &Config, token: &str) -> Result<Caller, Refusal> {
-        if let Some(caller) = config.tokens.get(&Digest::of(token)) {
-            return Ok(caller.clone());
+        let sha256 = Digest::of(token);
+        if let Some(caller) = config.tokens.get(&sha256) {
+            // Only offboarding revokes a token that the config lists, so an agent's call costs no read.
+            let is_revoked = caller.agent().is_none() && self.entry(&books::token_revoked_at(sha256)).await?.is_some();
+            return if is_revoked { Err(unknown()) } else { Ok(caller.clone()) };
         }
-        let pass = self.redeem(&config.directory, PassKind::Token, token).await?;
-        pass.map(|pass| pass.holder)
-            .ok_or_else(|| Reason::Unauthenticated.because("The bearer token is unknown or revoked."))
+        let pass = self.redeem(&config.directory, PassKind::Token, sha256).await?.ok_or_else(unknown)?;
+        // A child may have been made in the very moment of its ancestor's revocation.
+        for ancestor in pass.ancestors.iter().filter(|ancestor| !config.tokens.contains_key(ancestor)) {
+            self.redeem(&config.directory, PassKind::Token, *ancestor).await?.ok_or_else(unknown)?;
+        }
+        Ok(pass.holder)
     }
 }

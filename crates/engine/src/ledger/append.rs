@@ -10,7 +10,7 @@ use keyturn_core::jws;
 use keyturn_core::refusal::{Reason, Refusal};
 use keyturn_core::time::Time;
 use keyturn_record::ledger::Tip;
-use keyturn_store::{Appendix, LedgerRow, StoreError, Trail, Unlisted};
+use keyturn_store::{Appended, Appendix, LedgerRow, Trail, Unlisted};
 
 use super::{ACT_TYPE, Act, damaged};
 use crate::identity::Authority;
@@ -26,24 +26,22 @@ impl Authority {
     pub async fn update_ledgers(&self, tenant: Option<&str>) -> Result<(), Refusal> {
         let _alone = self.appending.lock().await;
         let Some(last) = self.store.last_unlisted().await.map_err(unavailable)? else { return Ok(()) };
-        let (mut after, mut outrun_at, mut stalled) = (0, None, BTreeMap::new());
+        // A head that is signed with a retired key would end the ledger, so this is not left to the next sweep.
+        self.learn_keys().await?;
+        self.require_own_key()?;
+        let (mut after, mut stalled) = (0, BTreeMap::new());
         while after < last {
             let heads = self.store.ledger_heads().await.map_err(unavailable)?;
             let unlisted = self.store.unlisted(after).await.map_err(unavailable)?;
-            let Some(taken @ (_, end)) = unlisted.first().zip(unlisted.last()).map(|(first, end)| (first.0, end.0))
-            else {
-                break;
-            };
-            let appendix = self.appendix(unlisted, &heads, &mut stalled).await?;
-            match self.store.append(&appendix).await {
-                Ok(()) => after = end,
-                // Whoever got in first would have moved the heads or taken the entries.
-                Err(StoreError::Conflict) if outrun_at == Some((taken, heads.clone())) => {
-                    let tenants: Vec<_> = appendix.checkpoints.iter().map(|(tenant, _)| tenant.as_str()).collect();
-                    return Err(damaged(&tenants.join(" or "), "it has entries past its checkpoint"));
+            let Some(&(end, _)) = unlisted.last() else { break };
+            let appendix = self.appendix(unlisted, heads, &mut stalled).await?;
+            match self.store.append(&appendix).await.map_err(unavailable)? {
+                Appended::Yes => after = end,
+                Appended::Outrun => {}
+                Appended::Blocked(tenant) => {
+                    let why = damaged(&tenant, "it has entries past its checkpoint");
+                    stalled.insert(tenant, why);
                 }
-                Err(StoreError::Conflict) => outrun_at = Some((taken, heads)),
-                Err(error) => return Err(unavailable(error)),
             }
         }
         stalled
@@ -66,31 +64,31 @@ impl Authority {
     async fn appendix(
         &self,
         unlisted: Vec<(i64, Unlisted)>,
-        heads: &BTreeMap<String, Bytes>,
+        heads: BTreeMap<String, Bytes>,
         stalled: &mut BTreeMap<String, Refusal>,
     ) -> Result<Appendix, Refusal> {
-        let (mut appendix, mut tips, mut acts) = (Appendix::default(), BTreeMap::new(), Vec::new());
+        let (mut appendix, mut tips, mut acts) = (Appendix { heads, ..Appendix::default() }, BTreeMap::new(), Vec::new());
         for (seq, row) in unlisted {
             match self.believe(&row).await? {
-                Some(act) => acts.push((seq, act)),
+                Some(act) => acts.push(((seq, row.entry), act)),
                 None => {
                     tracing::error!("an entry for the ledger is not the gate's own, and is dropped");
-                    appendix.taken.push(seq);
+                    appendix.taken.push((seq, row.entry));
                 }
             }
         }
         let sealed: Vec<_> = acts.iter().filter_map(|(_, act)| act.sealed_action()).collect();
         let mut listed = self.store.listed(&sealed).await.map_err(unavailable)?;
-        for (seq, act) in acts {
+        for (row, act) in acts {
             if !tips.contains_key(&act.tenant) && !stalled.contains_key(&act.tenant) {
-                match async { self.tree(&act.tenant, heads).await?.tip().await }.await {
+                match async { self.tree(&act.tenant, &appendix.heads).await?.tip().await }.await {
                     Ok(tip) => drop(tips.insert(act.tenant.clone(), tip)),
                     Err(why) if why.reason == Reason::RecordInvalid => drop(stalled.insert(act.tenant.clone(), why)),
                     Err(why) => return Err(why),
                 }
             }
             let Some(tip) = tips.get_mut(&act.tenant) else { continue };
-            appendix.taken.push(seq);
+            appendix.taken.push(row);
             if act.sealed_action().is_none_or(|id| listed.insert(id)) {
                 add(act, tip, &mut appendix);
             }
@@ -105,7 +103,7 @@ impl Authority {
             if jws::is_by_stranger(&row.entry, &self.keys()) {
                 self.learn_keys().await?;
             }
-            return Ok(jws::verify(&row.entry, ACT_TYPE, &self.keys()));
+            return Ok(jws::verify(&row.entry, ACT_TYPE, &self.current_keys()));
         };
         let Ok(claimed) = serde_json::from_str::<Act>(&row.entry) else { return Ok(None) };
         if self.key.has_tagged(row.entry.as_bytes(), tag) {
@@ -118,7 +116,8 @@ impl Authority {
     async fn sealed(&self, id: &str) -> Result<Option<Trusted>, Refusal> {
         let found = async {
             match self.find(id).await?.filter(|stored| stored.action.sealed) {
-                Some(stored) => self.trust(stored).await.map(Some),
+                // A retired key vouches for no record that is not listed yet.
+                Some(stored) => self.trust(stored).await.map(|it| Some(it).filter(|it| it.stored.open_record(&self.current_keys()).is_ok())),
                 None => Ok(None),
             }
         };

@@ -11,12 +11,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use keyturn_core::action::Action;
+use keyturn_core::brake::Brake;
 use keyturn_core::directory::Caller;
 use keyturn_core::event::Kind;
 use keyturn_core::jws;
 use keyturn_core::keys::PrivateKey;
 use keyturn_core::refusal::{Reason, Refusal};
 use keyturn_core::time::Time;
+use keyturn_record::ledger::IN_FORCE_AT;
 use keyturn_store::{Trail, Unlisted};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -26,7 +28,8 @@ pub use self::export::{Export, Part, Selection};
 use crate::alarm::LONGEST_SLEEP;
 use crate::identity::Authority;
 use crate::stored::Trusted;
-use crate::{Engine, clock};
+use crate::telemetry::is_time_to_log;
+use crate::{Engine, clock, unavailable};
 
 /// Entries gather for this long, so that one commit and one signature serve many.
 pub(crate) const GATHER_FOR: Duration = Duration::from_millis(200);
@@ -49,6 +52,13 @@ pub(crate) struct Act {
 impl Act {
     pub fn new(tenant: &str, kind: Kind, by: Option<&Caller>, payload: Value) -> Self {
         Self { tenant: tenant.to_owned(), kind, by: by.cloned(), at: clock::now(), payload }
+    }
+
+    /// Its time errs toward a shorter brake, so that no node's clock makes an honest record look wrong.
+    pub fn of_brake(tenant: &str, kind: Kind, by: Option<&Caller>, brake: &Brake, skew: Duration) -> Self {
+        let mut act = Self::new(tenant, kind, by, json!(brake));
+        act.payload[IN_FORCE_AT] = json!(if kind == Kind::BrakeSet { act.at + skew } else { act.at - skew });
+        act
     }
 
     fn of_seal(sealed: &Trusted) -> Self {
@@ -108,19 +118,26 @@ impl Engine {
         self.stopping.run_until_cancelled(keep).await;
     }
 
-    /// For a refusal that no open record can take. The caller gets the refusal whether or not this is stored.
-    pub(crate) async fn list_refusal(&self, by: &Caller, action: &Action, refusal: &Refusal) {
+    /// For a refusal that no open record can take.
+    pub(crate) async fn list_refusal(self: &Arc<Self>, by: &Caller, action: &Action, refusal: &Refusal) {
         let source = format!("refused {}", by.agent().map_or_else(|| by.to_string(), str::to_owned));
         if self.rates.take(&source, REFUSALS_PER_MINUTE, clock::now()).is_ok() {
             let payload = json!({"action": action.id, "tool": action.tool, "code": refusal.reason});
             let trail = Act::new(&action.tenant, Kind::RequestRefused, Some(by), payload).trail(&self.authority.key);
-            let _ = self.store().leave(trail).await;
+            let leave = move |engine: Arc<Self>| {
+                let trail = trail.clone();
+                async move { engine.store().leave(trail).await.map_err(unavailable) }
+            };
+            self.insist("a refusal's entry for the ledger", leave).await;
+            self.ledger_alarm.ring_by(clock::now() + GATHER_FOR);
         }
     }
 }
 
 fn damaged(tenant: &str, how: &str) -> Refusal {
-    tracing::error!(tenant, how, "a ledger is not as the gate wrote it");
+    if is_time_to_log(&format!("ledger {tenant}")) {
+ tracing::error!(tenant, how, "a ledger is not as the gate wrote it");
+ }
     Reason::RecordInvalid
         .because(format!("The ledger of {tenant} is not as the gate wrote it: {how}. Tell an operator."))
 }

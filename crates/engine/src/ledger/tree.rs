@@ -28,8 +28,8 @@ impl Authority {
         let empty =
             || Checkpoint { root: Frontier::default().root(), size: 0, origin: origin.clone() }.sign(&self.key).into();
         let signed_head = heads.get(tenant).cloned().unwrap_or_else(empty);
-        let head = match Checkpoint::verify(&signed_head, &self.keys()) {
-            Err(_) => Checkpoint::verify(&signed_head, &*self.learn_keys().await?),
+        let head = match Checkpoint::verify(&signed_head, &self.current_keys()) {
+            Err(_) => self.learn_keys().await.map(|_| Checkpoint::verify(&signed_head, &self.current_keys()))?,
             verified => verified,
         };
         let head = head.ok().map(|(head, _)| head).filter(|head| head.origin == origin);

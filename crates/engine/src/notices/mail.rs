@@ -47,6 +47,7 @@ impl Engine {
         let address = active.config.directory.people.get(person).and_then(|person| person.email.as_ref());
         let letter = self.letter(parcel, topic, person, &active.config).await?;
         let has_news = !letter.actions.is_empty() || !letter.keys.is_empty();
+        let has_news = has_news && !self.authority.is_offboarded(&active.config, person).await?;
         let (Some(mailer), Some(address), true) = (&active.secrets.mailer, address, has_news) else {
             return Ok(Delivery::of_all(parcel, Duration::ZERO));
         };

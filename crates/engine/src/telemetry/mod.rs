@@ -3,6 +3,7 @@
 mod context;
 mod metrics;
 mod spans;
+mod throttle;
 
 use std::time::Instant;
 
@@ -14,6 +15,7 @@ use keyturn_core::state::State;
 pub(crate) use self::context::{TraceParent, trace_state};
 pub(crate) use self::metrics::{DAMAGED_READS, SHED, STORE_FAILURES};
 use self::spans::{Kind, Span};
+pub(crate) use self::throttle::is_time_to_log;
 use crate::commit::Work;
 use crate::{Engine, random};
 

@@ -8,7 +8,8 @@ use keyturn_core::decision::{Decision, Outcome};
 use keyturn_core::digest::Digest;
 use keyturn_core::event::Kind;
 use keyturn_core::jws::Jws;
-use keyturn_core::keys::Keyring;
+use keyturn_core::keys::{KeyId, Keyring};
+use keyturn_core::time::Time;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -28,6 +29,17 @@ pub struct Account {
     pub approved_by: BTreeSet<String>,
     /// A fence was armed, and it did not end unsent.
     pub admitted: bool,
+    /// It ended on a call that the tool showed or an operator vouched for, and that this record does not have.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub found: bool,
+    /// Whose notes have been erased. Their signatures covered those, so such a vote rests on the gate's word.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub notes_erased: BTreeSet<String>,
+    /// Each time that a key voted, or was counted toward a quorum.
+    #[serde(skip)]
+    pub(crate) key_uses: Vec<(KeyId, Time)>,
+    #[serde(skip)]
+    pub(crate) armed_at: Vec<Time>,
     pub state: Option<String>,
     pub code: Option<String>,
     /// `None` until it is sealed.
@@ -52,6 +64,8 @@ struct Audit<'a> {
     votes: Votes,
     receipts: BTreeSet<Digest>,
     attempt: u64,
+    /// The tool was asked about a call that a restore may have lost.
+    is_looked_up: bool,
     last_check: Option<&'a Value>,
     issuers: Vec<String>,
 }
@@ -70,13 +84,14 @@ pub fn check(origin: &str, events: &[Envelope], bytes: &[Vec<u8>], keys: &Keyrin
         policies: BTreeSet::new(),
         approved_by: BTreeSet::new(),
         admitted: false,
+ found: false, notes_erased: BTreeSet::new(), key_uses: Vec::new(), armed_at: Vec::new(),
         state: None,
         code: None,
         containment: None,
     };
     let (votes, receipts) = Default::default();
     let mut audit =
-        Audit { account, keys, decided: None, votes, receipts, attempt: 0, last_check: None, issuers: Vec::new() };
+        Audit { account, keys, decided: None, votes, receipts, attempt: 0, is_looked_up: false, last_check: None, issuers: Vec::new() };
     let hashes_of =
         |kind| events.iter().zip(bytes).filter(|(it, _)| is(it, kind)).map(|(_, it)| Digest::of(it)).collect();
     for event in events {
@@ -99,8 +114,17 @@ impl<'a> Audit<'a> {
             Some(Kind::Decided) => self.decision(payload)?,
             Some(Kind::VoteCast) => self.vote(event)?,
             Some(Kind::VoteLapsed) => self.votes.lapse(read(&payload["person"])?),
-            Some(Kind::QuorumMet) => self.recount(payload)?,
-            Some(Kind::DispatchStart | Kind::FenceRenewed) => self.fence(payload)?,
+            Some(Kind::QuorumMet) => self.recount(payload, event.time)?,
+            Some(Kind::DispatchStart | Kind::FenceRenewed) => {
+                self.account.armed_at.push(event.time);
+                self.fence(payload)?
+            }
+            Some(Kind::LookedUp) => self.is_looked_up = true,
+            Some(Kind::Settled) => {
+                require(self.attempt == 0, "keyturn.fence_invalid", "it ends as never armed, and was")?;
+                self.account.found = true;
+                (self.account.state, self.account.code) = (read(&payload["state"])?, read(&payload["code"])?);
+            }
             Some(Kind::ToolAnswered) => {
                 // An answer may come after a later attempt was armed.
                 let was_armed = payload["attempt"].as_u64().is_some_and(|it| (1..=self.attempt).contains(&it));
@@ -158,7 +182,7 @@ impl<'a> Audit<'a> {
     }
 
     fn require_attempt(&self, payload: &Value) -> Result<(), Failure> {
-        let holds = self.attempt > 0 && payload["attempt"] == self.attempt;
+        let holds = (self.attempt > 0 || self.is_looked_up) && payload["attempt"] == self.attempt;
         require(holds, "keyturn.fence_invalid", "it is not of the attempt that was last armed")
     }
 

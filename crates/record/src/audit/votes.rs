@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use keyturn_core::enrolment::Enrolment;
 use keyturn_core::keys::KeyId;
+use keyturn_core::time::Time;
 use keyturn_core::vote::{Ballot, Verdict, Vote};
 use serde_json::{Value, json};
 
@@ -13,7 +14,7 @@ use crate::failure::{Failure, require};
 
 #[derive(Default)]
 pub struct Votes {
-    approvers: BTreeSet<String>,
+    approvers: BTreeMap<String, KeyId>,
     holders: BTreeMap<KeyId, String>,
     is_met: bool,
     is_refused: bool,
@@ -25,7 +26,7 @@ impl Votes {
     }
 
     pub fn lapse(&mut self, person: &str) {
-        self.is_met &= !self.approvers.remove(person);
+        self.is_met &= self.approvers.remove(person).is_none();
     }
 
     pub fn clear_the_way(&self) -> bool {
@@ -51,7 +52,10 @@ impl Audit<'_> {
         let is_theirs_alone = self.votes.holders.entry(key).or_insert_with(|| person.clone()) == person;
         require(is_theirs_alone, "keyturn.enrolment_invalid", "one key votes for two people")?;
         let is_signed = proof.verifies(&statement.canonical(), enrolment.and_then(|it| it.passkey).as_ref());
-        require(is_signed, "keyturn.vote_invalid", "the vote's signature does not verify")?;
+        let is_erased = event.is_redacted() && statement.note.is_empty();
+        require(is_signed || is_erased, "keyturn.vote_invalid", "the vote's signature does not verify")?;
+        self.account.notes_erased.extend(is_erased.then(|| person.clone()));
+        self.account.key_uses.push((key, event.time));
         let is_on_this = self.decided.as_ref().is_some_and(|(digest, decision)| {
             (&statement.deployment, statement.action, statement.decision)
                 == (&proposal.deployment, proposal.action, *digest)
@@ -59,14 +63,14 @@ impl Audit<'_> {
         });
         require(is_on_this, "keyturn.vote_invalid", "the vote is on another action or decision")?;
         match statement.verdict {
-            Verdict::Approve => drop(self.votes.approvers.insert(statement.person)),
+            Verdict::Approve => drop(self.votes.approvers.insert(statement.person, key)),
             Verdict::Reject | Verdict::Revise => self.votes.is_refused = true,
         }
         Ok(())
     }
 
     /// Who is in which group is the gate's word. That each of them signed is not.
-    pub(super) fn recount(&mut self, payload: &Value) -> Result<(), Failure> {
+    pub(super) fn recount(&mut self, payload: &Value, at: Time) -> Result<(), Failure> {
         let decided = self.decided.as_ref().filter(|(digest, _)| payload["decision"] == json!(digest));
         let rules = decided.map_or(&[][..], |(_, decision)| &decision.approvals);
         require(!rules.is_empty(), "keyturn.quorum_unmet", "it names no decision that asks for approval")?;
@@ -76,11 +80,13 @@ impl Audit<'_> {
                 need.map(|need| read(&need["approved_by"])).transpose()?.unwrap_or_default();
             let is_barred =
                 |person: &String| !rule.allow_requester && self.account.proposal.owner.as_ref() == Some(person);
-            counted.retain(|person| self.votes.approvers.contains(person) && !is_barred(person));
+            counted.retain(|person| self.votes.approvers.contains_key(person) && !is_barred(person));
             if counted.len() < rule.quorum.max(1) {
                 let detail = format!("{} needs {} approvals, and {} verify", rule.name, rule.quorum, counted.len());
                 return Err(Failure::new("keyturn.quorum_unmet", detail));
             }
+            let keys = counted.iter().filter_map(|person| self.votes.approvers.get(person));
+            self.account.key_uses.extend(keys.map(|key| (*key, at)));
             self.account.approved_by.extend(counted);
         }
         self.votes.is_met = true;

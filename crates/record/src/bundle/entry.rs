@@ -73,10 +73,12 @@ impl Entry<'_> {
     ) -> Result<(Option<Verified>, Option<Document>), Failure> {
         let missing = || Failure::new("keyturn.record_missing", "the ledger lists it, and its record is not there");
         let record = sealed_run::verify(self.record.ok_or_else(missing)?, keys)?;
-        let is_listed = record.origin == id && event.payload["root"] == json!(record.root);
+        let is_listed = record.origin == id && event.payload["root"] == json!(record.sealed_root);
         let account = record.account.as_ref().filter(|account| is_listed && account.containment.is_some());
         let account =
             account.ok_or_else(|| Failure::new("keyturn.record_changed", "its record is not the one in the ledger"))?;
+        let has_lost_words = record.root != record.sealed_root;
+        require(!has_lost_words || self.document.is_none(), "keyturn.record_changed", "words are gone, with no erasure")?;
         let Some(bytes) = self.document else {
             let is_erased = self.erasure.is_some_and(|token| Erasure::verify(token, id, keys).is_some());
             require(is_erased, "keyturn.document_missing", "its document is neither there nor erased by the gate")?;

@@ -10,6 +10,7 @@ use keyturn_core::time::Time;
 use rayon::prelude::*;
 use serde::Serialize;
 
+use super::standing::Standing;
 use super::{Entry, Extent, MANIFEST_TYPE, Manifest, Opened, malformed, read_frame};
 use crate::checkpoint::Checkpoint;
 use crate::failure::{Failure, require};
@@ -28,6 +29,8 @@ pub struct Summary {
     pub records: u64,
     pub admitted: u64,
     pub refused: u64,
+    /// Those that ended on a call which was found, and not recorded.
+    pub found: u64,
     pub erased: u64,
     /// The actions that had not ended at the export.
     pub open: u64,
@@ -65,7 +68,8 @@ pub fn verify(
         records: 0,
         admitted: 0,
         refused: 0,
-        erased: 0,
+        found: 0,
+ erased: 0,
         acts: 0,
         ledgers: Vec::new(),
     };
@@ -106,8 +110,11 @@ fn read_manifest(input: &mut impl Read, keys: &Keyring) -> Result<Manifest, Fail
     let header = Jws::parse(&token).ok_or_else(|| malformed("it does not start with a bundle's manifest"))?.header;
     let is_known = header["kid"].as_str().and_then(|kid| keys.get(kid)).is_some();
     require(is_known, "sign.unknown_key", "the key that signed the manifest was not given")?;
-    jws::verify(&token, MANIFEST_TYPE, keys)
-        .ok_or_else(|| Failure::new("sign.signature_invalid", "the manifest does not verify"))
+    let manifest: Manifest = jws::verify(&token, MANIFEST_TYPE, keys)
+        .ok_or_else(|| Failure::new("sign.signature_invalid", "the manifest does not verify"))?;
+    let retired_at = header["kid"].as_str().and_then(|kid| keys.retired_at(kid));
+    let is_in_time = retired_at.is_none_or(|retired_at| manifest.created_at <= retired_at);
+    require(is_in_time, "keyturn.key_retired", "the manifest's key had been retired by then").map(|()| manifest)
 }
 
 fn name_of(opened: &Opened) -> String {
@@ -156,6 +163,7 @@ impl<R: Read, F: FnMut(&Opened)> Reader<'_, R, F> {
     ) -> Result<(), Failure> {
         let (manifest, keys) = (self.manifest, self.keys);
         let mut last: Option<(Digest, Time)> = None;
+        let mut standing = Standing::default();
         check_history(saved, frontier)?;
         while frontier.size() < extent.last {
             let frames = self.next_frames(extent.last - frontier.size())?;
@@ -175,7 +183,7 @@ impl<R: Read, F: FnMut(&Opened)> Reader<'_, R, F> {
                 last = Some((opened.leaf, opened.event.time));
                 frontier.push(0, opened.leaf);
                 check_history(saved, frontier)?;
-                self.count(&opened).map_err(|failure| failure.within(name_of(&opened)))?;
+                standing.follow(&opened).and_then(|()| self.count(&opened)).map_err(|failure| failure.within(name_of(&opened)))?;
             }
         }
         let has_passed_it = last.zip(manifest.until).is_some_and(|((_, time), until)| until <= time);
@@ -209,7 +217,8 @@ impl<R: Read, F: FnMut(&Opened)> Reader<'_, R, F> {
                     Digest::of(opened.event.payload["action"].as_str().unwrap_or_default()).0.first_chunk().copied();
                 require(self.actions.insert(id.unwrap_or_default()), "keyturn.record_added", "it is listed twice")?;
                 self.summary.records += 1;
-                *(if account.admitted { &mut self.summary.admitted } else { &mut self.summary.refused }) += 1;
+                let Summary { admitted, found, refused, .. } = &mut self.summary;
+                *(if account.admitted { admitted } else if account.found { found } else { refused }) += 1;
                 self.summary.erased += u64::from(opened.document.is_none());
             }
             None => self.summary.acts += 1,

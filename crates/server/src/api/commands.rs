@@ -168,6 +168,7 @@ pub struct Claim {
 /// Settle an action in doubt
 ///
 /// For an operator, and recorded as that person's claim. 409 until the action's last fence has expired.
+/// After a restore, or under a hold or a kill switch, an unsent action can be settled as `happened` too.
 #[utoipa::path(
     post, path = "/v1/actions/{id}/resolve", params(("id" = String, Path)), request_body = Claim,
     responses((status = 200, body = ActionView, description = "The settled action")),
@@ -185,7 +186,8 @@ pub async fn resolve(
 
 /// Erase a finished action's arguments and result
 ///
-/// For an operator. Its record still verifies, and its idempotency key and `once_per` still hold.
+/// For an operator. Its votes' notes go too, and so does its chain of parents and successors.
+/// Its record still verifies, and its idempotency key and `once_per` still hold.
 #[utoipa::path(
     post, path = "/v1/actions/{id}/erase", params(("id" = String, Path)), request_body = Justification,
     responses((status = 200, body = ActionView, description = "What is left of the action")),

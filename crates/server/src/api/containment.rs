@@ -1,9 +1,11 @@
 //! Brakes, budgets and child tasks.
 
+use std::time::Duration;
+
 use axum::Json;
 use axum::body::Body;
 use axum::extract::State;
-use axum::http::StatusCode;
+use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use keyturn_core::brake::{Brake, BrakeTerms};
 use keyturn_core::budget::amount;
@@ -16,7 +18,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
-use super::extract::{Bearer, Parameters, PathId};
+use super::extract::{Bearer, Parameters, PathId, bearer_token};
 use crate::problem::Problem;
 use crate::{App, body};
 
@@ -28,7 +30,7 @@ struct BrakeRequest {
     tool: Option<String>,
     /// Its descendants are covered too.
     task: Option<String>,
-    #[schema(pattern = "^(BLOCK|REQUIRE_APPROVAL)$")]
+    #[schema(pattern = "^(BLOCK|HOLD|REQUIRE_APPROVAL)$")]
     outcome: String,
     /// The approval rule that REQUIRE_APPROVAL adds.
     approval: Option<String>,
@@ -103,6 +105,9 @@ struct TaskRequest {
     /// Over all its tools, and no higher than an ancestor's.
     #[schema(value_type = Option<f64>, minimum = 0)]
     budget: Option<Value>,
+    /// Seconds until its token ends: 30 days by default, a year at most, and never after its parent's.
+    #[schema(exclusive_minimum = 0)]
+    expires_in: Option<f64>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -113,6 +118,8 @@ struct NewTask {
     budget: Option<Value>,
     /// Its bearer token, which is not shown again.
     token: String,
+    #[schema(value_type = String, format = DateTime)]
+    expires_at: Time,
 }
 
 /// Set a brake
@@ -158,10 +165,15 @@ pub async fn budgets(State(app): State<App>, Bearer(caller): Bearer, query: Para
 
 /// Make a child task
 #[utoipa::path(post, path = "/v1/tasks", request_body = TaskRequest, responses((status = 201, body = NewTask, description = "The task, with its token")))]
-pub async fn create_task(State(app): State<App>, Bearer(caller): Bearer, body: Body) -> Result<Response, Problem> {
-    let TaskRequest { id, grant, budget } = body::typed(body).await?;
+pub async fn create_task(State(app): State<App>, Bearer(caller): Bearer, headers: HeaderMap, body: Body) -> Result<Response, Problem> {
+    let TaskRequest { id, grant, budget, expires_in } = body::typed(body).await?;
+    if expires_in.is_some_and(|seconds| seconds <= 0.0) {
+        return Err(Reason::RequestInvalid.because("`expires_in` must be a number of seconds above 0.").into());
+    }
+    let life = expires_in.map(|seconds| Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX));
     let no_amount = || Reason::RequestInvalid.because("`budget` must be a number that is not negative.");
     let limit = budget.as_ref().map(|budget| amount(budget).ok_or_else(no_amount)).transpose()?;
-    let token = app.engine.create_task(&caller, Task { id: id.clone(), grant: grant.clone(), budget: limit }).await?;
-    Ok((StatusCode::CREATED, Json(NewTask { id, grant, budget, token })).into_response())
+    let task = Task { id: id.clone(), grant: grant.clone(), budget: limit };
+ let (token, expires_at) = app.engine.create_task(&caller, bearer_token(&headers)?, task, life).await?;
+    Ok((StatusCode::CREATED, Json(NewTask { id, grant, budget, token, expires_at })).into_response())
 }

@@ -20,13 +20,16 @@ impl FromRequestParts<App> for Bearer {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, Problem> {
-        let credentials = parts.headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-        let token =
-            credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token.trim());
-        let missing = || Reason::Unauthenticated.because("Send the header `Authorization: Bearer <token>`.");
-        let token = token.filter(|token| !token.is_empty()).ok_or_else(missing)?;
+        let token = bearer_token(&parts.headers)?;
         Ok(Self(app.engine.authority().authenticate(&app.engine.config(), token).await?))
     }
+}
+
+pub fn bearer_token(headers: &HeaderMap) -> Result<&str, Refusal> {
+    let credentials = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+    let token = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token.trim());
+    let missing = || Reason::Unauthenticated.because("Send the header `Authorization: Bearer <token>`.");
+    token.filter(|token| !token.is_empty()).ok_or_else(missing)
 }
 
 impl Bearer {

@@ -8,6 +8,7 @@ mod discovery;
 mod evidence;
 mod extract;
 mod ledger;
+mod recovery;
 mod view;
 
 use axum::Router;
@@ -44,7 +45,8 @@ pub fn routes(path: &str) -> Router<App> {
         .routes(routes!(containment::lift_brake))
         .routes(routes!(containment::budgets))
         .routes(routes!(containment::create_task))
-        .routes(routes!(commands::vote))
+        .routes(routes!(recovery::recovery))
+.routes(routes!(commands::vote))
         .routes(routes!(commands::cancel))
         .routes(routes!(commands::resume))
         .routes(routes!(commands::resolve))

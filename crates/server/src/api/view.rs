@@ -116,6 +116,17 @@ struct ApprovalView<'a> {
     #[schema(value_type = String, format = DateTime)]
     expires_at: Time,
     needs: Vec<NeedView<'a>>,
+    /// Present where votes count no more.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    lapsed: Vec<LapsedView<'a>>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = LapsedVote)]
+struct LapsedView<'a> {
+    person: &'a str,
+    #[schema(example = "vote.key")]
+    code: &'static str,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -186,7 +197,8 @@ impl<'a> ActionView<'a> {
                     quorum: need.rule.quorum,
                     approved_by: &need.approved_by,
                 });
-                ApprovalView { expires_at: approval.expires_at, needs: needs.collect() }
+                let lapsed = approval.lapsed.iter().map(|it| LapsedView { person: &it.person, code: it.code.as_str() });
+ ApprovalView { expires_at: approval.expires_at, needs: needs.collect(), lapsed: lapsed.collect() }
             }),
             result: action.result.as_ref().map(|reply| ResultView::new(reply, stored)),
             successor: action.successor.as_deref(),

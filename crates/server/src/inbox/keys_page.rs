@@ -52,12 +52,21 @@ pub async fn invite(State(app): State<App>, _: ScriptSession, body: Body) -> Res
     Ok(Json(json!({"url": invite_url(&app.url, &invite, None)})))
 }
 
+#[derive(Default, serde::Deserialize)]
+struct Revocation {
+    /// Keys that were added from it, and are to stay.
+    #[serde(default)]
+    keep: Vec<KeyId>,
+}
+
 pub async fn revoke(
     State(app): State<App>,
     ScriptSession(session): ScriptSession,
     PathId(key): PathId,
+    body: Body,
 ) -> Result<Json<Value>, Problem> {
     let key = key.parse().map_err(|_| Reason::VoteKey.because("There is no such key. Reload the page."))?;
-    app.engine.revoke_own_key(&session.person, key).await?;
-    Ok(Json(json!({})))
+    let Revocation { keep } = body::optional(body).await?;
+    let revoked = app.engine.revoke_own_key(&session.person, key, &keep).await?;
+    Ok(Json(json!({"revoked": revoked.iter().map(|it| it.key).collect::<Vec<_>>()})))
 }

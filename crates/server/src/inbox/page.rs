@@ -76,6 +76,7 @@ impl Chrome {
         let scope = if parts.is_empty() { "everything".to_owned() } else { parts.join(" and ") };
         Verbatim::new(&match terms.outcome {
             BrakeOutcome::Block => format!("The kill switch is on for {scope}"),
+            BrakeOutcome::Hold => format!("A hold is on for {scope}"),
             BrakeOutcome::RequireApproval => format!("A brake demands approval for {scope}"),
         })
     }

@@ -10,6 +10,7 @@ use rusqlite::{Connection, ToSql, params_from_iter};
 use tokio::task::block_in_place;
 
 use super::Row;
+use super::high_water::{HighWater, MOVE_MARK};
 use crate::statement::{Parameter, Statement};
 use crate::{Result, StoreError};
 
@@ -44,9 +45,15 @@ impl Direct {
         Ok(block_in_place(write)? as u64)
     }
 
-    pub fn begin(&mut self) -> Result<Transaction<'_>> {
+    pub fn begin<'a>(&'a mut self, high_water: &'a HighWater) -> Result<Transaction<'a>> {
         self.write(&Statement::new("BEGIN IMMEDIATE"))?;
-        Ok(Transaction(self))
+        Ok(Transaction { changes_before: self.0.total_changes(), direct: self, high_water })
+    }
+
+    /// Lets go of the file. Whatever comes later finds no table, and fails.
+    pub fn close(&mut self) -> Result<()> {
+        let open = std::mem::replace(&mut self.0, Connection::open_in_memory()?);
+        Ok(block_in_place(|| open.close().map_err(|(_, error)| error))?)
     }
 
     /// False if a reader still needed the log after `wait`.
@@ -59,26 +66,38 @@ impl Direct {
     }
 }
 
-pub struct Transaction<'a>(&'a mut Direct);
+pub struct Transaction<'a> {
+ direct: &'a mut Direct,
+ high_water: &'a HighWater,
+ changes_before: u64,
+}
 
 impl Transaction<'_> {
     pub fn read(&self, statement: &Statement) -> Result<Vec<Row>> {
-        block_in_place(|| self.0.read(statement))
+        block_in_place(|| self.direct.read(statement))
     }
 
     pub fn write(&self, statement: &Statement) -> Result<u64> {
-        self.0.write(statement)
+        self.direct.write(statement)
     }
 
     pub fn commit(self) -> Result<()> {
-        self.write(&Statement::new("COMMIT")).map(drop)
+        let has_written = self.direct.0.total_changes() != self.changes_before;
+        let mark = has_written.then(|| self.high_water.next()).flatten();
+        if let Some(mark) = mark {
+            let count = Statement::new("INSERT INTO marks (run, commits, at) VALUES (?, ?, ?) ").sql(MOVE_MARK);
+            self.write(&count.bind(mark.run).bind(mark.commits).bind(mark.at))?;
+        }
+        self.write(&Statement::new("COMMIT"))?;
+        mark.into_iter().for_each(|mark| self.high_water.reach(mark));
+        Ok(())
     }
 }
 
 impl Drop for Transaction<'_> {
     fn drop(&mut self) {
-        if !self.0.0.is_autocommit() {
-            let _ = self.0.0.execute_batch("ROLLBACK");
+        if !self.direct.0.is_autocommit() {
+            let _ = self.direct.0.execute_batch("ROLLBACK");
         }
     }
 }

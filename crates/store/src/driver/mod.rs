@@ -1,6 +1,7 @@
 //! One interface to both databases. They differ only in connecting, locking and waking.
 
 mod direct;
+pub mod high_water;
 pub mod migrations;
 mod postgres;
 mod sqlite;
@@ -17,6 +18,7 @@ use sqlx::{Decode, Row as _, Type};
 use tokio::sync::MutexGuard;
 
 use self::direct::Direct;
+use self::high_water::HighWater;
 use self::migrations::Script;
 use self::postgres::Postgres;
 use self::sqlite::Sqlite;
@@ -47,13 +49,20 @@ pub enum Locks<'a> {
     Names(Vec<&'a str>),
 }
 
+/// What another process has committed.
+pub enum News<'a> {
+    Action { id: &'a str, version: i64 },
+    /// Something that may concern any action or page, such as a revocation.
+    Other,
+}
+
 pub enum Database {
     Sqlite(Box<Sqlite>),
     Postgres(Box<Postgres>),
 }
 
 pub enum WriteConnection<'a> {
-    Sqlite(MutexGuard<'a, Direct>),
+    Sqlite(MutexGuard<'a, Direct>, &'a HighWater),
     Postgres(&'a Postgres),
 }
 
@@ -137,9 +146,13 @@ impl Database {
         either!(self, database => database.write(statement).await)
     }
 
+    pub fn high_water(&self) -> &HighWater {
+        either!(self, database => &database.high_water)
+    }
+
     pub async fn writer(&self) -> WriteConnection<'_> {
         match self {
-            Self::Sqlite(database) => WriteConnection::Sqlite(database.writer().await),
+            Self::Sqlite(database) => WriteConnection::Sqlite(database.writer().await, &database.high_water),
             Self::Postgres(database) => WriteConnection::Postgres(database),
         }
     }
@@ -148,9 +161,27 @@ impl Database {
 impl WriteConnection<'_> {
     /// Takes the locks first, so nothing that it reads under them can change before it commits.
     pub async fn begin(&mut self, locks: Locks<'_>) -> Result<Transaction<'_>> {
+        let Self::Postgres(database) = *self else { return Ok(self.begin_unchecked(&locks).await?.0) };
+        // A server can be restored, or replaced by a standby that lags, under a node that runs.
+        loop {
+            let (transaction, has_the_marks) = database.begin(&locks).await?;
+            if has_the_marks {
+                return Ok(Transaction::Postgres(transaction));
+            }
+            transaction.roll_back().await;
+            let alone = Transaction::Postgres(database.begin(&Locks::Everything).await?.0);
+            crate::restores::note(alone, &database.high_water, false).await?;
+        }
+    }
+
+    /// Also gives whether the database has every commit that this node knows of. A file is checked only as it is opened.
+    pub async fn begin_unchecked(&mut self, locks: &Locks<'_>) -> Result<(Transaction<'_>, bool)> {
         Ok(match self {
-            Self::Sqlite(connection) => Transaction::Sqlite(connection.begin()?),
-            Self::Postgres(database) => Transaction::Postgres(database.begin(locks).await?),
+            Self::Sqlite(connection, high_water) => (Transaction::Sqlite(connection.begin(high_water)?), true),
+            Self::Postgres(database) => {
+                let (transaction, has_the_marks) = database.begin(locks).await?;
+                (Transaction::Postgres(transaction), has_the_marks)
+            }
         })
     }
 }
@@ -179,6 +210,13 @@ impl Transaction<'_> {
     pub fn announce(&mut self, id: &str, version: i64) {
         if let Self::Postgres(transaction) = self {
             transaction.announce(id, version);
+        }
+    }
+
+    /// Tells them that something else has changed. On SQLite they find that out by themselves.
+    pub fn announce_other_change(&mut self) {
+        if let Self::Postgres(transaction) = self {
+            transaction.announce_other_change();
         }
     }
 

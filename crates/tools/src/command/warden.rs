@@ -65,7 +65,8 @@ async fn watch(mut command: Command, deadline: Duration) -> Option<()> {
                 _ = &mut pipes, if has_output => has_output = false,
             }
         };
-        if status.is_some() {
+        // What a program leaves running after it has failed could still act, when the gate has said otherwise.
+        if status.is_some_and(|status| status.success()) {
             group.spare()
         } else {
             drop(group)

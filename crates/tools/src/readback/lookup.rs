@@ -147,7 +147,7 @@ async fn get(
 fn of_error(status: u16) -> Shown {
     match status {
         404 | 410 => Shown::Nothing,
-        401 | 403 | 407 | 408 | 429 | ..400 | 499.. => Shown::Unusable,
+        0..=399 | 401 | 403 | 407 | 408 | 429 | 499.. => Shown::Unusable,
         _ => Shown::Failure,
     }
 }

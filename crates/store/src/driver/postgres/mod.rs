@@ -10,13 +10,15 @@ use std::time::{Duration, Instant};
 
 use futures_util::TryStreamExt;
 use keyturn_core::digest::Digest;
+use keyturn_core::time::Time;
 use sqlx::postgres::{PgArguments, PgConnectOptions, PgListener, PgPoolOptions};
 use sqlx::{AssertSqlSafe, ConnectOptions, Connection, PgConnection, PgPool, Row as _};
 use tokio::sync::{Mutex, MutexGuard};
 
 use self::tunnel::Tunnel;
+use super::high_water::{HighWater, MOVE_MARK, Mark};
 use super::migrations::{Script, migrator};
-use super::{Access, Locks, Row};
+use super::{Access, Locks, News, Row};
 use crate::statement::{Parameter, Statement};
 use crate::{Result, StoreError, clock};
 
@@ -31,6 +33,7 @@ const IDLE_WITHOUT_PING: Duration = Duration::from_secs(1);
 /// Every transaction takes this lock: shared, unless it locks everything.
 const GATE_LOCK: i64 = i64::from_be_bytes(*b"keyturn!");
 const CHANNEL: &str = "keyturn_actions";
+const OTHER_CHANGE: &str = "*";
 const MAX_NEWS_BYTES: usize = 7000;
 
 /// A frozen node loses its locks. No setting of the server's lets a commit be answered early. Every query has its index,
@@ -45,6 +48,7 @@ pub struct Postgres {
     /// Empty during a transaction, and after one that was dropped: closing the connection is its rollback.
     writer: Mutex<Option<PgConnection>>,
     pool: PgPool,
+    pub high_water: HighWater,
     _tunnel: Option<Tunnel>,
 }
 
@@ -53,6 +57,8 @@ pub struct Transaction<'a> {
     home: MutexGuard<'a, Option<PgConnection>>,
     wait: Duration,
     news: String,
+    high_water: &'a HighWater,
+    has_written: bool,
 }
 
 impl Postgres {
@@ -75,7 +81,7 @@ impl Postgres {
                 Box::pin(async move { Ok(idle.idle_for < IDLE_WITHOUT_PING || connection.ping().await.is_ok()) })
             })
             .connect_lazy_with(options.clone());
-        let database = Self { options, writer: Mutex::new(Some(writer)), pool, _tunnel: tunnel };
+        let database = Self { options, writer: Mutex::new(Some(writer)), pool, high_water: HighWater::default(), _tunnel: tunnel };
         // The first reading includes the time to connect, and so proves little.
         database.read_clock().await?;
         database.read_clock().await.map(|()| database)
@@ -109,12 +115,13 @@ impl Postgres {
         Ok(written.inspect_err(|_| drop(connection.detach()))?.rows_affected())
     }
 
-    pub async fn begin(&self, locks: Locks<'_>) -> Result<Transaction<'_>> {
-        let (begin, wait) = match locks {
+    /// Also gives whether the database has every commit that this node knows of.
+    pub async fn begin(&self, locks: &Locks<'_>) -> Result<(Transaction<'_>, bool)> {
+        let (mut begin, wait) = match locks {
             Locks::Everything => (format!("BEGIN; SELECT pg_advisory_xact_lock({GATE_LOCK})"), BULK_WAIT),
             Locks::Names(names) => {
                 let number = |name| Digest::of(name).0.first_chunk().copied().map_or(0, i64::from_be_bytes);
-                let numbers: Vec<_> = names.into_iter().map(number).collect::<BTreeSet<_>>().into_iter().collect();
+                let numbers: Vec<_> = names.iter().map(number).collect::<BTreeSet<_>>().into_iter().collect();
                 let begin = format!(
                     "BEGIN; SELECT pg_advisory_xact_lock_shared({GATE_LOCK}); \
                      SELECT count(pg_advisory_xact_lock(number)) FROM unnest(ARRAY{numbers:?}::bigint[]) AS number"
@@ -123,25 +130,26 @@ impl Postgres {
             }
         };
         let mut home = self.writer.lock().await;
-        // The kept connection may have died with a restart of the server, so a new one is tried after it.
-        let mut kept = home.take();
-        if let Some(connection) = &mut kept
-            && run(connection, begin.clone(), ANSWER_WAIT).await.is_err()
-        {
-            kept = None;
+        begin += "; SELECT true";
+        for Mark { run, commits, .. } in self.high_water.marks() {
+            let _ = write!(begin, " AND EXISTS (SELECT FROM marks WHERE run = {run} AND commits >= {commits})");
         }
-        let connection = match kept {
-            Some(connection) => connection,
-            None => {
-                let mut connection = connect(&self.options).await?;
-                run(&mut connection, begin, ANSWER_WAIT).await.map(|()| connection)?
-            }
+        
+        // The kept connection may have died with a restart of the server, so a new one is tried after it.
+        let mut started = None;
+        if let Some(kept) = home.take() {
+            started = start(kept, begin.clone()).await.ok();
+        }
+        let (connection, has_the_marks) = match started {
+            Some(started) => started,
+            None => start(connect(&self.options).await?, begin).await?,
         };
-        Ok(Transaction { connection: Box::new(connection), home, wait, news: String::new() })
+        let (news, high_water) = (String::new(), &self.high_water);
+        Ok((Transaction { connection, home, wait, news, high_water, has_written: false }, has_the_marks))
     }
 
     /// Passes on what transactions announce, until the connection is lost.
-    pub async fn listen(&self, mut changed: impl FnMut(&str, i64)) -> Result<()> {
+    pub async fn listen(&self, mut changed: impl FnMut(News<'_>)) -> Result<()> {
         // A pool of its own, since a connection that has gone silent may never be given back.
         let pool = PgPoolOptions::new().max_connections(1).idle_timeout(None).max_lifetime(None);
         let pool = pool.after_connect(|connection, _| Box::pin(prepare_session(connection)));
@@ -149,6 +157,8 @@ impl Postgres {
         let mut listener = PgListener::connect_with(&pool).await?;
         listener.eager_reconnect(false);
         within(ANSWER_WAIT, listener.listen(CHANNEL)).await?;
+        // Something may have been missed while nobody listened.
+        changed(News::Other);
         loop {
             let Ok(news) = tokio::time::timeout(ANSWER_WAIT, listener.try_recv()).await else {
                 // Silence is also what a server that has vanished sounds like.
@@ -156,8 +166,12 @@ impl Postgres {
                 continue;
             };
             let Some(news) = news? else { return Ok(()) };
-            for (id, version) in news.payload().split(' ').filter_map(|item| item.split_once('.')) {
-                changed(id, version.parse().unwrap_or_default());
+            for item in news.payload().split(' ') {
+                match (item.split_once('.'), read_mark(item)) {
+                    (Some((id, version)), _) => changed(News::Action { id, version: version.parse().unwrap_or_default() }),
+                    (_, Some(mark)) => self.high_water.reach(mark),
+                    _ => changed(News::Other),
+                }
             }
         }
     }
@@ -170,7 +184,9 @@ impl Transaction<'_> {
     }
 
     pub async fn write(&mut self, statement: Statement) -> Result<u64> {
-        Ok(within(self.wait, query(statement).execute(&mut *self.connection)).await?.rows_affected())
+        let rows = within(self.wait, query(statement).execute(&mut *self.connection)).await?.rows_affected();
+        self.has_written |= rows > 0;
+        Ok(rows)
     }
 
     /// An id is hex digits, and so needs no quoting. What is left out is found by the sweep.
@@ -180,9 +196,26 @@ impl Transaction<'_> {
         }
     }
 
+    pub fn announce_other_change(&mut self) {
+        if !self.news.contains(OTHER_CHANGE) {
+            let _ = write!(self.news, "{OTHER_CHANGE} ");
+        }
+    }
+
     pub async fn commit(self) -> Result<()> {
-        let notify = if self.news.is_empty() { String::new() } else { format!("NOTIFY {CHANNEL}, '{}';", self.news) };
-        self.end(format!("{notify} COMMIT")).await
+        let (high_water, mut script) = (self.high_water, String::new());
+        let mark = self.has_written.then(|| high_water.next()).flatten();
+        let mut news = self.news.clone();
+        if let Some(Mark { run, commits, at: Time(at) }) = mark {
+            let _ = write!(script, "INSERT INTO marks (run, commits, at) VALUES ({run}, {commits}, {at}) {MOVE_MARK};");
+            let _ = write!(news, "{run}:{commits}:{at}");
+        }
+        if !self.news.is_empty() {
+            let _ = write!(script, "NOTIFY {CHANNEL}, '{}';", news.trim_end());
+        }
+        self.end(script + "COMMIT").await?;
+        mark.into_iter().for_each(|mark| high_water.reach(mark));
+        Ok(())
     }
 
     /// Keeps the connection and its prepared statements. If it fails the connection closes, which also rolls back.
@@ -215,6 +248,17 @@ async fn prepare_session(connection: &mut PgConnection) -> sqlx::Result<()> {
         ),
     };
     Err(sqlx::Error::Configuration(unfit.into()))
+}
+
+/// The script ends in a query for one flag.
+async fn start(mut connection: PgConnection, script: String) -> Result<(Box<PgConnection>, bool)> {
+    let rows = within(ANSWER_WAIT, sqlx::raw_sql(AssertSqlSafe(script)).fetch_all(&mut connection)).await?;
+    Ok((Box::new(connection), rows.last().ok_or(sqlx::Error::RowNotFound)?.try_get(0)?))
+}
+
+fn read_mark(text: &str) -> Option<Mark> {
+    let mut numbers = text.split(':').map(|number| number.parse().ok());
+    Some(Mark { run: numbers.next()??, commits: numbers.next()??, at: Time(numbers.next()??) })
 }
 
 /// Several statements in one round trip.

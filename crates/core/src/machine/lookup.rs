@@ -1,0 +1,121 @@
+//! After a restore, an action that is stored as unsent may have been sent in the lost time. So the tool is asked: at once,
+//! which spares people a second vote, and again just before the arming.
+
+use std::time::Duration;
+
+use serde_json::json;
+
+use super::arm::LEASE_GRACE;
+use super::{Effect, Machine, Progress};
+use crate::action::{Next, Run};
+use crate::books;
+use crate::call::{Finding, Readback, Reading};
+use crate::event::Kind;
+use crate::refusal::Refusal;
+use crate::restore::{Lookup, Restore, SET_BY};
+use crate::state::{Code, State};
+use crate::time::Time;
+
+const FIRST_DELAY: Duration = Duration::from_millis(100);
+const LONGEST_DELAY: Duration = Duration::from_secs(60);
+const CANNOT_TELL: &str = "The gate's database was restored while this waited, so it may have been sent already. \
+    Check at the tool before you approve it.";
+
+impl Machine<'_> {
+    /// The restore that may have lost a call of this unsent action.
+    pub(super) fn restore_in_question(&self) -> Result<Option<Restore>, Refusal> {
+        let Some(restore) = self.world.books.get(&books::restore())? else { return Ok(None) };
+        let is_on_hold = !self.action.is_read() && self.brakes()?.iter().any(|brake| brake.set_by == SET_BY);
+        Ok((is_on_hold || restore.may_have_lost(&self.action)).then_some(restore))
+    }
+
+    /// The restore that this action has yet to take note of.
+    pub(super) fn unheeded_restore(&self) -> Result<Option<Restore>, Refusal> {
+        if !self.action.state.is_stoppable() {
+            return Ok(None);
+        }
+        let concerns_it = |it: &Restore| self.readback() == Readback::Settles || it.comes_after(&self.action);
+        Ok(self.restore_in_question()?.filter(|it| it.lookup_of(&self.action).is_none() && concerns_it(it)))
+    }
+
+    /// Whether the tool is being asked, in which case the action's next step waits for its answer.
+    pub(super) fn heed_restore(&mut self) -> Result<bool, Refusal> {
+        let Some(restore) = self.unheeded_restore()? else { return Ok(false) };
+        if self.readback() == Readback::Settles {
+            self.action.due_at = Some(self.look_up());
+            return Ok(true);
+        }
+        self.note_lookup(&restore, None);
+        Ok(false)
+    }
+
+    /// Whatever else a step has done, it must not put the lookup off.
+    pub(super) fn keep_lookup_due(&mut self) -> Progress {
+        if self.effect.is_none() && self.unheeded_restore()?.is_some() {
+            self.action.due_at = self.action.due_at.min(Some(self.world.now));
+        }
+        Ok(())
+    }
+
+    /// Gives the time at which the question counts as lost.
+    pub(super) fn look_up(&mut self) -> Time {
+        self.effect = Some(Effect::LookUp);
+        self.world.now + self.terms().map(|terms| terms.timeout).unwrap_or_default() + LEASE_GRACE
+    }
+
+    pub(super) fn must_look_up(&self) -> Result<bool, Refusal> {
+        let is_unknown = self.just_found != Some(Finding::Absent) && !self.is_claimed;
+        Ok(is_unknown && self.readback() == Readback::Settles && self.restore_in_question()?.is_some())
+    }
+
+    pub(super) fn look_up_before_arming(&mut self) -> Progress {
+        self.record(Kind::Held, json!({"code": Code::RestoreChecking}));
+        let message = "It is cleared. The database was restored, so the gate first asks the tool whether it has run.";
+        let again = if self.just_found.is_some() { self.world.now + FIRST_DELAY } else { self.look_up() };
+        self.pause_until(State::Ready, Code::RestoreChecking, message.to_owned(), Some(again));
+        Ok(())
+    }
+
+    pub(super) fn looked_up(&mut self, reading: &Reading) -> Progress {
+        let restore = self.restore_in_question()?.filter(|_| self.action.state.is_stoppable());
+        let Some(restore) = restore else { return Ok(()) };
+        self.action.first_fetch = false;
+        self.just_found = Some(reading.finding);
+        self.note_lookup(&restore, Some(reading.finding));
+        match reading.finding {
+            Finding::Unknown if self.action.code == Code::RestoreChecking && !self.is_overdue() => {
+                let waited = self.world.now.since(self.action.updated_at);
+                self.due_by(Some(self.world.now + (waited / 2).clamp(FIRST_DELAY, LONGEST_DELAY)));
+                Ok(())
+            }
+            Finding::Absent | Finding::Unknown => self.take_due_step(),
+            Finding::Present | Finding::Mismatch | Finding::Pending | Finding::Refused => {
+                self.assume_lost_call()?;
+                self.judge(reading)
+            }
+        }
+    }
+
+    fn note_lookup(&mut self, restore: &Restore, finding: Option<Finding>) {
+        let lookup = Some(Lookup { restore: restore.noticed_at, finding });
+        if self.action.lookup == lookup {
+            return;
+        }
+        self.action.lookup = lookup;
+        self.record(Kind::LookedUp, json!({"restore": restore.noticed_at, "finding": finding}));
+        let cannot_tell = finding.is_none() && restore.comes_after(&self.action);
+        if let Some(approval) = self.action.approval.as_mut().filter(|_| cannot_tell) {
+            approval.messages.retain(|message| message != CANNOT_TELL);
+            approval.messages.push(CANNOT_TELL.to_owned());
+        }
+    }
+
+    /// From here on it is an action whose call went unanswered. Its budget and its `once_per` effect are taken.
+    pub(super) fn assume_lost_call(&mut self) -> Progress {
+        self.reserve()?;
+        let run = self.action.run.get_or_insert_with(|| Run::new(self.world.now));
+        (run.next, run.unanswered, run.finding, run.failing_since) = (Next::Readback, true, None, None);
+        self.enter(State::Executing, Code::EffectPending, "The tool shows a call that the database had lost.", None);
+        Ok(())
+    }
+}

@@ -1,0 +1,30 @@
+//! What is left to do after a restore.
+
+use askama::Template;
+use axum::extract::State;
+use axum::response::Response;
+use keyturn_engine::{MAY_BE_LOST, Recovery, Undecided};
+
+use crate::api::Parameters;
+use crate::inbox::page::{Chrome, Visit, render};
+use crate::inbox::row::Row;
+use crate::inbox::verbatim::Verbatim;
+use crate::{App, wording};
+
+#[derive(Template)]
+#[template(path = "pages/recovery.html")]
+struct RecoveryPage<'a> {
+    chrome: &'a Chrome,
+    recovery: &'a Recovery,
+    rows: Vec<(Row, Undecided)>,
+}
+
+pub async fn show(State(app): State<App>, Visit { person, chrome }: Visit, query: Parameters) -> Response {
+    let page = async {
+        let cursor = query.get("cursor", "from a link on this page", |text| text.parse().ok())?;
+        let (recovery, config) = (app.engine.recovery(&person, cursor).await?, app.engine.config());
+        let rows = recovery.undecided.iter().filter_map(|(stored, why)| Some((Row::new(stored, &config).ok()?, *why)));
+        Ok(render(&RecoveryPage { chrome: &chrome, recovery: &recovery, rows: rows.collect() }))
+    };
+    chrome.or_error(page.await)
+}
