@@ -209,3 +209,25 @@ async fn a_server_that_is_slow_to_say_yes_gets_one_copy() {
     eventually("an empty outbox", async || (gate.number("SELECT count(*) FROM outbox").await == 0).then_some(())).await;
     assert_eq!((mail.to("ana").await.len(), gate.log()), (1, String::new()));
 }
+
+#[tokio::test]
+#[ignore = "needs Mailpit"]
+async fn whoever_is_needed_after_a_lapse_or_on_joining_is_told_and_a_leaver_is_not() {
+    let mail = server().await;
+    let gate = plain(mail.port).serve().await;
+    let action = gate.agent().refund("A", 250).await;
+    for person in ["ana", "ben"] {
+        mail.await_subject(person, "Approval wanted").await;
+    }
+    gate.by("ana").approve(&action).await;
+    gate.set("people.nobody", "groups = [\"finance\"]");
+    gate.reload().await;
+    mail.await_subject("nobody", "Approval wanted").await;
+    assert_eq!(mail.to("ben").await.len(), 1);
+
+    gate.run(&["offboard", "ana", "--reason", "Left"]).await.ok();
+    eventually("a second mail", async || (mail.to("ben").await.len() == 2).then_some(())).await;
+    let is_empty = async || (gate.number("SELECT count(*) FROM outbox").await == 0).then_some(());
+    eventually("an empty outbox", is_empty).await;
+    assert_eq!(mail.to("ana").await.len(), 1);
+}

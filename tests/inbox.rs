@@ -16,7 +16,7 @@ impl Browser {
         Self { client: gate.by("anyone"), cookie: String::new() }
     }
 
-    async fn get(&self, path: &str) -> Reply {
+    pub async fn get(&self, path: &str) -> Reply {
         Reply::to(self.client.anonymous(Method::GET, path).header("Cookie", &self.cookie)).await
     }
 
@@ -24,7 +24,7 @@ impl Browser {
         self.client.anonymous(Method::POST, path).header("Cookie", &self.cookie).json(body)
     }
 
-    async fn script(&mut self, path: &str, body: &Value) -> Reply {
+    pub async fn script(&mut self, path: &str, body: &Value) -> Reply {
         let reply = Reply::to(self.post(path, body).header("Keyturn-Csrf", self.csrf_token().await)).await;
         if let Some(cookie) = reply.headers.get("set-cookie") {
             self.cookie = cookie.to_str().unwrap().split(';').next().unwrap().to_owned();
@@ -36,11 +36,11 @@ impl Browser {
         self.get("/inbox").await.text().split_once("data-csrf=\"").map_or("none", |(_, rest)| &rest[..64]).to_owned()
     }
 
-    async fn is_signed_in(&self) -> bool {
+    pub async fn is_signed_in(&self) -> bool {
         self.csrf_token().await != "none"
     }
 
-    async fn signed_in(gate: &Gate, person: &str) -> Self {
+    pub async fn signed_in(gate: &Gate, person: &str) -> Self {
         let mut browser = Self::new(gate);
         let possession = browser.possession(&key_of(person)).await;
         browser.script("/inbox/sign-in", &possession).await.with(200);
@@ -51,7 +51,7 @@ impl Browser {
         self.signed("keyturn.sign-in.v1", key).await
     }
 
-    async fn signed(&mut self, purpose: &str, key: &PrivateKey) -> Value {
+    pub async fn signed(&mut self, purpose: &str, key: &PrivateKey) -> Value {
         let challenge = self.script("/inbox/challenge", &json!({})).await.with(200)["challenge"].clone();
         let statement = json!({"type": purpose, "deployment": "test", "challenge": challenge});
         json!({"key": key.public(), "challenge": challenge, "signature": key.sign(canonical::to_string(&statement).as_bytes())})
@@ -63,7 +63,7 @@ impl Browser {
     }
 }
 
-async fn invite(gate: &Gate, person: &str) -> String {
+pub async fn invite(gate: &Gate, person: &str) -> String {
     gate.run(&["invite", person]).await.ok().split_once('#').unwrap().1.to_owned()
 }
 

@@ -118,20 +118,3 @@ async fn a_submission_past_the_bound_is_shed_and_none_that_was_taken_is_lost() {
     join_all(taken).await.iter().for_each(|reply| assert_is(&reply.with(201), "succeeded", "effect.done"));
     assert_is(&submit(n).await.with(201), "succeeded", "effect.done");
 }
-
-#[tokio::test]
-async fn a_live_backup_restores_and_a_braked_start_repeats_nothing() {
-    let gate = Project::new().on_sqlite().serve().await;
-    let action = gate.agent().refund("disputed", 5).await;
-    gate.run(&["backup", "--out", "copy.db"]).await.ok();
-    assert!(gate.run(&["backup", "--out", "copy.db"]).await.error().contains("choose a new file"));
-    gate.by("ben").approve(&action).await;
-    assert_is(&gate.agent().at_rest(&action).await, "succeeded", "effect.done");
-
-    let project = gate.kill().await;
-    project.edit("listen", "database = \"sqlite://copy.db\"\nlisten");
-    let gate = project.serve_with(&["--braked"]).await.restart().await;
-    assert_is(&gate.by("ben").approve(&action).await, "ready", "brake.holding");
-    assert_is(&gate.by("foreign").refund("A", 5).await, "blocked", "brake.engaged");
-    assert_eq!(gate.tool.calls().len(), 1);
-}

@@ -49,6 +49,11 @@ async fn an_entry_is_absent_only_from_a_whole_list() {
         (Raw::json(200, r#"{"data": [{"id": 1}], "has_more": true}"#), "unknown"),
         (Raw::json(200, without).with("link", "</list?page=2>; rel=\"next\", </list?page=9>; rel=\"last\""), "unknown"),
         (Raw::json(206, without), "unknown"),
+        (Raw::json(202, without), "unknown"),
+        (Raw::json(200, without).with("content-range", "0-0/3573"), "unknown"),
+        (Raw::json(200, without).with("x-total-count", "2"), "unknown"),
+        (Raw::json(200, without).with("x-wp-totalpages", "2"), "unknown"),
+        (Raw::json(200, without).with("x-total-count", "1"), "present"),
         (Raw::json(200, &format!("{without}{}", " ".repeat(1 << 20))), "unknown"),
         (Raw::json(200, r#"{"data": [{"id": 7}], "has_more": true}"#), "absent"),
         (Raw::json(200, r#"{"data": [], "has_more": false, "next": null}"#), "present"),
@@ -80,6 +85,31 @@ async fn a_maintenance_page_or_an_error_neither_verifies_nor_differs() {
     }
 }
 
+#[tokio::test]
+async fn a_lookup_with_no_conditions_verifies_only_an_answer_that_can_be_the_thing() {
+    let readback = "readback = { url = \"TOOL/p/{action.id}/a-thing\" }";
+    let gate = Gate::start_with(|it| it.add_tool("plain", &format!("http = {{ url = \"TOOL/p\" }}\n{readback}"))).await;
+    let answers = [
+        (Raw::typed("text/plain", "Service temporarily unavailable"), "unknown"),
+        (Raw::json(200, r#"{"ok":false,"err"#), "unknown"),
+        (Raw::json(200, "{}").with("content-encoding", "x-own"), "unknown"),
+        (Raw::json(200, "null"), "unknown"),
+        (Raw::json(200, "[]"), "unknown"),
+        (Raw::json(202, r#"{"status": "running"}"#), "unknown"),
+        (Raw::typed("text/plain", "Dear customer"), "present"),
+        (Raw::typed("application/x-ndjson", "{}\n{}\n"), "present"),
+    ];
+    for (n, (answer, finding)) in answers.into_iter().enumerate() {
+        gate.tool.show_raw("a-thing", answer);
+        gate.tool.will([Move::Decline(500)]);
+        assert_eq!(
+            first_finding(&gate, &gate.agent().call("plain", json!({"n": n})).await).await,
+            finding,
+            "answer {n}"
+        );
+    }
+}
+
 async fn start_export(gate: &Gate, key: &str) -> Value {
     gate.tool.show("job-1", r#"{"status": "queued"}"#);
     gate.tool.will([Move::Send(Raw::json(202, r#"{"job": "job-1"}"#))]);
@@ -93,8 +123,10 @@ async fn start_export(gate: &Gate, key: &str) -> Value {
 async fn a_job_is_followed_across_a_restart_and_one_that_failed_frees_its_effect() {
     let gate = Gate::start_with(|it| it.add_tool("export", &format!("once_per = \"export\"\n{JOB}"))).await;
     let failing = start_export(&gate, "first").await;
-    gate.tool.show_raw("job-1", Raw::json(503, r#"{"status": "failed"}"#));
-    gate.tool.await_readbacks(gate.tool.readbacks().len() + 2).await;
+    for status in [503, 400] {
+        gate.tool.show_raw("job-1", Raw::json(status, r#"{"status": "failed"}"#));
+        gate.tool.await_readbacks(gate.tool.readbacks().len() + 2).await;
+    }
     gate.tool.show("job-1", r#"{"status": "failed", "error": "disk"}"#);
     let failed = gate.agent().at_rest(&failing).await;
     assert_is(&failed, "failed", "tool.refused");

@@ -120,7 +120,10 @@ async fn this_releases_actions_resume_from_every_state() {
                     .await
                     .ok()
             }
-            None => project.run(&["backup", "--out", database.to_str().unwrap()]).await.ok(),
+            None => {
+                project.copy_database(database.to_str().unwrap()).await;
+                String::new()
+            }
         };
     }
     resume(&project.serve().await).await;

@@ -3,7 +3,7 @@
 use crate::budgets::{balances, budget};
 use crate::support::*;
 
-async fn child(gate: &Gate, parent: &Client, task: Value) -> Client {
+pub async fn child(gate: &Gate, parent: &Client, task: Value) -> Client {
     Client::new(&gate.url, "support", parent.post("/v1/tasks", &task).await.with(201)["token"].as_str().unwrap())
 }
 

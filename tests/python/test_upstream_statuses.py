@@ -42,12 +42,13 @@ REJECTIONS = {
     "version": (400, error(-32000, "Bad Request: Unsupported protocol version"), "Unsupported protocol version"),
     "current version": (400, error(-32022, "Unsupported protocol version"), "Unsupported protocol version"),
     "header": (400, error(-32020, "Header mismatch"), "Header mismatch"),
-    "method": (200, error(-32601, "No such method"), "No such method"),
 }
 UNCLEAR = {
     "499": (499, b"Client closed request", "Client closed request"),
     "500": (500, error(-32603, "The database is away"), "The database is away"),
     "503": (503, b"Upstream reset", "Upstream reset"),
+    "-32601": (200, error(-32601, "Method not found"), "Method not found"),
+    "-32601 in a 404": (404, error(-32601, "Method not found"), "Method not found"),
     "-32602": (200, error(-32602, "Invalid result"), "Invalid result"),
     "-32602 in a 400": (400, error(-32602, "Invalid result"), "Invalid result"),
 }

@@ -213,6 +213,31 @@ impl Project {
         database.close().await.map(|()| number).unwrap()
     }
 
+    /// A copy as any other program would make it, which does not say that it is one.
+    pub async fn copy_database(&self, name: &str) {
+        if let Some(postgres) = &self.postgres {
+            Output::of(Command::new("pg_dump").args(["--clean", &postgres.url, "--file"]).arg(self.path(name)))
+                .await
+                .ok();
+            return;
+        }
+        let mut database = SqliteConnection::connect(self.path("keyturn.db").to_str().unwrap()).await.unwrap();
+        sqlx::query("VACUUM INTO ?").bind(self.path(name).to_str().unwrap()).execute(&mut database).await.unwrap();
+        database.close().await.unwrap();
+    }
+
+    /// On SQLite it leaves any log where it is, as a hurried operator would.
+    pub async fn restore_database(&self, name: &str) {
+        let Some(postgres) = &self.postgres else {
+            std::fs::copy(self.path(name), self.path("keyturn.db")).unwrap();
+            return;
+        };
+        let mut psql = Command::new("psql");
+        psql.args(["--single-transaction", "--set", "ON_ERROR_STOP=1", &postgres.url, "--file"]).arg(self.path(name));
+        // It can meet a running node's locks.
+        super::eventually("the restore", async || (Output::of(&mut psql).await.code == 0).then_some(())).await;
+    }
+
     pub async fn serve(self) -> Gate {
         self.serve_with(&[]).await
     }
@@ -223,10 +248,14 @@ impl Project {
         self.serve_by(command).await
     }
 
-    /// On SQLite, with a hard limit of open files.
     pub async fn serve_with_descriptors(self, limit: u32) -> Gate {
+        self.serve_with_limit(&format!("-n {limit}")).await
+    }
+
+    /// On SQLite, under these options of `ulimit`.
+    pub async fn serve_with_limit(self, limit: &str) -> Gate {
         let mut shell = Command::new("/bin/sh");
-        shell.args(["-c", &format!("ulimit -n {limit} && exec \"$0\" serve"), env!("CARGO_BIN_EXE_keyturn")]);
+        shell.args(["-c", &format!("ulimit {limit} && exec \"$0\" serve"), env!("CARGO_BIN_EXE_keyturn")]);
         shell.current_dir(self.folder.path()).env_clear().env("PAYMENTS_KEY", Self::SECRET).kill_on_drop(true);
         self.on_sqlite().serve_by(shell).await
     }
@@ -323,6 +352,11 @@ impl Gate {
 
     pub async fn signal(&self, name: &str) {
         Output::of(Command::new("sh").arg("-c").arg(format!("kill -{name} {}", self.process.id().unwrap()))).await.ok();
+    }
+
+    pub async fn stop(self) -> Project {
+        self.signal("TERM").await;
+        self.exited().await
     }
 
     pub async fn exited(mut self) -> Project {

@@ -13,7 +13,13 @@ pub fn read(file: &File, source: &Source, posts: &mut Posts) -> Result<BTreeMap<
     file.approvals.iter().map(|(name, table)| Ok((name.clone(), read_one(name, table, file, source, posts)?))).collect()
 }
 
-fn read_one(name: &str, table: &ApprovalTable, file: &File, source: &Source, posts: &mut Posts) -> Result<ApprovalTerms, ConfigError> {
+fn read_one(
+    name: &str,
+    table: &ApprovalTable,
+    file: &File,
+    source: &Source,
+    posts: &mut Posts,
+) -> Result<ApprovalTerms, ConfigError> {
     let at = |key| source.at(&["approvals", name, key]);
     source.check_name(&["approvals", name], name)?;
     let (group, quorum) = (&table.group, table.quorum);

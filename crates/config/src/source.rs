@@ -68,7 +68,8 @@ impl Source {
     /// Only the keys above its first table, so that a fault further down does not matter.
     pub fn read_top(path: &Path) -> Option<(Self, File)> {
         let mut file = TextFile::read(path).ok()?;
-        file.content = file.content.split_inclusive('\n').take_while(|line| !line.trim_start().starts_with('[')).collect();
+        file.content =
+            file.content.split_inclusive('\n').take_while(|line| !line.trim_start().starts_with('[')).collect();
         Self::parse(file).ok()
     }
 
@@ -107,8 +108,17 @@ impl Source {
 
     /// The config without its layout and comments, and without the keys that may differ from node to node.
     pub fn shared_keys(&self) -> Map<String, Value> {
-        const EACH_NODES_OWN: [&str; 9] =
-            ["listen", "public_url", "database", "signing_key", "high_water_mark", "policy", "credentials", "email", "telemetry"];
+        const EACH_NODES_OWN: [&str; 9] = [
+            "listen",
+            "public_url",
+            "database",
+            "signing_key",
+            "high_water_mark",
+            "policy",
+            "credentials",
+            "email",
+            "telemetry",
+        ];
         let mut keys: Map<_, _> = toml::from_str(self.file.text()).unwrap_or_default();
         keys.retain(|key, _| !EACH_NODES_OWN.contains(&key.as_str()));
         keys

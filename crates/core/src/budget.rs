@@ -79,7 +79,9 @@ impl<'a> Account<'a> {
         let is_far_ahead = |stored: &Spending| {
             stored.opened_at > now && end_of(now).and_then(end_of).is_some_and(|end| end <= stored.opened_at)
         };
-        stored.filter(|stored| !has_ended(stored) && !is_far_ahead(stored)).unwrap_or(Spending { opened_at: now, ..Spending::default() })
+        stored
+            .filter(|stored| !has_ended(stored) && !is_far_ahead(stored))
+            .unwrap_or(Spending { opened_at: now, ..Spending::default() })
     }
 
     pub fn left(&self, spending: &Spending) -> BigDecimal {

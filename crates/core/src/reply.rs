@@ -27,6 +27,12 @@ pub struct Reply {
     /// Its headers say that it is one page of several.
     #[serde(skip)]
     pub has_more_pages: bool,
+    /// How many entries its headers say that the whole list has.
+    #[serde(skip)]
+    pub total: Option<u64>,
+    /// It is compressed in a way that the gate cannot undo.
+    #[serde(skip)]
+    pub is_undecoded: bool,
     /// Its headers say that it is HTML.
     #[serde(skip)]
     pub is_a_web_page: bool,
@@ -48,6 +54,8 @@ impl Reply {
             errors_at: None,
             body,
             has_more_pages: false,
+            total: None,
+            is_undecoded: false,
             is_a_web_page: false,
         }
     }

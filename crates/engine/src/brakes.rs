@@ -107,7 +107,7 @@ impl Engine {
         let (entry, key) = (books::brakes(tenant), self.authority.key.clone());
         let basis = Basis::alone(vec![entry.key.clone()]);
         let (tenant, by) = (tenant.to_owned(), by.cloned());
- let skew = self.authority.skew();
+        let skew = self.authority.skew();
         let step = move |mut books: Books| {
             let edited = books.get(&entry).and_then(|stored| {
                 let mut brakes = stored.unwrap_or_default();
@@ -121,7 +121,7 @@ impl Engine {
         };
         let edited = self.store().commit(basis, step).await.map_err(unavailable)?;
         self.mark_change();
- tokio::time::sleep(skew).await;
+        tokio::time::sleep(skew).await;
         edited
     }
 

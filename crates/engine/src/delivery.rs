@@ -55,8 +55,8 @@ impl Engine {
             // The newest is the likeliest to be the one that was lost.
             for id in undelivered.unwrap_or_default().0.into_iter().rev().filter(|id| !twins.contains(id)) {
                 let is_delivered = self.delivered_ids().contains(&id);
- match self.await_rest(by, &id, Duration::ZERO, true).await {
- Ok(stored) if !is_delivered && stored.erased_at.is_none() && !is_stale(&stored.action) => {
+                match self.await_rest(by, &id, Duration::ZERO, true).await {
+                    Ok(stored) if !is_delivered && stored.erased_at.is_none() && !is_stale(&stored.action) => {
                         return Ok(Submitted { stored, is_new: false });
                     }
                     Err(refusal) if refusal.reason != Reason::ActionUnknown => return Err(refusal.into()),
@@ -103,7 +103,7 @@ impl Engine {
     /// The caller has said that it never read the result, so its retry is to find the action after all.
     pub async fn take_back(&self, delivery: Delivery) -> Result<(), Refusal> {
         self.delivered_ids().remove(&delivery.id);
- self.mark(delivery, false).await.await.map(drop)
+        self.mark(delivery, false).await.await.map(drop)
     }
 
     fn delivered_ids(&self) -> MutexGuard<'_, HashSet<String>> {

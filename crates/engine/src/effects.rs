@@ -61,7 +61,11 @@ impl Engine {
         self.observe_outbound(work, span, reading.finding.as_str(), reading.reply.as_ref());
         let name = &work.case.document.tool;
         if reading.finding == Finding::Unknown && is_time_to_log(&format!("readback {name}")) {
-            tracing::warn!(tool = name, action = work.trusted.stored.action.id, "a tool's readback gives no usable answer");
+            tracing::warn!(
+                tool = name,
+                action = work.trusted.stored.action.id,
+                "a tool's readback gives no usable answer"
+            );
         }
         reading
     }

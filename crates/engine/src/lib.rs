@@ -128,8 +128,8 @@ impl Engine {
             alarm: Alarm::default(),
             ledger_alarm: Alarm::default(),
             outbox_alarm: Alarm::default(),
- recheck_alarm: Alarm::default(),
- delivered_unsaved: Mutex::default(),
+            recheck_alarm: Alarm::default(),
+            delivered_unsaved: Mutex::default(),
             changed_at: tokio::sync::watch::Sender::new(clock::now()),
             tasks: TaskTracker::new(),
             stopping: CancellationToken::new(),
@@ -152,8 +152,8 @@ impl Engine {
             self.store().release_all_lanes().await.map_err(|error| refused(&error))?;
         }
         self.tasks.spawn(self.clone().follow_peers());
- self.tasks.spawn(self.clone().follow_rules());
- self.tasks.spawn(self.clone().run_timers());
+        self.tasks.spawn(self.clone().follow_rules());
+        self.tasks.spawn(self.clone().run_timers());
         self.tasks.spawn(self.clone().keep_ledgers());
         self.tasks.spawn(self.clone().erase_by_age());
         tokio::spawn(self.clone().export_spans());
@@ -245,8 +245,8 @@ fn sparing_others<T>(document_bytes: usize, work: impl FnOnce() -> T) -> T {
 /// The cause goes to the log, not to the caller.
 fn unavailable(error: StoreError) -> Refusal {
     if telemetry::is_time_to_log("store") {
- tracing::error!(%error, "the store failed");
- }
+        tracing::error!(%error, "the store failed");
+    }
     telemetry::STORE_FAILURES.inc();
     busy("The gate cannot reach its store.")
 }

@@ -40,8 +40,10 @@ impl Recheck {
     pub fn new(unfinished: Option<Self>, before: Option<&Roster>, after: &Roster) -> Self {
         let mut newcomers = unfinished.map(|it| it.newcomers).unwrap_or_default();
         for (name, person) in &after.people {
-            let was_in = |group: &str| before.is_none_or(|it| it.people.get(name).is_some_and(|it| it.groups.contains(group)));
-            newcomers.extend(person.groups.iter().filter(|group| !was_in(group)).map(|group| (name.clone(), group.clone())));
+            let was_in =
+                |group: &str| before.is_none_or(|it| it.people.get(name).is_some_and(|it| it.groups.contains(group)));
+            newcomers
+                .extend(person.groups.iter().filter(|group| !was_in(group)).map(|group| (name.clone(), group.clone())));
         }
         Self { since: clock::now(), newcomers, state: ORDER[0], cursor: 0 }
     }

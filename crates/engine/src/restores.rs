@@ -20,7 +20,8 @@ use crate::ledger::Act;
 use crate::stored::Stored;
 use crate::{Engine, clock, unavailable};
 
-const REASON: &str = "The database has gone back in time. Run `keyturn recovery`, or open Recovery, before lifting this.";
+const REASON: &str =
+    "The database has gone back in time. Run `keyturn recovery`, or open Recovery, before lifting this.";
 const PAGE: usize = 100;
 /// Bounds the time of one request, where most open actions need no decision.
 const PAGES_LOOKED_AT: usize = 50;
@@ -28,10 +29,16 @@ const PAGES_LOOKED_AT: usize = 50;
 /// What a backup cannot know of, each with what to do about it.
 pub const MAY_BE_LOST: [(&str, &str); 6] = [
     ("Brakes", "Set again any brake that was set in that time."),
-    ("Revocations", "Revoke again any key, token or invite that was revoked, offboard again whoever left, and retire again any key of the gate's."),
+    (
+        "Revocations",
+        "Revoke again any key, token or invite that was revoked, offboard again whoever left, and retire again any key of the gate's.",
+    ),
     ("Erasures", "Erase again what was erased: its arguments and results are back."),
     ("Votes and cancellations", "An action that was rejected or cancelled in that time is open again. Cancel it."),
-    ("New keys and tokens", "Those that were made in that time are gone. Invite their people again, and create new tokens."),
+    (
+        "New keys and tokens",
+        "Those that were made in that time are gone. Invite their people again, and create new tokens.",
+    ),
     ("Budgets and once_per", "What ran in that time counts only once it is found. Lower a budget by what it lacks."),
 ];
 
@@ -56,7 +63,8 @@ impl Undecided {
     }
 
     fn of(action: &Action, restore: &Restore, is_on_hold: bool, directory: &Directory) -> Option<Self> {
-        let is_in_question = !action.is_read() && (is_on_hold || restore.comes_after(action) || action.is_found_unarmed());
+        let is_in_question =
+            !action.is_read() && (is_on_hold || restore.comes_after(action) || action.is_found_unarmed());
         let settles = directory.tools.get(&action.tool).is_some_and(|tool| tool.readback == Readback::Settles);
         match restore.lookup_of(action).and_then(|lookup| lookup.finding) {
             _ if action.code == Code::RestoreChecking => Some(Self::NotAnswered),
@@ -115,7 +123,10 @@ impl Engine {
                 let payload = json!({"lost_from": restore.lost_from, "noticed_at": restore.noticed_at});
                 trail.extend(Act::new(tenant, Kind::DatabaseRestored, None, payload).trail(&key));
                 let mut brakes = books.get(&books::brakes(tenant))?.unwrap_or_default();
-                if !brakes.iter().any(|on| on.set_by == SET_BY && [outcome, BrakeOutcome::Block].contains(&on.terms.outcome)) {
+                if !brakes
+                    .iter()
+                    .any(|on| on.set_by == SET_BY && [outcome, BrakeOutcome::Block].contains(&on.terms.outcome))
+                {
                     let brake = new_brake(terms(outcome), SET_BY);
                     trail.extend(Act::of_brake(tenant, Kind::BrakeSet, None, &brake, skew).trail(&key));
                     brakes.push(brake);
@@ -145,7 +156,8 @@ impl Engine {
         let mut recovery = Recovery { brakes: self.brakes_of(tenant).await?, next: cursor, ..Recovery::default() };
         recovery.brakes.retain(|brake| brake.set_by == SET_BY);
         for _ in 0..PAGES_LOOKED_AT {
-            let page = self.list(by, &Filter { open: true, cursor: recovery.next, limit: PAGE, ..Filter::default() }).await?;
+            let page =
+                self.list(by, &Filter { open: true, cursor: recovery.next, limit: PAGE, ..Filter::default() }).await?;
             recovery.next = page.next;
             for stored in page.items {
                 let why = Undecided::of(&stored.action, &restore, !recovery.brakes.is_empty(), &config.directory);
@@ -161,5 +173,14 @@ impl Engine {
 
 fn terms(outcome: BrakeOutcome) -> BrakeTerms {
     let reason = REASON.to_owned();
-    BrakeTerms { agent: None, tool: None, task: None, outcome, approval: None, reason, until: None, cancel_pending: false }
+    BrakeTerms {
+        agent: None,
+        tool: None,
+        task: None,
+        outcome,
+        approval: None,
+        reason,
+        until: None,
+        cancel_pending: false,
+    }
 }

@@ -69,7 +69,7 @@ impl Engine {
         }
         let (saved_at, is_shared) = (config.saved_at, self.store().is_shared());
         let listed = config.roster.clone();
- let replace = move |books: &mut Books| {
+        let replace = move |books: &mut Books| {
             let Some(before) = books.get(&books::rules())? else {
                 books.set(books::rules(), &rules);
                 return Ok(Some(Vec::new()));
@@ -95,14 +95,19 @@ impl Engine {
             let trail = if is_news { announcement.clone() } else { Trail::default() };
             (Changes { books, wake, trail, ..Changes::default() }, replaced.map(|codes| codes.is_some()))
         };
-        let basis = Basis::alone(vec![books::rules().key, books::superseded_at(sha256).key, roster().key, Recheck::entry().key]);
+        let basis = Basis::alone(vec![
+            books::rules().key,
+            books::superseded_at(sha256).key,
+            roster().key,
+            Recheck::entry().key,
+        ]);
         self.store().commit(basis, step).await.map_err(unavailable)?
     }
 
     /// Whether this node holds the config that is in force, and the release that the database is at.
     pub(crate) async fn check_current(&self) -> Result<(), Refusal> {
         let _no_reload = self.reloading.read().await;
- self.authority.require_own_key()?;
+        self.authority.require_own_key()?;
         self.store().require_this_release().await.map_err(|error| match error {
             StoreError::TooNew => {
                 Reason::Stale.because("A newer release has migrated the database. Upgrade this node.")

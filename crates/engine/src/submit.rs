@@ -65,8 +65,7 @@ impl Engine {
         };
         // A repeat adds no work and costs no rate, so its wait must not keep others out.
         let _slot = is_new.then_some(slot);
-        let has_come_to_rest =
-            |action: &Action| {
+        let has_come_to_rest = |action: &Action| {
             let waits = action.state.is_paused() || action.code == Code::BrakeHolding;
             (waits && !action.first_fetch) || action.is_at_rest()
         };

@@ -19,7 +19,13 @@ const LONGEST_LIFE: Duration = Duration::from_secs(365 * 24 * 3600);
 
 impl Engine {
     /// Makes a child of the caller's own task, or of the agent itself. Gives the child's token, and when that ends.
-    pub async fn create_task(&self, by: &Caller, own_token: &str, task: Task, life: Option<Duration>) -> Result<(String, Time), Refusal> {
+    pub async fn create_task(
+        &self,
+        by: &Caller,
+        own_token: &str,
+        task: Task,
+        life: Option<Duration>,
+    ) -> Result<(String, Time), Refusal> {
         let config = self.config();
         let directory = &config.directory;
         let agent = by.agent().and_then(|name| directory.agents.get(name));

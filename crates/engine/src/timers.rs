@@ -55,11 +55,7 @@ impl Engine {
         if !is_the_gates || is_time_to_log("timers") {
             tracing::warn!(action = id, %refusal, "a due action could not be stepped");
         }
-        let pause = if is_the_gates {
-            PAUSE_AFTER_FAILURE
-        } else {
-            SET_ASIDE_FOR
-        };
+        let pause = if is_the_gates { PAUSE_AFTER_FAILURE } else { SET_ASIDE_FOR };
         self.store().postpone(id, clock::now(), pause).await.is_ok()
     }
 }

@@ -35,6 +35,7 @@ impl ArgumentSchema {
     pub fn imported(source: Value) -> Result<(Self, Vec<String>), String> {
         let (mut checked, mut unchecked) = (source.clone(), Vec::new());
         pattern::respell_all(&mut checked);
+        sloppy::loosen(&mut checked);
         loop {
             match jsonschema::options().should_validate_formats(false).build(&checked) {
                 Ok(validator) => return Ok((Self::of(source, &checked, validator)?, unchecked)),

@@ -30,7 +30,9 @@ pub fn respell_all(schema: &mut Value) {
 
 fn usable(pattern: &str) -> String {
     let is_taken = |pattern: &str| jsonschema::validator_for(&json!({"pattern": pattern})).is_ok();
-    if is_taken(pattern) {
+    // The validator takes these too, but as anchors.
+    let means_otherwise = [r"\<", r"\>", r"\z", r"\A"].iter().any(|escape| pattern.contains(escape));
+    if is_taken(pattern) && !means_otherwise {
         pattern.to_owned()
     } else {
         Some(respell(pattern)).filter(|it| is_taken(it)).unwrap_or(pattern.to_owned())
@@ -100,6 +102,7 @@ mod tests {
             (r"^[\w-]+\@\_\e$", "a@_e", "a@_"),
             (r"^{[a-z]{2}}$", "{ab}", "{abc}"),
             (r"^a{,2}$", "a{,2}", "aa"),
+            (r"^\<a\>$", "<a>", "a"),
             (r"^[^]{2}$", "a\n", "a"),
             (r"^[[\s-x]]$", "-]", "w]"),
         ] {

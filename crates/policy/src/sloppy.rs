@@ -4,6 +4,28 @@ use jsonschema::ValidationError;
 use jsonschema::error::ValidationErrorKind;
 use serde_json::Value;
 
+/// Takes OpenAPI's `nullable` at its word, and leaves what a string encodes to the server, as its format is.
+pub fn loosen(schema: &mut Value) {
+    match schema {
+        Value::Array(items) => items.iter_mut().for_each(loosen),
+        Value::Object(keywords) => {
+            keywords.retain(|key, value| {
+                !(value.is_string() && ["contentEncoding", "contentMediaType"].contains(&key.as_str()))
+            });
+            if keywords.get("nullable") == Some(&Value::Bool(true))
+                && let Some(kind) = keywords.get_mut("type").filter(|kind| kind.is_string() && *kind != "null")
+            {
+                *kind = serde_json::json!([kind, "null"]);
+            }
+            keywords
+                .iter_mut()
+                .filter(|(key, _)| !["const", "enum"].contains(&key.as_str()))
+                .for_each(|(_, it)| loosen(it));
+        }
+        _ => {}
+    }
+}
+
 /// Removes the keyword that the error is about, and gives its place.
 pub fn remove_fault(schema: &mut Value, error: &ValidationError<'_>) -> Option<String> {
     let mut place = match error.kind() {
@@ -42,6 +64,14 @@ mod tests {
     use serde_json::json;
 
     use crate::ArgumentSchema;
+
+    #[test]
+    fn what_the_server_takes_is_not_refused_for_it() {
+        let text = json!({"type": "string", "nullable": true, "contentEncoding": "base64"});
+        let source = json!({"$schema": "http://json-schema.org/draft-07/schema#", "properties": {"a": text}});
+        let (schema, _) = ArgumentSchema::imported(source).unwrap();
+        assert_eq!([json!(null), json!("a b"), json!(1)].map(|a| schema.errors(&json!({"a": a})).len()), [0, 0, 1]);
+    }
 
     #[test]
     fn the_sound_rest_of_a_sloppy_schema_is_still_checked() {

@@ -53,7 +53,8 @@ pub fn redact(
     }
     let root = merkle::root(events.iter().map(|event| merkle::leaf(event)));
     let has_changed = root != head.root;
-    Ok(has_changed.then(|| sealed_run::encode(events.iter().map(Vec::as_slice), &Checkpoint { root, ..head }.sign(key))))
+    Ok(has_changed
+        .then(|| sealed_run::encode(events.iter().map(Vec::as_slice), &Checkpoint { root, ..head }.sign(key))))
 }
 
 /// The root that the record had when it was sealed.

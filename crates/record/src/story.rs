@@ -24,7 +24,9 @@ impl Envelope {
             Kind::SignalLapsed => format!("The receipt from {} lapsed: {}.", field("issuer"), field("cause")),
             Kind::Decided => decision(&payload["decision"]),
             Kind::Rechecked if payload["result"] == "stands" => "Checked again, and the decision stood.".to_owned(),
-            Kind::VoteCast if self.is_redacted() => format!("{} Their note has been erased.", vote(who, &payload["vote"])),
+            Kind::VoteCast if self.is_redacted() => {
+                format!("{} Their note has been erased.", vote(who, &payload["vote"]))
+            }
             Kind::VoteCast => vote(who, &payload["vote"]),
             Kind::VoteRefused => format!("A vote by {who} was refused ({}).", field("code")),
             Kind::VoteLapsed => format!("The vote of {} lapsed ({}).", field("person"), field("code")),
@@ -43,7 +45,9 @@ impl Envelope {
             Kind::LookedUp if payload["finding"].is_null() => {
                 "The database was restored, and the tool cannot be asked whether this had been sent.".to_owned()
             }
-            Kind::LookedUp => format!("After a restore of the database, the tool was asked: the effect is {}.", field("finding")),
+            Kind::LookedUp => {
+                format!("After a restore of the database, the tool was asked: the effect is {}.", field("finding"))
+            }
             Kind::Settled => format!("It ended as {}, on a call that this record does not have.", field("state")),
             Kind::DispatchStart => "The call was admitted, under a fence for one attempt.".to_owned(),
             Kind::FenceRenewed => format!("Attempt {} was made.", field("attempt")),

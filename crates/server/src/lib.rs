@@ -76,11 +76,10 @@ fn router(app: App) -> Router {
         "" => routes.fallback(unknown),
         // A router of its own, since the path may be one of the gate's routes too.
         path => {
-            let under_it = Router::new().nest(path, routes.clone()).route(&format!("{path}/"), axum::routing::get(inbox::home));
+            let under_it =
+                Router::new().nest(path, routes.clone()).route(&format!("{path}/"), axum::routing::get(inbox::home));
             routes.fallback_service(under_it.fallback(unknown).with_state(app.clone()))
         }
     };
-    routes
-        .layer(axum::middleware::from_fn_with_state(Arc::default(), sign_ins::bound))
-        .with_state(app)
+    routes.layer(axum::middleware::from_fn_with_state(Arc::default(), sign_ins::bound)).with_state(app)
 }

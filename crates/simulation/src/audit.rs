@@ -182,7 +182,7 @@ impl History {
             serde_json::from_str::<keyturn_core::budget::Spending>(entry).unwrap().spent
         });
         let cost = successes * COST;
- require((cost <= BUDGET && spent == cost) || !is_whole, "promise 1: the budget is overspent or miscounted")?;
+        require((cost <= BUDGET && spent == cost) || !is_whole, "promise 1: the budget is overspent or miscounted")?;
         require(
             self.database.books.get("pending/t/agent").is_none_or(|count| count == "0"),
             "settling: paused actions are miscounted",

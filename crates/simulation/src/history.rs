@@ -58,8 +58,8 @@ impl History {
             tool: Tool::default(),
             calls: (0..random.usize(1..=4)).map(|key| rules::document(key, &mut random).into()).collect(),
             auditor: Auditor::default(),
- backup: None,
- has_restores: seed.is_multiple_of(RESTORE_EVERY),
+            backup: None,
+            has_restores: seed.is_multiple_of(RESTORE_EVERY),
             met: BTreeMap::new(),
             trace: is_traced.then(Vec::new),
             random,
@@ -73,7 +73,7 @@ impl History {
                 0..62 if !self.tasks.is_empty() => self.run_a_task()?,
                 0..20 | 62..72 => self.tick(),
                 72..80 => self.do_harm(),
- 80..83 if self.has_restores => self.back_up_or_restore(),
+                80..83 if self.has_restores => self.back_up_or_restore(),
                 _ => self.act_as_somebody(),
             }
         }

@@ -115,7 +115,11 @@ impl History {
             agent: None,
             tool: None,
             task: None,
-            outcome: if approval.is_some() { BrakeOutcome::RequireApproval } else { [BrakeOutcome::Block, BrakeOutcome::Hold][self.random.usize(..2)] },
+            outcome: if approval.is_some() {
+                BrakeOutcome::RequireApproval
+            } else {
+                [BrakeOutcome::Block, BrakeOutcome::Hold][self.random.usize(..2)]
+            },
             approval,
             reason: String::new(),
             until: self.random.bool().then(|| self.time + Duration::from_secs(10)),

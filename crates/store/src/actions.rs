@@ -144,7 +144,9 @@ impl Store {
 
     /// The ids of the unsealed actions in a state, each with the cursor that follows it. The first cursor is 0.
     pub async fn open_ids(&self, state: State, cursor: i64, limit: i64) -> Result<Vec<(String, i64)>> {
-        let select = Statement::new("SELECT id, seq FROM actions WHERE is_open = 1 AND state = ? AND seq > ? ORDER BY seq LIMIT ?");
+        let select = Statement::new(
+            "SELECT id, seq FROM actions WHERE is_open = 1 AND state = ? AND seq > ? ORDER BY seq LIMIT ?",
+        );
         let rows = self.database.read(select.bind(state.as_str()).bind(cursor).bind(limit)).await?;
         rows.iter().map(|row| Ok((row.text(0)?, row.integer(1)?))).collect()
     }

@@ -17,7 +17,7 @@ impl Store {
                  version = version + 1 WHERE id = ? AND version + 1 = ?",
             );
             let update = update.bind(row.data.clone()).bind(row.document.clone()).bind(row.erasure.clone());
- let update = update.bind(row.record.clone());
+            let update = update.bind(row.record.clone());
             if transaction.write(update.bind(id.as_str()).bind(row.version)).await? == 0 {
                 transaction.roll_back().await;
                 return Err(StoreError::Conflict);
@@ -30,7 +30,9 @@ impl Store {
 
     /// Every tenant's actions with their records, each with the cursor that follows it. The first cursor is 0.
     pub async fn whole_actions(&self, cursor: i64) -> Result<Vec<(ActionRow, i64)>> {
-        let select = Statement::new("SELECT ").sql(COLUMNS).sql(", record, seq FROM actions WHERE seq > ? ORDER BY seq LIMIT 64");
+        let select = Statement::new("SELECT ")
+            .sql(COLUMNS)
+            .sql(", record, seq FROM actions WHERE seq > ? ORDER BY seq LIMIT 64");
         let read = |row: &Row| {
             let record = row.blob(NEXT_COLUMN)?.unwrap_or_default();
             Ok((ActionRow { record, ..ActionRow::read(row)? }, row.integer(NEXT_COLUMN + 1)?))

@@ -70,7 +70,9 @@ impl Store {
 
     /// Of every kind. An agent's come with those of its tasks.
     pub async fn pass_proofs_of(&self, holder: &str) -> Result<Vec<String>> {
-        let select = Statement::new("SELECT proof FROM passes WHERE (holder = ? OR (holder > ? AND holder < ?)) AND proof <> ''");
+        let select = Statement::new(
+            "SELECT proof FROM passes WHERE (holder = ? OR (holder > ? AND holder < ?)) AND proof <> ''",
+        );
         texts(self.database.read(select.bind(holder).bind(format!("{holder}/")).bind(format!("{holder}0"))).await?)
     }
 

@@ -123,7 +123,7 @@ impl Store {
     /// Every tenant's last checkpoint. Read it before `unlisted`: then an append in between makes `append` fail.
     pub async fn ledger_heads(&self) -> Result<BTreeMap<String, Bytes>> {
         let rows = self.database.read(Statement::new(SELECT_HEADS)).await?;
- read_heads(&rows)
+        read_heads(&rows)
     }
 
     pub async fn ledger_nodes(&self, tenant: &str, seqs: &[i64]) -> Result<BTreeMap<i64, Bytes>> {
@@ -142,8 +142,7 @@ impl Store {
         }
         // Sizes that are powers of two, so that a few prepared statements serve every length.
         let mut rest = appendix.rows.as_slice();
-        while let Some(rows) = rest.len().checked_ilog2().and_then(|bits| rest.split_off(..1 << bits.min(6)))
-        {
+        while let Some(rows) = rest.len().checked_ilog2().and_then(|bits| rest.split_off(..1 << bits.min(6))) {
             let insert =
                 Statement::new("INSERT INTO ledger (tenant, seq, listed_at, action_seq, event, nodes) VALUES ");
             let insert = insert.each(rows, |insert, row| {
@@ -153,7 +152,7 @@ impl Store {
             });
             transaction.write(insert).await?;
         }
-        
+
         for (tenant, checkpoint) in &appendix.checkpoints {
             let upsert = Statement::new(
                 "INSERT INTO ledger_heads (tenant, checkpoint) VALUES (?, ?) \

@@ -107,7 +107,8 @@ impl Store {
 
     /// So that a node which commits nothing still knows how far the others have come.
     pub async fn follow_marks(&self) -> Result<()> {
-        let newest = self.database.read(Statement::new("SELECT run, commits, at FROM marks ORDER BY at DESC LIMIT 1")).await?;
+        let newest =
+            self.database.read(Statement::new("SELECT run, commits, at FROM marks ORDER BY at DESC LIMIT 1")).await?;
         self.notice_restore().await?;
         if let Some(row) = newest.first() {
             let (run, commits, at) = (row.integer(0)?, row.integer(1)?, Time(row.integer(2)?));

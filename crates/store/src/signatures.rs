@@ -18,7 +18,8 @@ impl Store {
     }
 
     pub async fn replace_record(&self, id: &str, version: i64, record: Bytes) -> Result<bool> {
-        let update = Statement::new("UPDATE actions SET record = ?, version = version + 1 WHERE id = ? AND version = ?");
+        let update =
+            Statement::new("UPDATE actions SET record = ?, version = version + 1 WHERE id = ? AND version = ?");
         self.replace(update.bind(record).bind(id).bind(version), id).await
     }
 

@@ -190,8 +190,8 @@ async fn stage(transaction: &mut Transaction<'_>, jobs: &mut [Box<dyn Job>]) -> 
     let (mut rows, mut changed, mut wakes) = (Vec::new(), BTreeMap::new(), Vec::new());
     let mut trail = Trail::default();
     if jobs.iter().any(|job| job.basis().is_alone) {
- transaction.announce_other_change();
- }
+        transaction.announce_other_change();
+    }
     for job in jobs {
         let Basis { action, entries: keys, .. } = job.basis();
         let is_current = action.as_ref().is_none_or(|(id, version)| versions.get(id).unwrap_or(&0) == version);

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use crate::executor::{Call, Permit};
 use crate::expectation::Expectation;
+use crate::readback::listing::reports_failure;
 use crate::request::{Request, RequestTemplate};
 use crate::response::Response;
 use crate::spec::{HttpSpec, SpecError, Under};
@@ -98,7 +99,14 @@ impl HttpTool {
             return Answer::Accepted(reply);
         }
         let can_be_judged = |body: &Value| {
-            body.is_object() || body.is_array() || self.refused_when.finds_anything_in(body, call.values())
+            let has_its_fields = |part: &Value| self.refused_when.finds_anything_in(part, call.values());
+            has_its_fields(body)
+                || match body {
+                    // Without the fields that the rule reads, an error is in some other server's words.
+                    Value::Object(_) => !reports_failure(body),
+                    Value::Array(items) => !items.iter().any(|item| has_its_fields(item) || reports_failure(item)),
+                    _ => false,
+                }
         };
         match reply.json().filter(can_be_judged).map(|body| self.refused_when.is_met_by(&body, call.values())) {
             Some(Ok(true)) => Answer::Refused(reply),

@@ -43,6 +43,8 @@ impl Response {
             media_type: media_type.map(|it| it.essence_str().to_owned()),
             is_a_web_page,
             has_more_pages: status == 206 || names_another_page(&headers),
+            total: total_of(&headers),
+            is_undecoded: is_encoded,
             ..Reply::new(status, body, truncated)
         };
         Self { status, reply, headers }
@@ -98,4 +100,15 @@ fn names_another_page(headers: &HeaderMap) -> bool {
     let is_a_cursor = |name: &str| name.contains("next-") || name.contains("continuation");
     links.into_iter().any(|link| link.split([';', ',']).any(is_to_a_page))
         || headers.iter().any(|(name, value)| is_a_cursor(name.as_str()) && !value.is_empty())
+        || number_in(headers, &["totalpages", "total-pages", "page-count"]).is_some_and(|pages| pages > 1)
+}
+
+fn total_of(headers: &HeaderMap) -> Option<u64> {
+    number_in(headers, &["total", "total-count", "totalcount", "total-items", "content-range"])
+}
+
+/// From a header whose name has one of these endings. `Content-Range` has its total after a slash.
+fn number_in(headers: &HeaderMap, endings: &[&str]) -> Option<u64> {
+    let named = headers.iter().filter(|(name, _)| endings.iter().any(|ending| name.as_str().ends_with(ending)));
+    named.filter_map(|(_, value)| value.to_str().ok()?.rsplit('/').next()?.trim().parse().ok()).max()
 }

@@ -32,10 +32,17 @@ pub async fn rotate(path: &Path, out: &Path) -> anyhow::Result<()> {
 pub async fn retire(path: &Path, kid: &str) -> anyhow::Result<()> {
     let config = Config::load_with_vacancies(path)?;
     super::with_existing_store(&config.settings, async |authority| {
-        let SignedAgain { passes, enrolments, open_actions, left } = authority.retire_key(&config.directory, kid).await?;
+        let SignedAgain { passes, enrolments, open_actions, left } =
+            authority.retire_key(&config.directory, kid).await?;
         say!("{kid} is retired. What it signed before still verifies.");
         for pass in &passes {
-            say!("Signed again: the {} {} of {}, made at {}.", pass.kind, super::token::id(pass.sha256), pass.holder, pass.issued_at);
+            say!(
+                "Signed again: the {} {} of {}, made at {}.",
+                pass.kind,
+                super::token::id(pass.sha256),
+                pass.holder,
+                pass.issued_at
+            );
         }
         for enrolment in &enrolments {
             say!("Signed again: the key {} of {}.", enrolment.key, enrolment.person);

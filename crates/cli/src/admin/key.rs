@@ -61,7 +61,7 @@ impl Key {
                 super::with_store(&settings, async |authority| list(authority, &file, &person, json).await).await
             }
             Self::Revoke { key, keep } => revoke(path, &key, &keep).await,
- Self::Retire { kid } => super::gate_key::retire(path, &kid).await,
+            Self::Retire { kid } => super::gate_key::retire(path, &kid).await,
             Self::Rotate { out } => super::gate_key::rotate(path, &out).await,
         }
     }

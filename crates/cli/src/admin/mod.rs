@@ -12,7 +12,6 @@ mod offboard;
 mod spreadsheet;
 mod token;
 
-
 use anyhow::ensure;
 use keyturn_config::{Config, Settings};
 use keyturn_core::text::suggest;
@@ -30,7 +29,10 @@ pub use self::offboard::Offboard;
 pub use self::token::Token;
 
 /// Closes the database afterwards, which leaves it as one whole file if no gate has it open.
-async fn with_store(settings: &Settings, command: impl AsyncFnOnce(&Authority) -> anyhow::Result<()>) -> anyhow::Result<()> {
+async fn with_store(
+    settings: &Settings,
+    command: impl AsyncFnOnce(&Authority) -> anyhow::Result<()>,
+) -> anyhow::Result<()> {
     let authority = Authority::open(settings, Access::Administer).await?;
     let outcome = command(&authority).await;
     outcome.and(authority.close().await.map_err(Into::into))

@@ -124,9 +124,7 @@ fn show_new(token: &str, holder: &Caller, life: Option<Duration>, json: bool) {
 async fn list(authority: &Authority, json: bool) -> anyhow::Result<()> {
     let tokens = authority.tokens().await?.into_iter();
     if json {
-        let describe = |pass: Pass| {
-            json!({"id": id(pass.sha256), "holder": pass.holder, "created_at": pass.issued_at, "expires_at": pass.expires_at})
-        };
+        let describe = |pass: Pass| json!({"id": id(pass.sha256), "holder": pass.holder, "created_at": pass.issued_at, "expires_at": pass.expires_at});
         output::json(json!({"items": tokens.map(describe).collect::<Vec<_>>()}));
     } else {
         let describe = |pass: Pass| {
@@ -145,8 +143,11 @@ async fn revoke(holder: &Holder, file: &Roster, authority: &Authority) -> anyhow
     super::report(&Ended { passes, ..Ended::default() });
     let agents = file.agents.iter().map(|(name, it)| (Caller::Agent(name.clone()), it.token));
     let mut listed = agents.chain(file.people.iter().map(|(name, it)| (Caller::Person(name.clone()), it.token)));
-    if let Some((caller, _)) = listed.find(|(caller, token)| token.is_some_and(|it| holder.includes_token(it, caller))) {
-        bail!("the token that the config lists for {caller} still works; remove its `token_sha256`, and reload the gate");
+    if let Some((caller, _)) = listed.find(|(caller, token)| token.is_some_and(|it| holder.includes_token(it, caller)))
+    {
+        bail!(
+            "the token that the config lists for {caller} still works; remove its `token_sha256`, and reload the gate"
+        );
     }
     ensure!(!named.is_empty(), "there is no such token; `keyturn token list` shows them");
     Ok(())

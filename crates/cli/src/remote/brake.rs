@@ -81,7 +81,8 @@ impl Brake {
                     (Some(_), _) => "REQUIRE_APPROVAL",
                     (None, true) => "HOLD",
                     (None, false) => "BLOCK",
-                }.into();
+                }
+                .into();
                 client.post("/v1/brakes", &body).await?
             }
             Command::List(_) => client.get("/v1/brakes").await?,

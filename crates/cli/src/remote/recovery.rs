@@ -22,7 +22,8 @@ pub struct Recovery {
 impl Recovery {
     pub async fn run(self) -> anyhow::Result<()> {
         let client = self.connection.client()?;
-        let answer = client.send(client.request(Method::GET, "/v1/recovery").query(&[("cursor", &self.cursor)])).await?;
+        let answer =
+            client.send(client.request(Method::GET, "/v1/recovery").query(&[("cursor", &self.cursor)])).await?;
         if self.connection.json {
             output::json(answer.text());
         } else {
@@ -47,7 +48,8 @@ fn describe(recovery: &Value) {
     for item in each(&recovery["items"]) {
         let (action, document) = (&item["action"], &item["action"]["document"]);
         let arguments = excerpt(&canonical::to_string(&document["arguments"]), ARGUMENT_CHARS);
-        let [id, state, tool, advice] = [&action["id"], &action["state"], &document["tool"], &item["advice"]].map(text_of);
+        let [id, state, tool, advice] =
+            [&action["id"], &action["state"], &document["tool"], &item["advice"]].map(text_of);
         say!("   {id}  {state}  {tool} {arguments}\n     {advice}");
     }
     match recovery["next"].as_str() {

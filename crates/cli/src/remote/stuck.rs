@@ -57,7 +57,9 @@ fn remedy(action: &Value) -> &'static str {
         Some(Code::BrakeHolding) => {
             "`keyturn brake lift` lets it run, and `keyturn cancel` ends it. If it has happened already, `keyturn resolve`."
         }
-        Some(Code::RestoreChecking) => "Check the tool's readback. Or look its id up there, and `keyturn resolve` or `keyturn cancel`.",
+        Some(Code::RestoreChecking) => {
+            "Check the tool's readback. Or look its id up there, and `keyturn resolve` or `keyturn cancel`."
+        }
         Some(Code::PolicyDeferred | Code::RouteClosed) => {
             "Wait for the window, release it with `keyturn resume`, or `keyturn cancel`."
         }

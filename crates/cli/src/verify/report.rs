@@ -49,11 +49,24 @@ impl Report {
     }
 
     pub fn of_bundle(summary: &Summary) -> Self {
-        let Summary { deployment, created_at, open, since, until, records, admitted, refused, found, erased, acts, ledgers } =
-            summary;
+        let Summary {
+            deployment,
+            created_at,
+            open,
+            since,
+            until,
+            records,
+            admitted,
+            refused,
+            found,
+            erased,
+            acts,
+            ledgers,
+        } = summary;
         let period = [("from", since), ("until", until)]
             .map(|(word, time)| time.map(|time| format!(" {word} {time}")).unwrap_or_default());
-        let found = if *found > 0 { format!("{found} found at their tools with no recorded call, ") } else { String::new() };
+        let found =
+            if *found > 0 { format!("{found} found at their tools with no recorded call, ") } else { String::new() };
         let verdict = format!(
             "{records} records of {deployment}{}: {admitted} admitted, {refused} refused, {found}{erased} with their arguments erased. {acts} other entries. At the export, {created_at}, {open} more actions had not ended.",
             period.concat()

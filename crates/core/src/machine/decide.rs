@@ -91,8 +91,8 @@ impl Machine<'_> {
             asked_at: self.world.now,
             met_at: None,
             reminded: None,
- lapsed: Vec::new(),
- joined: Default::default(),
+            lapsed: Vec::new(),
+            joined: Default::default(),
         });
     }
 

@@ -152,7 +152,13 @@ impl Command {
             | Self::Claim { by, .. }
             | Self::Report { by, .. }
             | Self::Receipts { by, .. } => Some(by),
-            Self::Fetched { .. } | Self::Recheck { .. } | Self::LookedUp { .. } | Self::Braked | Self::Tick | Self::Answered { .. } | Self::ReadBack { .. } => None,
+            Self::Fetched { .. }
+            | Self::Recheck { .. }
+            | Self::LookedUp { .. }
+            | Self::Braked
+            | Self::Tick
+            | Self::Answered { .. }
+            | Self::ReadBack { .. } => None,
         }
     }
 }

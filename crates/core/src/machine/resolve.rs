@@ -58,7 +58,8 @@ impl Machine<'_> {
 
     /// In the time that a restore has lost, or by hand while a brake stopped the gate.
     fn may_have_happened_unsent(&self) -> Result<bool, Refusal> {
-        Ok(self.action.state.is_stoppable() && (self.restore_in_question()?.is_some() || self.holding_brake()?.is_some()))
+        Ok(self.action.state.is_stoppable()
+            && (self.restore_in_question()?.is_some() || self.holding_brake()?.is_some()))
     }
 
     /// It is in doubt, and no call of it can still arrive.

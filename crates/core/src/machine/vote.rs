@@ -87,7 +87,7 @@ impl Machine<'_> {
             self.action.voters.insert(by.name().to_owned());
             if let Some(approval) = &mut self.action.approval {
                 approval.ballots.push(ballot.clone());
- approval.lapsed.retain(|lapsed| lapsed.person != by.name());
+                approval.lapsed.retain(|lapsed| lapsed.person != by.name());
             }
         }
         match statement.verdict {

@@ -45,8 +45,10 @@ impl Sought {
     }
 
     fn is_within(&self, text: &str, wrappings: usize) -> bool {
-        let unescaped = || percent_encoding::percent_decode_str(&text.replace('+', " ")).decode_utf8_lossy().into_owned();
-        let as_json = || serde_json::from_str(&loose_json::mend(text)).is_ok_and(|it| self.is_in_json(&it, wrappings - 1));
+        let unescaped =
+            || percent_encoding::percent_decode_str(&text.replace('+', " ")).decode_utf8_lossy().into_owned();
+        let as_json =
+            || serde_json::from_str(&loose_json::mend(text)).is_ok_and(|it| self.is_in_json(&it, wrappings - 1));
         folded(text).contains(&self.0)
             || (text.contains(['%', '+']) && folded(&unescaped()).contains(&self.0))
             || (wrappings > 0 && text.contains('\\') && as_json())
@@ -92,7 +94,8 @@ impl Authority {
             return Err(Reason::RequestInvalid.because(detail));
         }
         if sought.is_in(&reason) {
-            let detail = "the reason holds the text, and would keep it in the ledger for good; give another with --reason";
+            let detail =
+                "the reason holds the text, and would keep it in the ledger for good; give another with --reason";
             return Err(Reason::RequestInvalid.because(detail));
         }
         let order = Order { takes_reason: &|words| sought.is_in(words), ..Order::new(None, &reason) };

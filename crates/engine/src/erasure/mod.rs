@@ -52,8 +52,13 @@ impl Authority {
             let unknown = || Reason::ActionUnknown.because(format!("There is no such action as {id}. Check the id."));
             let chain = self.chain_of(self.find(id).await?.ok_or_else(unknown)?).await?;
             if let Some(open) = chain.iter().find(|it| !it.action.sealed).map(|it| &it.action.id) {
-                let which = if open == id { format!("Action {id}") } else { format!("Action {open}, of the same chain as {id},") };
-                let detail = format!("{which} has not ended. Only a finished action can be erased: cancel it, or wait.");
+                let which = if open == id {
+                    format!("Action {id}")
+                } else {
+                    format!("Action {open}, of the same chain as {id},")
+                };
+                let detail =
+                    format!("{which} has not ended. Only a finished action can be erased: cancel it, or wait.");
                 return Err(Reason::ActionOpen.because(detail));
             }
             chains.push(chain.iter().map(|it| it.action.id.clone()).collect::<Vec<_>>());
@@ -127,7 +132,11 @@ impl Authority {
     }
 
     /// Messages and errors may quote arguments, and a reservation holds an amount. `None` if nothing is left to erase.
-    fn remains(&self, Trusted { stored, document, .. }: &Trusted, order: Order<'_>) -> Result<Option<ActionRow>, Refusal> {
+    fn remains(
+        &self,
+        Trusted { stored, document, .. }: &Trusted,
+        order: Order<'_>,
+    ) -> Result<Option<ActionRow>, Refusal> {
         let action = &*stored.action;
         let redacted = keyturn_record::redact(stored.record(), |event| order.takes(event), &self.keys(), &self.key);
         let redacted = redacted.map_err(|failure| damaged(&action.id, &failure.to_string()))?;

@@ -33,7 +33,8 @@ pub enum NewKey {
 }
 
 fn invite_invalid() -> Refusal {
-    Reason::InviteInvalid.because("This invite has been used, was cancelled or has expired. Ask whoever runs the gate for a new one.")
+    Reason::InviteInvalid
+        .because("This invite has been used, was cancelled or has expired. Ask whoever runs the gate for a new one.")
 }
 
 fn key_taken() -> Refusal {

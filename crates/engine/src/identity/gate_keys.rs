@@ -50,13 +50,19 @@ pub(super) struct Known {
     may_not_sign: bool,
 }
 
-async fn retirement(store: &Store, chain: &[PublicKey], index: usize, is_complete: bool) -> Result<Option<Time>, StoreError> {
+async fn retirement(
+    store: &Store,
+    chain: &[PublicKey],
+    index: usize,
+    is_complete: bool,
+) -> Result<Option<Time>, StoreError> {
     let (kid, later) = (chain[index].kid(), &chain[index + 1..]);
     if later.is_empty() {
         return Ok(None);
     }
     let token = store.gate_fact(&Retirement::fact(&kid, is_complete)).await?;
-    let verified = token.and_then(|token| jws::verify::<Retirement>(&token, RETIREMENT_TYPE, &Keyring::of_all(later.to_vec())));
+    let verified =
+        token.and_then(|token| jws::verify::<Retirement>(&token, RETIREMENT_TYPE, &Keyring::of_all(later.to_vec())));
     Ok(verified.filter(|it| it.kid == kid && it.is_complete == is_complete).map(|it| it.at))
 }
 
@@ -110,7 +116,9 @@ impl Authority {
         let is_retiring = retirement(&self.store, &chain, own, false).await.map_err(unavailable)?.is_some();
         let mut retired = Vec::new();
         for (index, key) in chain.iter().enumerate() {
-            retired.extend(retirement(&self.store, &chain, index, true).await.map_err(unavailable)?.map(|at| (key.kid(), at)));
+            retired.extend(
+                retirement(&self.store, &chain, index, true).await.map_err(unavailable)?.map(|at| (key.kid(), at)),
+            );
         }
         let mut known = self.known.write().unwrap_or_else(PoisonError::into_inner);
         let mut all = Keyring::clone(&known.all);

@@ -36,7 +36,9 @@ impl KeyStanding {
         let mut found = vec![key];
         while let Some(next) = all.iter().find(|it| {
             let sponsor = it.enrolment.as_ref().and_then(|enrolment| enrolment.sponsor);
-            sponsor.is_some_and(|sponsor| found.contains(&sponsor)) && !found.contains(&it.key) && !keep.contains(&it.key)
+            sponsor.is_some_and(|sponsor| found.contains(&sponsor))
+                && !found.contains(&it.key)
+                && !keep.contains(&it.key)
         }) {
             found.push(next.key);
         }
@@ -54,7 +56,8 @@ impl Authority {
     pub(crate) async fn enrolment_of(&self, key: KeyId) -> Result<Option<String>, Refusal> {
         let proof = self.store.enrolment_proof(&key.to_string()).await.map_err(unavailable)?;
         let is_by_retired = |proof: &String| {
-            keyturn_core::jws::is_by_stranger(proof, &self.current_keys()) && !keyturn_core::jws::is_by_stranger(proof, &self.keys())
+            keyturn_core::jws::is_by_stranger(proof, &self.current_keys())
+                && !keyturn_core::jws::is_by_stranger(proof, &self.keys())
         };
         Ok(proof.filter(|proof| !is_by_retired(proof)))
     }
@@ -75,7 +78,9 @@ impl Authority {
         let proofs = self.store.enrolment_proofs(person).await.map_err(unavailable)?;
         let enrolments = proofs.iter().filter_map(|proof| Enrolment::verify(proof, &self.current_keys()));
         let enrolled = enrolments.filter(|it| it.person == person).map(|it| (it.key, it.tenant.clone(), Some(it)));
-        let listed = listed.iter().flat_map(|(tenant, keys)| keys.iter().map(|key| (KeyId::from(*key), (*tenant).to_owned(), None)));
+        let listed = listed
+            .iter()
+            .flat_map(|(tenant, keys)| keys.iter().map(|key| (KeyId::from(*key), (*tenant).to_owned(), None)));
         let mut standings = Vec::<KeyStanding>::new();
         for (key, tenant, enrolment) in listed.chain(enrolled).collect::<Vec<_>>() {
             if !standings.iter().any(|known| known.key == key) {
@@ -114,7 +119,8 @@ impl Authority {
             return Err(Reason::VoteKey.because("There is no such key. List the keys again."));
         }
         if let Some(stray) = keep.iter().find(|kept| !KeyStanding::added_from(&all, key, &[]).contains(kept)) {
-            let detail = format!("The key {stray} was not added from the one to revoke, so there is no need to keep it.");
+            let detail =
+                format!("The key {stray} was not added from the one to revoke, so there is no need to keep it.");
             return Err(Reason::RequestInvalid.because(detail));
         }
         let choose = |all: &[KeyStanding]| [vec![key], KeyStanding::added_from(all, key, keep)].concat();
@@ -139,7 +145,8 @@ impl Authority {
                 return Ok(revoked);
             }
             self.mark_revoked(person, &keys, by).await?;
-            self.void(&Caller::Person(person.to_owned()), |pass| pass.key.is_some_and(|key| chosen.contains(&key))).await?;
+            self.void(&Caller::Person(person.to_owned()), |pass| pass.key.is_some_and(|key| chosen.contains(&key)))
+                .await?;
             revoked.extend(keys);
         }
     }

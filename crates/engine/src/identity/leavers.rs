@@ -46,7 +46,8 @@ impl Authority {
     pub async fn require_known(&self, file: &Roster, person: &str) -> Result<(), Refusal> {
         let (in_force, holders) = (self.roster_in_force().await?, self.store.holders().await.map_err(unavailable)?);
         let with_credentials = holders.iter().filter_map(|holder| holder.strip_prefix("person:"));
-        let known: BTreeSet<_> = file.people.keys().chain(in_force.people.keys()).map(String::as_str).chain(with_credentials).collect();
+        let known: BTreeSet<_> =
+            file.people.keys().chain(in_force.people.keys()).map(String::as_str).chain(with_credentials).collect();
         let is_a_name = !person.contains(char::is_control);
         if known.contains(person) || (is_a_name && self.entry(&books::offboarded_at(person)).await?.is_some()) {
             return Ok(());
@@ -153,7 +154,8 @@ impl Authority {
         let replaced = earlier.and_then(|it| it.token).filter(|old| listed.is_none_or(|it| it.token != Some(*old)));
         // A task's token that names no ancestor may have come from any of its agent's.
         let came_from_it = |pass: &Pass| {
-            pass.holder.task().is_some() && replaced.is_some_and(|old| pass.ancestors.first().is_none_or(|root| *root == old))
+            pass.holder.task().is_some()
+                && replaced.is_some_and(|old| pass.ancestors.first().is_none_or(|root| *root == old))
         };
         let has_ended = |pass: &Pass| listed.is_none_or(|it| it.tenant != pass.tenant) || came_from_it(pass);
         self.void(&Caller::Agent(agent.to_owned()), has_ended).await.map(drop)

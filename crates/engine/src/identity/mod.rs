@@ -77,7 +77,9 @@ impl Authority {
         authority.learn_keys().await.map_err(|refusal| StartError::Refused(refusal.detail))?;
         if authority.require_own_key().is_err() {
             let file = key_path.display();
-            return Err(StartError::Refused(format!("the signing key {file} has been retired; set `signing_key` to the newest")));
+            return Err(StartError::Refused(format!(
+                "the signing key {file} has been retired; set `signing_key` to the newest"
+            )));
         }
         let address = match database {
             Database::Sqlite(path) => std::path::absolute(path).unwrap_or_default().display().to_string(),

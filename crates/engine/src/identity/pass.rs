@@ -68,7 +68,7 @@ impl Authority {
     /// Gives the secret, which is not kept.
     pub(super) async fn issue(&self, directory: &Directory, grant: Grant) -> Result<String, Refusal> {
         self.require_own_key()?;
- let unknown = || Reason::RequestInvalid.because(format!("The config has no {}.", grant.holder));
+        let unknown = || Reason::RequestInvalid.because(format!("The config has no {}.", grant.holder));
         let secret = random::secret(match grant.kind {
             PassKind::Token => "kt_",
             PassKind::Invite => "kti_",
@@ -84,7 +84,7 @@ impl Authority {
             key: grant.signed.map(|(key, _)| key),
             issued_at: now,
             expires_at: grant.life.map(|life| now + life),
- ancestors: grant.ancestors,
+            ancestors: grant.ancestors,
         };
         let row = PassRow {
             sha256: pass.sha256.to_string(),
@@ -119,7 +119,7 @@ impl Authority {
         Ok(proof.and_then(|proof| self.read_pass(&proof)).filter(|pass| {
             (pass.kind, pass.sha256, &pass.deployment) == (kind, sha256, &directory.deployment)
                 && pass.is_in_time()
- && directory.tenant_of(&pass.holder) == Some(&pass.tenant)
+                && directory.tenant_of(&pass.holder) == Some(&pass.tenant)
         }))
     }
 

@@ -44,7 +44,8 @@ impl Authority {
         };
         let (kid, old) = (&kids[index], Keyring::of(chain[index]));
         if !chain[index + 1..].contains(&self.key.public()) {
-            let advice = "run `keyturn key rotate` if it is the newest, set `signing_key` to a later key, and restart the gate";
+            let advice =
+                "run `keyturn key rotate` if it is the newest, set `signing_key` to a later key, and restart the gate";
             return invalid(format!("only a later key can retire {kid}; {advice}"));
         }
         let mut signed = SignedAgain::default();

@@ -19,7 +19,12 @@ fn unknown() -> Refusal {
 }
 
 impl Authority {
-    pub async fn create_token(&self, directory: &Directory, holder: Caller, life: Option<Duration>) -> Result<String, Refusal> {
+    pub async fn create_token(
+        &self,
+        directory: &Directory,
+        holder: Caller,
+        life: Option<Duration>,
+    ) -> Result<String, Refusal> {
         self.issue(directory, Grant::new(PassKind::Token, holder, life)).await
     }
 
@@ -52,7 +57,8 @@ impl Authority {
     pub async fn revoke_tokens(&self, tokens: &[Pass]) -> Result<Vec<Pass>, Refusal> {
         let mut by_owner = BTreeMap::<_, (Caller, Vec<&Pass>)>::new();
         for token in tokens {
-            let owner = token.holder.agent().map_or_else(|| token.holder.clone(), |agent| Caller::Agent(agent.to_owned()));
+            let owner =
+                token.holder.agent().map_or_else(|| token.holder.clone(), |agent| Caller::Agent(agent.to_owned()));
             by_owner.entry(owner.to_string()).or_insert((owner, Vec::new())).1.push(token);
         }
         let mut ended = Vec::new();

@@ -67,7 +67,8 @@ impl Authority {
         heads: BTreeMap<String, Bytes>,
         stalled: &mut BTreeMap<String, Refusal>,
     ) -> Result<Appendix, Refusal> {
-        let (mut appendix, mut tips, mut acts) = (Appendix { heads, ..Appendix::default() }, BTreeMap::new(), Vec::new());
+        let (mut appendix, mut tips, mut acts) =
+            (Appendix { heads, ..Appendix::default() }, BTreeMap::new(), Vec::new());
         for (seq, row) in unlisted {
             match self.believe(&row).await? {
                 Some(act) => acts.push(((seq, row.entry), act)),
@@ -117,7 +118,10 @@ impl Authority {
         let found = async {
             match self.find(id).await?.filter(|stored| stored.action.sealed) {
                 // A retired key vouches for no record that is not listed yet.
-                Some(stored) => self.trust(stored).await.map(|it| Some(it).filter(|it| it.stored.open_record(&self.current_keys()).is_ok())),
+                Some(stored) => self
+                    .trust(stored)
+                    .await
+                    .map(|it| Some(it).filter(|it| it.stored.open_record(&self.current_keys()).is_ok())),
                 None => Ok(None),
             }
         };

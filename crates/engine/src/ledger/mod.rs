@@ -136,8 +136,8 @@ impl Engine {
 
 fn damaged(tenant: &str, how: &str) -> Refusal {
     if is_time_to_log(&format!("ledger {tenant}")) {
- tracing::error!(tenant, how, "a ledger is not as the gate wrote it");
- }
+        tracing::error!(tenant, how, "a ledger is not as the gate wrote it");
+    }
     Reason::RecordInvalid
         .because(format!("The ledger of {tenant} is not as the gate wrote it: {how}. Tell an operator."))
 }

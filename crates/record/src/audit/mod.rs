@@ -84,14 +84,26 @@ pub fn check(origin: &str, events: &[Envelope], bytes: &[Vec<u8>], keys: &Keyrin
         policies: BTreeSet::new(),
         approved_by: BTreeSet::new(),
         admitted: false,
- found: false, notes_erased: BTreeSet::new(), key_uses: Vec::new(), armed_at: Vec::new(),
+        found: false,
+        notes_erased: BTreeSet::new(),
+        key_uses: Vec::new(),
+        armed_at: Vec::new(),
         state: None,
         code: None,
         containment: None,
     };
     let (votes, receipts) = Default::default();
-    let mut audit =
-        Audit { account, keys, decided: None, votes, receipts, attempt: 0, is_looked_up: false, last_check: None, issuers: Vec::new() };
+    let mut audit = Audit {
+        account,
+        keys,
+        decided: None,
+        votes,
+        receipts,
+        attempt: 0,
+        is_looked_up: false,
+        last_check: None,
+        issuers: Vec::new(),
+    };
     let hashes_of =
         |kind| events.iter().zip(bytes).filter(|(it, _)| is(it, kind)).map(|(_, it)| Digest::of(it)).collect();
     for event in events {

@@ -78,7 +78,11 @@ impl Entry<'_> {
         let account =
             account.ok_or_else(|| Failure::new("keyturn.record_changed", "its record is not the one in the ledger"))?;
         let has_lost_words = record.root != record.sealed_root;
-        require(!has_lost_words || self.document.is_none(), "keyturn.record_changed", "words are gone, with no erasure")?;
+        require(
+            !has_lost_words || self.document.is_none(),
+            "keyturn.record_changed",
+            "words are gone, with no erasure",
+        )?;
         let Some(bytes) = self.document else {
             let is_erased = self.erasure.is_some_and(|token| Erasure::verify(token, id, keys).is_some());
             require(is_erased, "keyturn.document_missing", "its document is neither there nor erased by the gate")?;

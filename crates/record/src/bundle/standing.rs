@@ -38,7 +38,8 @@ impl Standing {
         let Some(account) = &record.account else { return Ok(()) };
         for (key, used_at) in &account.key_uses {
             if let Some(revoked_at) = self.revoked.get(key).filter(|revoked_at| *revoked_at < used_at) {
-                let detail = format!("a vote by the key {key} counts at {used_at}, after its revocation at {revoked_at}");
+                let detail =
+                    format!("a vote by the key {key} counts at {used_at}, after its revocation at {revoked_at}");
                 return Err(Failure::new("keyturn.key_revoked", detail));
             }
         }

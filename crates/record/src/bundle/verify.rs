@@ -69,7 +69,7 @@ pub fn verify(
         admitted: 0,
         refused: 0,
         found: 0,
- erased: 0,
+        erased: 0,
         acts: 0,
         ledgers: Vec::new(),
     };
@@ -183,7 +183,10 @@ impl<R: Read, F: FnMut(&Opened)> Reader<'_, R, F> {
                 last = Some((opened.leaf, opened.event.time));
                 frontier.push(0, opened.leaf);
                 check_history(saved, frontier)?;
-                standing.follow(&opened).and_then(|()| self.count(&opened)).map_err(|failure| failure.within(name_of(&opened)))?;
+                standing
+                    .follow(&opened)
+                    .and_then(|()| self.count(&opened))
+                    .map_err(|failure| failure.within(name_of(&opened)))?;
             }
         }
         let has_passed_it = last.zip(manifest.until).is_some_and(|((_, time), until)| until <= time);
@@ -218,7 +221,13 @@ impl<R: Read, F: FnMut(&Opened)> Reader<'_, R, F> {
                 require(self.actions.insert(id.unwrap_or_default()), "keyturn.record_added", "it is listed twice")?;
                 self.summary.records += 1;
                 let Summary { admitted, found, refused, .. } = &mut self.summary;
-                *(if account.admitted { admitted } else if account.found { found } else { refused }) += 1;
+                *(if account.admitted {
+                    admitted
+                } else if account.found {
+                    found
+                } else {
+                    refused
+                }) += 1;
                 self.summary.erased += u64::from(opened.document.is_none());
             }
             None => self.summary.acts += 1,

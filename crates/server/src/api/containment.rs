@@ -165,7 +165,12 @@ pub async fn budgets(State(app): State<App>, Bearer(caller): Bearer, query: Para
 
 /// Make a child task
 #[utoipa::path(post, path = "/v1/tasks", request_body = TaskRequest, responses((status = 201, body = NewTask, description = "The task, with its token")))]
-pub async fn create_task(State(app): State<App>, Bearer(caller): Bearer, headers: HeaderMap, body: Body) -> Result<Response, Problem> {
+pub async fn create_task(
+    State(app): State<App>,
+    Bearer(caller): Bearer,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<Response, Problem> {
     let TaskRequest { id, grant, budget, expires_in } = body::typed(body).await?;
     if expires_in.is_some_and(|seconds| seconds <= 0.0) {
         return Err(Reason::RequestInvalid.because("`expires_in` must be a number of seconds above 0.").into());
@@ -174,6 +179,6 @@ pub async fn create_task(State(app): State<App>, Bearer(caller): Bearer, headers
     let no_amount = || Reason::RequestInvalid.because("`budget` must be a number that is not negative.");
     let limit = budget.as_ref().map(|budget| amount(budget).ok_or_else(no_amount)).transpose()?;
     let task = Task { id: id.clone(), grant: grant.clone(), budget: limit };
- let (token, expires_at) = app.engine.create_task(&caller, bearer_token(&headers)?, task, life).await?;
+    let (token, expires_at) = app.engine.create_task(&caller, bearer_token(&headers)?, task, life).await?;
     Ok((StatusCode::CREATED, Json(NewTask { id, grant, budget, token, expires_at })).into_response())
 }

@@ -46,7 +46,7 @@ pub fn routes(path: &str) -> Router<App> {
         .routes(routes!(containment::budgets))
         .routes(routes!(containment::create_task))
         .routes(routes!(recovery::recovery))
-.routes(routes!(commands::vote))
+        .routes(routes!(commands::vote))
         .routes(routes!(commands::cancel))
         .routes(routes!(commands::resume))
         .routes(routes!(commands::resolve))

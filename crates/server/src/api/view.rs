@@ -198,7 +198,7 @@ impl<'a> ActionView<'a> {
                     approved_by: &need.approved_by,
                 });
                 let lapsed = approval.lapsed.iter().map(|it| LapsedView { person: &it.person, code: it.code.as_str() });
- ApprovalView { expires_at: approval.expires_at, needs: needs.collect(), lapsed: lapsed.collect() }
+                ApprovalView { expires_at: approval.expires_at, needs: needs.collect(), lapsed: lapsed.collect() }
             }),
             result: action.result.as_ref().map(|reply| ResultView::new(reply, stored)),
             successor: action.successor.as_deref(),

@@ -19,6 +19,7 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
+use super::pending::Pending;
 use super::{outcome, tools};
 use crate::App;
 use crate::api::header_text;
@@ -33,7 +34,7 @@ const INSTRUCTIONS: &str = "These tools are behind a gate. A call may be refused
 type Context = RequestContext<RoleServer>;
 
 #[derive(Clone)]
-pub struct Door(pub App);
+pub struct Door(pub App, pub Arc<Pending>);
 
 /// What the HTTP request knows and the protocol does not.
 pub struct Visit {
@@ -106,7 +107,8 @@ impl Door {
         if is_first && visit.given_up.is_cancelled() {
             engine.take_back(delivery).await?;
         }
-        Ok(if is_first { Called::Own(stored) } else { Called::Shared(stored) })
+        let is_its_own = is_first && !self.1.may_have_read(&stored.action.id);
+        Ok(if is_its_own { Called::Own(stored) } else { Called::Shared(stored) })
     }
 
     async fn wait(&self, visit: &Visit) -> Result<Arc<Stored>, Refusal> {

@@ -28,7 +28,7 @@ use crate::{App, body};
 
 struct Endpoint {
     service: StreamableHttpService<Door, NeverSessionManager>,
-    pending: Pending,
+    pending: Arc<Pending>,
 }
 
 pub fn routes(app: &App) -> Router<App> {
@@ -38,9 +38,10 @@ pub fn routes(app: &App) -> Router<App> {
         .with_json_response(true)
         .disable_allowed_hosts()
         .with_allowed_origins(origins(&app.url));
-    let door = Door(app.clone());
+    let pending = Arc::<Pending>::default();
+    let door = Door(app.clone(), pending.clone());
     let service = StreamableHttpService::new(move || Ok(door.clone()), Arc::default(), config);
-    let endpoint = Arc::new(Endpoint { service, pending: Pending::default() });
+    let endpoint = Arc::new(Endpoint { service, pending });
     Router::new().route(
         "/mcp",
         any(async move |State(app): State<App>, bearer: Bearer, request: Request| {
@@ -77,7 +78,7 @@ impl Endpoint {
         if let Some(delivery) = delivery.clone() {
             app.engine.deliver(delivery).await;
         }
-        request.answer(delivery.clone());
+        request.answer(visit.answered_with.get().map(|stored| stored.action.id.as_str()), delivery.clone());
         if let Some(delivery) = delivery.filter(|_| given_up.is_cancelled()) {
             app.engine.take_back(delivery).await?;
         }

@@ -1,6 +1,6 @@
 //! The requests that are being answered, or just were. A client that cancels one will not read its answer.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -13,7 +13,8 @@ use tokio_util::sync::CancellationToken;
 const CROSSING_TIME: Duration = Duration::from_secs(5);
 const MAX_ANSWERED: usize = 4096;
 
-/// Two clients of one agent that do not name themselves may share an id. Then both count as cancelled, which at worst gives a result again.
+/// Two clients of one agent that do not name themselves may share an id. Then both count as cancelled, and a repeat of
+/// either call is told that it was not sent.
 #[derive(Default)]
 pub struct Pending(Mutex<Requests>);
 
@@ -21,7 +22,11 @@ pub struct Pending(Mutex<Requests>);
 struct Requests {
     /// With how many there are.
     open: HashMap<Digest, (CancellationToken, usize)>,
+    /// Those of them that a cancel may not have meant.
+    ambiguous: HashSet<Digest>,
     answered: VecDeque<(Digest, Instant, Delivery)>,
+    /// The actions that such requests were answered with.
+    maybe_read: VecDeque<String>,
 }
 
 pub struct Entered<'a> {
@@ -46,12 +51,20 @@ impl Pending {
     /// Gives what was delivered, if the cancel has crossed the answer.
     pub fn cancel(&self, client: &str, id: &Value) -> Option<Delivery> {
         let (key, mut requests) = (key(client, id), self.lock());
-        if let Some((cancelled, _)) = requests.open.get(&key) {
+        if let Some((cancelled, count)) = requests.open.get(&key) {
             cancelled.cancel();
+            if *count > 1 {
+                requests.ambiguous.insert(key);
+            }
             return None;
         }
         let crossed = requests.answered.iter().rposition(|(it, at, _)| *it == key && at.elapsed() < CROSSING_TIME)?;
         requests.answered.remove(crossed).map(|(.., delivery)| delivery)
+    }
+
+    /// Whether a client may have read this action's result, though it counts as undelivered.
+    pub fn may_have_read(&self, id: &str) -> bool {
+        self.lock().maybe_read.iter().any(|it| it == id)
     }
 
     fn lock(&self) -> MutexGuard<'_, Requests> {
@@ -64,9 +77,11 @@ fn key(client: &str, id: &Value) -> Digest {
 }
 
 impl Entered<'_> {
-    pub fn answer(mut self, delivery: Option<Delivery>) {
+    pub fn answer(mut self, action: Option<&str>, delivery: Option<Delivery>) {
         self.is_answered = true;
-        let answered = &mut self.pending.lock().answered;
+        let Requests { ambiguous, answered, maybe_read, .. } = &mut *self.pending.lock();
+        maybe_read.extend(action.filter(|_| ambiguous.contains(&self.key)).map(str::to_owned));
+        maybe_read.drain(..maybe_read.len().saturating_sub(MAX_ANSWERED));
         answered.extend(delivery.map(|delivery| (self.key, Instant::now(), delivery)));
         while answered.len() > MAX_ANSWERED || answered.front().is_some_and(|(_, at, _)| at.elapsed() > CROSSING_TIME) {
             answered.pop_front();
@@ -79,11 +94,12 @@ impl Drop for Entered<'_> {
         if !self.is_answered {
             self.given_up.cancel();
         }
-        let open = &mut self.pending.lock().open;
+        let Requests { open, ambiguous, .. } = &mut *self.pending.lock();
         if let Some((_, count)) = open.get_mut(&self.key) {
             *count -= 1;
             if *count == 0 {
                 open.remove(&self.key);
+                ambiguous.remove(&self.key);
             }
         }
     }

@@ -36,6 +36,12 @@ fn describe(name: String, description: Option<String>, schema: &Value, effect: E
     if !schema.get("properties").is_some_and(Value::is_object) {
         schema.insert("properties".to_owned(), json!({}));
     }
+    // The official clients drop the whole list over one such fault.
+    if schema.get("required").is_some_and(|it| !it.as_array().is_some_and(|names| names.iter().all(Value::is_string))) {
+        schema.shift_remove("required");
+    }
+    let properties = schema.get_mut("properties").and_then(Value::as_object_mut).into_iter().flatten();
+    properties.filter(|(_, it)| !it.is_object()).for_each(|(_, it)| *it = json!({}));
     let hints =
         ToolAnnotations::new().read_only(effect == EffectClass::Read).destructive(effect == EffectClass::Irreversible);
     Tool::new_with_raw(name, description.map(Into::into), schema).with_annotations(hints)

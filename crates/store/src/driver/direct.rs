@@ -67,9 +67,9 @@ impl Direct {
 }
 
 pub struct Transaction<'a> {
- direct: &'a mut Direct,
- high_water: &'a HighWater,
- changes_before: u64,
+    direct: &'a mut Direct,
+    high_water: &'a HighWater,
+    changes_before: u64,
 }
 
 impl Transaction<'_> {

@@ -51,7 +51,10 @@ pub enum Locks<'a> {
 
 /// What another process has committed.
 pub enum News<'a> {
-    Action { id: &'a str, version: i64 },
+    Action {
+        id: &'a str,
+        version: i64,
+    },
     /// Something that may concern any action or page, such as a revocation.
     Other,
 }

@@ -16,8 +16,8 @@ use super::direct::Direct;
 use super::high_water::HighWater;
 use super::migrations::{Script, migrator};
 use super::{Access, Row};
-use crate::statement::{Parameter, Statement};
 use crate::restores::BACKUP;
+use crate::statement::{Parameter, Statement};
 use crate::{Result, StoreError, clock};
 
 const READERS: u32 = 4;
@@ -141,7 +141,10 @@ fn set_foreign_log_aside(database: &Path) -> std::io::Result<()> {
     let database = database.canonicalize()?;
     let beside = |ending: &str| PathBuf::from([database.as_os_str(), OsStr::new(ending)].join(OsStr::new("")));
     let mut version = [0];
-    if beside("-wal").exists() && File::open(&database)?.read_at(&mut version, WRITE_VERSION_AT).is_ok() && version == HAS_NO_LOG {
+    if beside("-wal").exists()
+        && File::open(&database)?.read_at(&mut version, WRITE_VERSION_AT).is_ok()
+        && version == HAS_NO_LOG
+    {
         std::fs::rename(beside("-wal"), beside("-wal.replaced"))?;
     }
     Ok(())

@@ -7,8 +7,10 @@ use serde_json::{Value, json};
 
 pub const MAX_MESSAGE_BYTES: usize = 16 << 20;
 pub const TOO_LARGE: &str = "its answer was larger than 16 MiB";
-pub const METHOD_NOT_FOUND: i64 = -32601;
-pub const INVALID_PARAMS: i64 = -32602;
+const METHOD_NOT_FOUND: i64 = -32601;
+/// Errors that the SDKs also send once a tool has begun: the gate's own "no such method" to a question of the tool's,
+/// "invalid params" for a malformed result, and "the client lacks a capability".
+pub const MAY_FOLLOW_WORK: [i64; 3] = [METHOD_NOT_FOUND, -32602, -32021];
 
 pub type Outcome = Result<Box<RawValue>, RpcError>;
 

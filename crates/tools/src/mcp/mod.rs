@@ -21,7 +21,7 @@ use memchr::memmem;
 use serde_json::{Value, json};
 use tokio::time::{Instant, timeout_at};
 
-use self::message::{INVALID_PARAMS, METHOD_NOT_FOUND, Outcome};
+use self::message::{MAY_FOLLOW_WORK, Outcome};
 pub use self::pin::Pin;
 pub use self::session::Address;
 pub use self::upstream::Upstream;
@@ -29,10 +29,11 @@ use crate::credential::Token;
 use crate::executor::{Call, Permit};
 use crate::setback::Setback;
 
-/// A request that the server could not parse or route, or whose version or headers it does not take.
-const NEVER_RUN: [i64; 4] = [-32700, METHOD_NOT_FOUND, -32020, -32022];
+/// A request that the server could not parse, or whose version or headers it does not take.
+const NEVER_RUN: [i64; 3] = [-32700, -32020, -32022];
 /// How the official SDKs begin the error that they make of a result which the tool has already given.
-const MALFORMED_RESULT: [&str; 2] = ["Output validation error", "Invalid tools/call result"];
+const MALFORMED_RESULT: [&str; 3] =
+    ["Output validation error", "Invalid tools/call result", "Handler returned an invalid result"];
 
 pub struct McpTool {
     pub upstream: Arc<Upstream>,
@@ -113,8 +114,13 @@ impl McpTool {
             Ok(Err(why)) => return Answer::unanswered(why),
             Err(error) => (result::of_error(None, Some(error.code), &error.message, token), Some(error.code)),
         };
-        let may_follow_its_work = code == Some(INVALID_PARAMS)
-            || MALFORMED_RESULT.iter().any(|words| memmem::find(&reply.body, words.as_bytes()).is_some());
+        // With no reason after it, this is how the Python SDK hides a crash or a result that does not fit.
+        let crash = json!(format!("Error executing tool {}", self.own_name())).to_string();
+        let may_follow_its_work = code.is_some_and(|code| MAY_FOLLOW_WORK.contains(&code))
+            || MALFORMED_RESULT
+                .into_iter()
+                .chain([crash.as_str()])
+                .any(|words| memmem::find(&reply.body, words.as_bytes()).is_some());
         if self.is_read
             || code.is_some_and(|code| NEVER_RUN.contains(&code))
             || (self.clean_errors && !may_follow_its_work)

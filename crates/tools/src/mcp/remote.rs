@@ -14,7 +14,7 @@ use serde_json::Value;
 use sse_stream::SseStream;
 use tokio::time::{Instant, timeout};
 
-use super::message::{self, Incoming, MAX_MESSAGE_BYTES, Outcome, TOO_LARGE};
+use super::message::{self, Incoming, MAX_MESSAGE_BYTES, MAY_FOLLOW_WORK, Outcome, TOO_LARGE};
 use super::result;
 use crate::credential::Token;
 use crate::endpoint::Endpoint;
@@ -25,8 +25,6 @@ use crate::transport::read_body;
 const SESSION: &str = "mcp-session-id";
 const NOTE_TIME: Duration = Duration::from_secs(2);
 const USUAL_RECONNECT_PAUSE: Duration = Duration::from_secs(1);
-/// A tool may find only as it runs that the client lacks a capability, and that comes as a 400.
-const MISSING_CAPABILITY: i64 = -32021;
 const NOT_MCP: &str = "its server gave no answer that is MCP";
 
 pub struct Remote {
@@ -112,7 +110,7 @@ impl Remote {
     ) -> Result<Outcome, Answer> {
         let mut response = self.send(Method::POST, canonical::to_string(message).into(), headers, token).await?;
         if !response.status().is_success() {
-            return Err(self.failure(response, token).await);
+            return Err(self.failure(response, message["method"] == "tools/call", token).await);
         }
         if message["method"] == "initialize" {
             let _ = response.headers().get(SESSION).map(|session| self.session.set(session.clone()));
@@ -186,7 +184,7 @@ impl Remote {
     }
 
     /// The server's own words stay out of each `why`, since that goes into the record.
-    async fn failure(&self, mut response: reqwest::Response, token: Option<&Token>) -> Answer {
+    async fn failure(&self, mut response: reqwest::Response, is_a_call: bool, token: Option<&Token>) -> Answer {
         let (status, headers, mut body) = (response.status().as_u16(), response.headers().clone(), Vec::new());
         let is_whole = read_body(&mut response, &mut body, MAX_BODY_BYTES / 8).await;
         let response = Response::new(status, headers, body, is_whole, token);
@@ -199,12 +197,15 @@ impl Remote {
         let reply = result::of_error(Some(status), code, &format!("Status {status}. {said}"), None);
         let why = format!("it answered with status {status}");
         match status {
+            400 | 404 if is_a_call && code.is_some_and(|code| MAY_FOLLOW_WORK.contains(&code)) => {
+                Answer::faulted(why, reply)
+            }
             404 if self.session.get().is_some() => {
                 self.is_forgotten.store(true, Ordering::Relaxed);
                 Answer::not_taken("its server has ended the session")
             }
             429 => Answer::NotTaken { why, retry_after },
-            400..=407 | 410..=417 | 421 | 426 | 431 if code != Some(MISSING_CAPABILITY) => Answer::Refused(reply),
+            400..=407 | 410..=417 | 421 | 426 | 431 => Answer::Refused(reply),
             300..=399 => {
                 let location = response.headers.get(LOCATION).and_then(|it| self.endpoint.moved_to(it.to_str().ok()?));
                 let place = location.map(|it| format!(" to {it:.200}")).unwrap_or_default();

@@ -111,6 +111,8 @@ impl Program {
             return Err(Answer::not_taken("its server did not read the request in time"));
         }
         self.notify(&message::cancellation(id));
+        // A cancelled call gets no answer, so only this shows that the server lives. No request has that id.
+        self.notify(&serde_json::json!({"jsonrpc": "2.0", "id": format!("alive-{id}"), "method": "ping"}));
         Err(Answer::unanswered("it timed out"))
     }
 

@@ -16,7 +16,9 @@ pub fn is_whole(reply: &Reply, body: &Value, lists: &[&Value]) -> bool {
     let length: Option<usize> = lists.iter().map(length).sum();
     length.is_some_and(|length| {
         let envelope = Envelope { lists, length: length as f64 };
-        !lists.is_empty() && !reply.truncated && !reply.has_more_pages && !envelope.casts_doubt(body, ENVELOPE_DEPTH)
+        let is_a_part =
+            reply.truncated || reply.has_more_pages || reply.total.is_some_and(|total| total > length as u64);
+        !lists.is_empty() && !is_a_part && !envelope.casts_doubt(body, ENVELOPE_DEPTH)
     })
 }
 
@@ -25,6 +27,7 @@ pub fn reports_failure(value: &Value) -> bool {
     ["ok", "success"].iter().any(|key| value[key] == false)
         || ["error", "errors"].iter().any(|key| is_set(&value[key]))
         || value["status"] == "error"
+        || value["status"] == "fail"
 }
 
 struct Envelope<'a> {
@@ -55,16 +58,23 @@ impl Envelope<'_> {
                 *value == false
             }
             "totalpages" | "pagecount" | "pages" | "lastpage" => number() > 1.0,
-            "total" | "totalcount" | "totalitems" | "totalresults" | "totalsize" | "totalelements" | "count" => {
-                number() > self.length
-            }
+            "total" | "totalcount" | "totalitems" | "totalresults" | "totalsize" | "totalelements" | "totalentries"
+            | "totalrecords" | "totalrows" | "totalhits" | "count" => number() > self.length,
             // Beside its flag, a cursor is given for the last page too.
-            "cursor" | "after" | "offset" | "marker" if value.is_string() => {
-                is_set(value) && number() == 0.0 && value != "0" && !siblings.values().any(|it| *it == false)
-            }
-            "more" | "moreresults" | "truncated" | "istruncated" | "incompleteresults" | "lastevaluatedkey" => {
+            "cursor" | "after" | "offset" | "marker" | "pagetoken" if value.is_string() => {
                 is_set(value)
+                    && (name != "offset" || number() == 0.0)
+                    && value != "0"
+                    && !siblings.values().any(|it| *it == false)
             }
+            "more"
+            | "moreresults"
+            | "moreitemsincollection"
+            | "moreavailable"
+            | "truncated"
+            | "istruncated"
+            | "incompleteresults"
+            | "lastevaluatedkey" => is_set(value),
             _ => {
                 let is_next =
                     ["next", "hasmore", "hasnext", "odatanext", "continuation"].iter().any(|it| name.starts_with(it));
@@ -112,6 +122,12 @@ mod tests {
             json!({"total_count": 2}),
             json!({"meta": {"total_pages": 2}}),
             json!({"isLast": false}),
+            json!({"cursor": "1700"}),
+            json!({"page_token": "a"}),
+            json!({"total_entries": 9}),
+            json!({"totalRecords": 9}),
+            json!({"pagination": {"more_items_in_collection": true}}),
+            json!({"status": "fail"}),
             json!({"offset": "itr1/rec1"}),
         ] {
             assert!(!whole(more.clone()), "{more}");

@@ -10,12 +10,18 @@ use serde_json::{Value, json};
 
 use crate::executor::{Call, Executor};
 use crate::request::{Request, usual_headers};
+use crate::response::MAX_BODY_BYTES;
 use crate::spec::{ReadbackSpec, SpecError, Under};
 use crate::template::{RenderError, Scope, Source, Table, Tree, UrlTemplate, Values};
 use crate::transport::Transport;
 
 /// A shorter one is on any page by chance.
 const SHORTEST_NAME: usize = 4;
+const LOOKED_AT_BYTES: usize = 64 << 10;
+const LONGEST_NOTICE: usize = 400;
+const SIGN_IN: [&str; 6] = ["password", "/login", "/signin", "/sign-in", "log in", "sign in"];
+const OUTAGE: [&str; 7] =
+    ["unavailable", "maintenance", "try again", "not found", "bad gateway", "server error", "too many requests"];
 
 pub enum Lookup {
     Url(UrlTemplate, Transport),
@@ -31,6 +37,8 @@ pub enum Shown {
     Refusal,
     /// Any other error, which only the readback's own conditions can read.
     Failure,
+    /// An HTTP error that the config does not declare. It may be about the asking, so it says nothing of a job.
+    Rejection,
     /// Not about the thing at all, such as a 401 or a sign-in page.
     Unusable,
 }
@@ -97,7 +105,7 @@ impl Lookup {
         let answer = asked.send(None, Call { arguments: &arguments, ..call }, timeout).await;
         let reply = answer.reply()?.clone();
         let shown = match (&answer, asked, reply.status) {
-            (Answer::Accepted(_), Executor::Http(_), _) if is_a_stray_page(&reply, &arguments) => Shown::Unusable,
+            (Answer::Accepted(_), Executor::Http(_), _) if is_stray(&reply, &arguments) => Shown::Unusable,
             (Answer::Accepted(_), ..) => Shown::Something,
             (Answer::Refused(_), Executor::Command(_), _) => Shown::Refusal,
             (Answer::Refused(_), Executor::Http(http), Some(status))
@@ -135,7 +143,7 @@ async fn get(
     let is_refusal = |body| http.is_some_and(|http| http.refused_when.is_met_by(&body, values) == Ok(true));
     let shown = match response.status {
         _ if !response.is_success() => of_error(response.status),
-        _ if is_a_stray_page(&response.reply, &sought) => Shown::Unusable,
+        _ if is_stray(&response.reply, &sought) => Shown::Unusable,
         _ if http.is_some_and(|it| !it.refused_when.is_empty()) && response.reply.json().is_some_and(is_refusal) => {
             Shown::Failure
         }
@@ -148,15 +156,25 @@ fn of_error(status: u16) -> Shown {
     match status {
         404 | 410 => Shown::Nothing,
         0..=399 | 401 | 403 | 407 | 408 | 429 | 499.. => Shown::Unusable,
-        _ => Shown::Failure,
+        _ => Shown::Rejection,
     }
 }
 
-/// Maintenance and sign-in pages come with a 200 too. So a web page counts only if it names what was sought.
-fn is_a_stray_page(reply: &Reply, sought: &Value) -> bool {
-    let start = reply.body.trim_ascii_start();
-    let starts_with = |tag: &str| start.get(..tag.len()).is_some_and(|it| it.eq_ignore_ascii_case(tag.as_bytes()));
-    (reply.is_a_web_page || ["<!doctype html", "<html"].into_iter().any(starts_with)) && !names(reply, sought)
+/// Maintenance and sign-in pages come with a 200 too. So a web page counts only if it names what was sought, and not
+/// just as the address to go back to.
+fn is_stray(reply: &Reply, sought: &Value) -> bool {
+    let start = String::from_utf8_lossy(&reply.body[..reply.body.len().min(LOOKED_AT_BYTES)]).trim().to_lowercase();
+    let says = |words: &[&str]| words.iter().any(|it| start.contains(it));
+    if reply.is_a_web_page || start.starts_with("<!doctype html") || start.starts_with("<html") {
+        return says(&SIGN_IN) || says(&OUTAGE) || !names(reply, sought);
+    }
+    let is_broken_json = start.starts_with(['{', '[']) && reply.body.len() < MAX_BODY_BYTES;
+    let is_a_notice = start.len() <= LONGEST_NOTICE && (says(&OUTAGE) || says(&SIGN_IN));
+    reply.is_undecoded || (reply.json().is_none() && ((is_broken_json && !is_json_lines(reply)) || is_a_notice))
+}
+
+fn is_json_lines(reply: &Reply) -> bool {
+    serde_json::Deserializer::from_slice(&reply.body).into_iter::<serde::de::IgnoredAny>().all(|line| line.is_ok())
 }
 
 fn names(reply: &Reply, sought: &Value) -> bool {

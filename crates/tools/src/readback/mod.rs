@@ -1,6 +1,6 @@
 //! Judges what a tool shows of an effect.
 
-mod listing;
+pub(crate) mod listing;
 mod lookup;
 
 use std::time::Duration;
@@ -132,7 +132,13 @@ impl ReadbackTemplate {
             Shown::Refusal | Shown::Failure if self.select.is_none() && meets(&self.refused_when) => {
                 return Some((Finding::Refused, None));
             }
-            Shown::Refusal | Shown::Failure => return None,
+            Shown::Refusal | Shown::Failure | Shown::Rejection => return None,
+            // The answer is not there yet, so only a condition that it meets says anything.
+            Shown::Something
+                if reply.status == Some(202) && !meets(&self.pending_when) && !meets(&self.refused_when) =>
+            {
+                return None;
+            }
             Shown::Something if is_plain && body.is_none() => return Some((Finding::Present, None)),
             Shown::Something => {}
         }
@@ -163,10 +169,15 @@ impl ReadbackTemplate {
             // An error in place of the object is no differing effect.
             let is_an_error = listing::reports_failure(object) && !self.expect.finds_anything_in(object, values);
             if is_an_error { Finding::Unknown } else { Finding::Mismatch }
-        } else if self.expect.is_empty() && listing::reports_failure(object) {
+        } else if self.expect.is_empty() && (listing::reports_failure(object) || is_nothing(object)) {
             Finding::Unknown
         } else {
             Finding::Present
         })
     }
+}
+
+/// As a search answers that has found nothing. That is no effect, and no proof that there is none.
+fn is_nothing(body: &Value) -> bool {
+    matches!(body, Value::Null | Value::Bool(false)) || body.as_array().is_some_and(Vec::is_empty)
 }

@@ -20,7 +20,7 @@ pub fn routes() -> Router<App> {
     Router::new()
         .route("/inbox/overview", get(overview::show))
         .route("/inbox/runs", get(runs::show))
-.route("/inbox/recovery", get(recovery::show))
+        .route("/inbox/recovery", get(recovery::show))
         .route("/inbox/attention", get(attention::show))
         .route("/inbox/brakes", get(brakes::show).post(brakes::set))
         .route("/inbox/brakes/{id}/lift", post(brakes::lift))

@@ -81,7 +81,8 @@ impl Postgres {
                 Box::pin(async move { Ok(idle.idle_for < IDLE_WITHOUT_PING || connection.ping().await.is_ok()) })
             })
             .connect_lazy_with(options.clone());
-        let database = Self { options, writer: Mutex::new(Some(writer)), pool, high_water: HighWater::default(), _tunnel: tunnel };
+        let database =
+            Self { options, writer: Mutex::new(Some(writer)), pool, high_water: HighWater::default(), _tunnel: tunnel };
         // The first reading includes the time to connect, and so proves little.
         database.read_clock().await?;
         database.read_clock().await.map(|()| database)
@@ -134,7 +135,7 @@ impl Postgres {
         for Mark { run, commits, .. } in self.high_water.marks() {
             let _ = write!(begin, " AND EXISTS (SELECT FROM marks WHERE run = {run} AND commits >= {commits})");
         }
-        
+
         // The kept connection may have died with a restart of the server, so a new one is tried after it.
         let mut started = None;
         if let Some(kept) = home.take() {
@@ -168,7 +169,9 @@ impl Postgres {
             let Some(news) = news? else { return Ok(()) };
             for item in news.payload().split(' ') {
                 match (item.split_once('.'), read_mark(item)) {
-                    (Some((id, version)), _) => changed(News::Action { id, version: version.parse().unwrap_or_default() }),
+                    (Some((id, version)), _) => {
+                        changed(News::Action { id, version: version.parse().unwrap_or_default() })
+                    }
                     (_, Some(mark)) => self.high_water.reach(mark),
                     _ => changed(News::Other),
                 }
