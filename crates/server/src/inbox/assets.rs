@@ -17,6 +17,8 @@ const FILES: &[(&str, &str)] = embed![
     "icon.svg",
     "ballot.js",
     "commands.js",
+    "confirm.js",
+    "console.css",
     "enrol.js",
     "gate.js",
     "browser-key.js",
