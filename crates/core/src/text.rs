@@ -83,33 +83,32 @@ pub fn is_hidden(character: char) -> bool {
         )
 }
 
-/// Each character, and whether it is one that only seems to be a Latin letter or a digit.
-pub fn with_disguises(text: &str) -> impl Iterator<Item = (char, bool)> {
-    text.split_inclusive(char::is_whitespace).flat_map(|token| {
-        let is_among_latin = token.contains(|c: char| c.is_ascii_alphanumeric());
-        token.split_inclusive(|c: char| !c.is_alphanumeric()).flat_map(move |word| {
-            let is_suspect = !word.is_ascii() && is_disguised(word, is_among_latin);
-            word.chars().map(move |character| (character, is_suspect && is_look_alike(character)))
-        })
-    })
+/// Hebrew, Arabic and the other scripts that are written from the right.
+pub fn is_right_to_left(character: char) -> bool {
+    matches!(character, '\u{590}'..='\u{8ff}' | '\u{fb1d}'..='\u{fdff}' | '\u{fe70}'..='\u{fefc}')
+        || matches!(character, '\u{10800}'..='\u{10fff}' | '\u{1e800}'..='\u{1efff}')
 }
 
-/// A word that mixes Latin letters with their look-alikes, as "paypal" with a Cyrillic "a" does, or that passes for
-/// Latin as a whole and is joined to some.
-fn is_disguised(word: &str, is_among_latin: bool) -> bool {
-    const TWINS: &str = "аеорсухіјѕԁһӏԛԝАВЕКМНОРСТХУІЈЅӀԚԜοναικρυΑΒΕΖΗΙΚΜΝΟΡΤΥΧ";
-    let passes_for_latin = || word.chars().filter(|c| is_look_alike(*c)).all(|c| TWINS.contains(c) || c > '\u{58f}');
-    word.contains(|c: char| c.is_ascii_alphabetic() || (is_look_alike(c) && c.is_numeric()))
-        || (is_among_latin && passes_for_latin())
+/// For plain text: its direction cannot reorder what stands around it.
+pub fn isolated(text: &str) -> String {
+    format!("\u{2068}{text}\u{2069}")
 }
 
-/// Greek, Cyrillic, Armenian and Cherokee letters, and the full-width and mathematical forms of Latin ones.
-fn is_look_alike(character: char) -> bool {
-    matches!(
-        character,
-         '\u{250}'..='\u{2af}' | '\u{370}'..='\u{58f}' | '\u{13a0}'..='\u{13ff}' | '\u{1d00}'..='\u{1d7f}'
-            | '\u{2100}'..='\u{217f}' | '\u{ff10}'..='\u{ff5a}' | '\u{1d400}'..='\u{1d7ff}'
-    ) && character.is_alphanumeric()
+/// A part of a sentence.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Piece {
+    /// The gate's or the config's.
+    Words(String),
+    /// An agent's.
+    Value(String),
+}
+
+impl Piece {
+    pub fn text(&self) -> &str {
+        match self {
+            Self::Words(text) | Self::Value(text) => text,
+        }
+    }
 }
 
 /// Spells out hidden characters, so that a reader sees all that is there and a terminal obeys none of it.
@@ -160,12 +159,5 @@ mod tests {
     fn a_slip_gets_the_likely_name_and_a_stranger_the_list() {
         assert_eq!(suggest("qourum", ["group", "quorum"]), "did you mean `quorum`?");
         assert_eq!(suggest("size", ["group", "quorum"]), "use one of `group`, `quorum`");
-    }
-
-    #[test]
-    fn letters_are_disguises_only_among_latin_ones() {
-        let marked = |text| with_disguises(text).filter(|(_, is_disguise)| *is_disguise).count();
-        assert_eq!(["pаypal", "А17", "А-17", "аррӏе.com", "１7"].map(marked), [1, 1, 1, 5, 1]);
-        assert_eq!(["Привет, Ana", "заказ-17", "Ελλάδα 2027", "Müller"].map(marked), [0; 4]);
     }
 }

@@ -1,5 +1,6 @@
 //! Runs the state machine: commit first, then effects. Every door into the gate calls these functions.
 
+mod acknowledgement;
 mod alarm;
 mod brakes;
 mod budgets;
@@ -26,6 +27,7 @@ pub mod random;
 mod rate;
 mod replay;
 mod rules;
+mod search;
 mod slots;
 mod stored;
 mod submit;
@@ -42,12 +44,13 @@ use std::sync::{Arc, PoisonError, RwLock};
 use keyturn_config::{Config, ConfigError, Secrets};
 use keyturn_core::refusal::{Reason, Refusal};
 use keyturn_core::time::Time;
-pub use keyturn_store::{Access, Filter, Page, back_up, clock};
+pub use keyturn_store::{Access, Counts, Filter, Page, back_up, clock};
 use keyturn_store::{Store, StoreError};
 
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+pub use crate::acknowledgement::Acknowledgement;
 use crate::alarm::Alarm;
 pub use crate::brakes::BrakeSet;
 pub use crate::budgets::Balance;
