@@ -23,6 +23,7 @@ pub mod jws;
 pub mod keys;
 pub mod loose_json;
 pub mod machine;
+pub mod marks;
 pub mod notice;
 pub mod passkey;
 pub mod proof;

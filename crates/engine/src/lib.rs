@@ -31,6 +31,7 @@ mod search;
 mod slots;
 mod stored;
 mod submit;
+pub mod summary;
 mod tasks;
 mod telemetry;
 mod timers;

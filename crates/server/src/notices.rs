@@ -1,16 +1,18 @@
 //! The words of emails and webhooks. A link in them only ever opens a page.
 
 use askama::Template;
+use chrono_tz::Tz;
 use keyturn_config::{Config, PublicUrl, WebhookFormat};
 use keyturn_core::canonical::text_of;
 use keyturn_core::enrolment::Enrolment;
+use keyturn_core::marks::{Mark, with_marked_ends, with_marks};
 use keyturn_core::notice::Topic;
 use keyturn_core::state::State;
-use keyturn_core::text::{excerpt, reveal, with_disguises};
+use keyturn_core::text::{Piece, excerpt, is_right_to_left, isolated, reveal};
 use keyturn_core::time::Time;
-use keyturn_engine::Stored;
 use keyturn_engine::identity::INVITE_LIFE;
 use keyturn_engine::notices::{Announcement, Letter, Wording};
+use keyturn_engine::{Stored, clock, summary};
 use keyturn_tools::Mail;
 use serde_json::json;
 
@@ -18,7 +20,9 @@ use crate::inbox::action_url;
 use crate::wording;
 
 const ARGUMENTS_SHOWN: usize = 8;
-const VALUE_CHARS: usize = 120;
+const VALUE_CHARS: usize = 1000;
+/// The gate does not know where a mail is read.
+const ZONE: Tz = Tz::UTC;
 
 pub struct Correspondent(pub PublicUrl);
 
@@ -62,16 +66,40 @@ impl Message {
 
 /// Somebody else's text, which so cannot pose as a line of the gate's.
 fn one_line(text: &str) -> String {
-    reveal(text).replace(['\n', '\t'], " ")
+    let shown = |(character, mark): (char, Option<Mark>)| match character {
+        '\n' | '\t' => " ".to_owned(),
+        _ if mark == Some(Mark::Invisible) => reveal(&character.to_string()),
+        '\r' => String::new(),
+        _ => character.to_string(),
+    };
+    with_marks(text).into_iter().map(shown).collect()
 }
 
-fn moment(time: Time) -> String {
-    format!("{:.16} UTC", time.to_string().replace('T', " "))
+/// The same, for a value among other words.
+fn set_apart(value: &str) -> String {
+    if value.contains(is_right_to_left) { isolated(&one_line(value)) } else { one_line(value) }
 }
 
-fn summary(stored: &Stored, config: &Config) -> String {
-    let summary = stored.document().map(|document| wording::summary(&stored.action, &document, config));
-    one_line(&summary.unwrap_or_else(|_| stored.action.tool.clone()))
+fn sentence(stored: &Stored, config: &Config) -> String {
+    let Ok(document) = stored.document() else { return set_apart(&stored.action.tool) };
+    let summary = summary::summary(&stored.action, &document, config);
+    let shown = |piece: &Piece| match piece {
+        Piece::Value(value) if summary.needs_isolation() => isolated(&one_line(value)),
+        piece => one_line(piece.text()),
+    };
+    summary.pieces.iter().map(shown).collect()
+}
+
+/// The time that is left needs no zone, so it comes first.
+fn expiry(deadline: Time) -> String {
+    let minutes = (deadline.since(clock::now()).as_secs() + 30) / 60;
+    let left = match minutes {
+        0..2 => "a minute".to_owned(),
+        2..120 => format!("{minutes} minutes"),
+        120..2880 => format!("{} hours", (minutes + 30) / 60),
+        _ => format!("{} days", (minutes + 720) / 1440),
+    };
+    format!("About {left} after this mail, at {}", wording::moment(deadline, ZONE))
 }
 
 fn status(stored: &Stored) -> &'static str {
@@ -91,11 +119,11 @@ impl Correspondent {
         };
         let findings = wording::findings(action).into_iter().map(|(_, meaning)| (*meaning).to_owned());
         let mut message = Message {
-            heading: format!("{kind}: {}", summary(stored, letter.config)),
+            heading: format!("{kind}: {}", sentence(stored, letter.config)),
             lead: if is_waiting {
                 wording::reasons(action).join(" ")
             } else {
-                format!("{}. {}", status(stored), one_line(&action.message))
+                format!("{}. {}", status(stored), one_line(&wording::for_people(action, ZONE)))
             },
             warnings: findings.chain(wording::warnings(action)).collect(),
             facts: vec![
@@ -109,7 +137,7 @@ impl Correspondent {
             ..Message::default()
         };
         if is_waiting {
-            message.facts.push(("Expires".to_owned(), moment(action.deadline())));
+            message.facts.push(("Expires".to_owned(), expiry(action.deadline())));
             add_arguments(stored, letter.config, &mut message);
         }
         message
@@ -135,7 +163,7 @@ impl Correspondent {
             let is_plain = wording::findings(&stored.action).is_empty() && wording::warnings(&stored.action).is_empty();
             let flag = if is_plain { "" } else { ", flagged" };
             (
-                format!("{} ({}{flag})", summary(stored, letter.config), status(stored)),
+                format!("{} ({}{flag})", sentence(stored, letter.config), status(stored)),
                 action_url(&self.0, &stored.action.id),
             )
         };
@@ -151,10 +179,8 @@ impl Correspondent {
     fn of_keys(&self, keys: &[Enrolment], person: &str) -> Message {
         let fact = |it: &Enrolment| {
             let kind = if it.passkey.is_some() { "Passkey" } else { "Browser key" };
-            (
-                kind.to_owned(),
-                format!("{} {:.8}, at {}", one_line(&it.label), it.key, moment(Time(it.iat * 1000))).trim().to_owned(),
-            )
+            let at = wording::moment(Time(it.iat * 1000), ZONE);
+            (kind.to_owned(), format!("{} {:.8}, at {at}", set_apart(&it.label), it.key).trim().to_owned())
         };
         Message {
             heading: "A new key was enrolled for you".to_owned(),
@@ -171,24 +197,28 @@ impl Correspondent {
 fn add_arguments(stored: &Stored, config: &Config, message: &mut Message) {
     let Ok(document) = stored.document() else { return };
     let schema = config.tools.get(&document.tool).and_then(|tool| tool.schema.source()["properties"].as_object());
-    let mut facts = Vec::new();
-    let mut is_whole = true;
+    let request = wording::request(&stored.action, &document, config);
+    let (mut facts, mut marks, mut is_whole) = (Vec::new(), Vec::new(), true);
     for (key, property) in schema.into_iter().flatten() {
         if let Some(value) = document.arguments.get(key).map(text_of).filter(|_| facts.len() < ARGUMENTS_SHOWN) {
             is_whole &= value.chars().count() <= VALUE_CHARS;
-            facts.push((
-                property["title"].as_str().map_or_else(|| wording::label(key), str::to_owned),
-                one_line(&excerpt(&value, VALUE_CHARS)),
-            ));
+            let value = excerpt(&value, VALUE_CHARS);
+            marks.extend(with_marked_ends(&value).into_iter().filter_map(|(_, mark)| mark));
+            let label = property["title"].as_str().map_or_else(|| wording::label(key), str::to_owned);
+            let is_sent = request.as_ref().is_none_or(|request| request.uses(std::slice::from_ref(key)));
+            facts.push((if is_sent { label } else { format!("{label} (not sent)") }, set_apart(&value)));
         }
     }
     if !is_whole || facts.len() < document.arguments.as_object().map_or(0, |all| all.len()) {
         message.closing = "This is not all of the arguments. The page has them whole.".to_owned();
     }
-    if facts.iter().any(|(_, value)| with_disguises(value).any(|(_, is_disguise)| is_disguise)) {
+    if marks.contains(&Mark::LookAlike) {
         message.warnings.push("Some letters only look like Latin ones. The page marks them.".to_owned());
     }
-    let amount = wording::amount(&document, config).map(|amount| ("Counts as".to_owned(), amount));
+    if marks.contains(&Mark::Space) {
+        message.warnings.push("A value has an unusual space, or one at its end. The page marks it.".to_owned());
+    }
+    let amount = summary::amount(&document, config).map(|amount| ("Counts as".to_owned(), amount));
     message.facts.splice(..0, facts.into_iter().chain(amount));
 }
 
@@ -213,7 +243,7 @@ impl Wording for Correspondent {
             WebhookFormat::Slack => {
                 // An unknown tool's name is the agent's own text.
                 let tool =
-                    one_line(tool).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('`', "'");
+                    set_apart(tool).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('`', "'");
                 let text =
                     format!("{}: `{tool}`, by the agent {agent}. <{url}|Open it in Keyturn>", wording::status(state));
                 json!({"text": text, "unfurl_links": false})

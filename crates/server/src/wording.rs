@@ -1,62 +1,50 @@
 //! An action in an approver's words, for pages and emails alike.
 
-use keyturn_config::{Config, Tool};
+use bigdecimal::BigDecimal;
+use chrono_tz::Tz;
+use keyturn_config::Config;
 use keyturn_core::action::Action;
 use keyturn_core::document::{Document, EffectClass};
 use keyturn_core::receipt::SignalVerdict;
 use keyturn_core::state::{Class, State};
-use keyturn_core::text::excerpt;
+use keyturn_core::time::Time;
+pub use keyturn_engine::summary::label;
 use keyturn_policy::scanner::FINDINGS;
-use keyturn_tools::template::Values;
+use keyturn_tools::Preview;
 
-const SUMMARY_CHARS: usize = 240;
-const SUBJECT_CHARS: usize = 48;
+/// What stored messages say for programs, and the same for people.
+const PLAINER: [(&str, &str); 6] = [
+    ("awaiting_approval", "waiting for approval"),
+    ("awaiting_signals", "waiting for signals"),
+    ("awaiting_claim", "waiting for its agent"),
+    ("in_doubt", "in doubt"),
+    ("did not answer: it answered with", "answered with"),
+    ("No clear answer came: it answered with", "The tool answered with"),
+];
 
-/// The tool's own `summary`, or else its name with the amount and the first text among the arguments.
-pub fn summary(action: &Action, document: &Document, config: &Config) -> String {
-    let (tool, arguments) = (config.tools.get(&action.tool), &document.arguments);
-    let values = Values { arguments, action_id: Some(&action.id), result: None };
-    let own = tool
-        .and_then(|tool| tool.summary.as_ref()?.render_each(values, shortened).ok())
-        .filter(|_| arguments.is_object());
-    let sentence = own.unwrap_or_else(|| {
-        let verb = label(action.tool.rsplit('.').next().unwrap_or_default());
-        match (amount(document, config), subject(document, tool)) {
-            (Some(amount), Some((name, value))) => format!("{verb} {amount} on {name} {value}"),
-            (Some(amount), None) => format!("{verb} {amount}"),
-            (None, Some((name, value))) if verb.ends_with(&name) => format!("{verb} {value}"),
-            (None, Some((name, value))) => format!("{verb}: {name} {value}"),
-            (None, None) => verb,
-        }
+pub fn for_people(action: &Action, zone: Tz) -> String {
+    plainly(&action.message, zone)
+}
+
+/// One of the gate's sentences, with no raw state or time stamp. What it quotes is somebody's own, and stays.
+pub fn plainly(sentence: &str, zone: Tz) -> String {
+    let (own, quoted) = sentence.split_at(sentence.find('“').unwrap_or(sentence.len()));
+    let own = PLAINER.into_iter().fold(own.to_owned(), |text, (raw, plain)| text.replace(raw, plain));
+    let words = own.split(' ').map(|word| {
+        let stamp = word.trim_end_matches(['.', ',', ';', ')']);
+        stamp.parse::<Time>().map_or_else(|_| word.to_owned(), |time| word.replace(stamp, &moment(time, zone)))
     });
-    excerpt(&sentence, SUMMARY_CHARS).replace(['\n', '\t'], " ")
+    words.collect::<Vec<_>>().join(" ") + quoted
 }
 
-/// So that a value cannot push the rest of a sentence out of sight.
-fn shortened(value: &str) -> String {
-    excerpt(&value.split_whitespace().take(SUBJECT_CHARS).collect::<Vec<_>>().join(" "), SUBJECT_CHARS)
+pub fn moment(time: Time, zone: Tz) -> String {
+    time.utc().with_timezone(&zone).format("%H:%M %Z on %-d %B %Y").to_string()
 }
 
-/// Only a declared argument, so that an agent cannot choose the words around its value.
-fn subject(document: &Document, tool: Option<&Tool>) -> Option<(String, String)> {
-    tool?.schema.source()["properties"].as_object()?.iter().find_map(|(key, property)| {
-        let value = document.arguments[key].as_str().filter(|value| !value.trim().is_empty())?;
-        let name = property["title"].as_str().unwrap_or(key).replace('_', " ").to_lowercase();
-        Some((name.trim_end_matches(" id").to_owned(), shortened(value)))
-    })
-}
-
-pub fn amount(document: &Document, config: &Config) -> Option<String> {
-    let tool = config.tools.get(&document.tool).filter(|tool| tool.cost.is_from_arguments())?;
-    let cost = tool.cost.of(&document.arguments).ok()?.to_plain_string();
-    Some(tool.cost_unit.as_ref().map_or(cost.clone(), |unit| format!("{cost} {unit}")))
-}
-
-/// `order_id` as "Order id".
-pub fn label(name: &str) -> String {
-    let spaced = name.replace('_', " ");
-    let mut characters = spaced.chars();
-    characters.next().into_iter().flat_map(char::to_uppercase).chain(characters).collect()
+/// `None` unless the action goes by HTTP, to a tool that is still as it was when the action was proposed.
+pub fn request(action: &Action, document: &Document, config: &Config) -> Option<Preview> {
+    let tool = config.tools.get(&action.tool).filter(|tool| Some(tool.sha256) == document.tool_sha256)?;
+    tool.executor.preview(&action.id, &document.arguments)
 }
 
 pub fn status(state: &State) -> &'static str {
@@ -129,4 +117,31 @@ pub fn reasons(action: &Action) -> Vec<String> {
 pub fn grouped(number: impl ToString) -> String {
     let digits: Vec<_> = number.to_string().chars().collect();
     digits.rchunks(3).rev().map(String::from_iter).collect::<Vec<_>>().join(",")
+}
+
+/// -12345.5 as "-12,345.5".
+pub fn number(number: &BigDecimal) -> String {
+    let text = number.to_plain_string();
+    let (sign, digits) = text.split_at(usize::from(text.starts_with('-')));
+    let (whole, fraction) = digits.split_at(digits.find('.').unwrap_or(digits.len()));
+    format!("{sign}{}{fraction}", grouped(whole))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stored_message_loses_its_raw_state_and_stamp_but_not_its_quotation() {
+        let stored = "It expired at 2027-01-02T03:04:05.000Z while it was awaiting_approval. Their note: “in_doubt”";
+        assert_eq!(
+            plainly(stored, Tz::America__Los_Angeles),
+            "It expired at 19:04 PST on 1 January 2027 while it was waiting for approval. Their note: “in_doubt”"
+        );
+    }
+
+    #[test]
+    fn only_the_whole_part_of_a_number_is_grouped() {
+        assert_eq!(number(&"-123456.7891".parse().unwrap()), "-123,456.7891");
+    }
 }

@@ -16,6 +16,7 @@ use crate::command::CommandTool;
 use crate::credential::Credential;
 use crate::http_tool::HttpTool;
 use crate::mcp::McpTool;
+use crate::preview::Preview;
 use crate::request::Trace;
 use crate::template::{RenderError, Values};
 
@@ -67,6 +68,12 @@ impl Executor {
             Self::Agent => Ok(format!("agent:{tool}")),
         };
         target.map_err(|error: RenderError| error.into_argument_error().unwrap_or_default())
+    }
+
+    /// `None` for the kinds of tool that get the arguments as they are.
+    pub fn preview(&self, action_id: &str, arguments: &Value) -> Option<Preview> {
+        let Self::Http(http) = self else { return None };
+        http.preview(Values { arguments, action_id: Some(action_id), result: None })
     }
 
     /// Makes the one attempt that the fence allows, with the arguments of the document that it names.

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use crate::executor::{Call, Permit};
 use crate::expectation::Expectation;
+use crate::preview::Preview;
 use crate::request::{Request, RequestTemplate};
 use crate::response::Response;
 use crate::spec::{HttpSpec, SpecError, Under};
@@ -54,6 +55,10 @@ impl HttpTool {
 
     pub(crate) fn target(&self, values: Values<'_>) -> Result<String, RenderError> {
         self.request.render(values).and_then(|_| self.request.url.render(values))
+    }
+
+    pub(crate) fn preview(&self, values: Values<'_>) -> Option<Preview> {
+        self.request.preview(values).ok()
     }
 
     pub(crate) fn headers(&self, values: Values<'_>) -> Result<HeaderMap, RenderError> {

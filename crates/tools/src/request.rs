@@ -7,6 +7,7 @@ use keyturn_core::canonical;
 use url::Url;
 
 use crate::form::to_form;
+use crate::preview::{Preview, hide_secrets, unless_secret};
 use crate::spec::{Encoding, HttpSpec, Lists, SpecError, Under};
 use crate::template::{RenderError, Scope, Table, Template, Tree, UrlTemplate, Values};
 
@@ -95,7 +96,7 @@ impl RequestTemplate {
     pub fn render(&self, values: Values<'_>) -> Result<Request, RenderError> {
         let mut headers = self.headers(values)?;
         let rendered = self.body.as_ref().map(|body| body.render(values)).transpose()?;
-        let by_default = (self.method != Method::GET && self.method != Method::DELETE).then_some(values.arguments);
+        let by_default = self.sends_its_arguments().then_some(values.arguments);
         let mut body = Bytes::new();
         if let Some(content) = rendered.as_ref().or(by_default) {
             let (content_type, text) = match self.encoding {
@@ -107,6 +108,27 @@ impl RequestTemplate {
             body = text.into();
         }
         Ok(Request { method: self.method.clone(), url: self.url.address(values)?, headers, body })
+    }
+
+    fn sends_its_arguments(&self) -> bool {
+        self.body.is_none() && self.method != Method::GET && self.method != Method::DELETE
+    }
+
+    pub fn preview(&self, values: Values<'_>) -> Result<Preview, RenderError> {
+        let mut body = self.body.as_ref().map(|body| body.render(values)).transpose()?;
+        if let (Some(tree), Some(value)) = (&self.body, &mut body) {
+            hide_secrets("", tree, value);
+        }
+        let headers = self.headers.entries().filter_map(|(name, template)| {
+            Some((name.to_owned(), unless_secret(name, template, template.render(values).ok()?)))
+        });
+        let mut templates: Vec<&Template> = self.url.templates().collect();
+        templates.extend(self.headers.entries().map(|(_, template)| template));
+        templates.extend(self.body.iter().flat_map(Tree::templates));
+        let mut used: Vec<_> = templates.into_iter().flat_map(|template| template.arguments_used(values)).collect();
+        used.extend(self.sends_its_arguments().then(Vec::new));
+        let is_form = self.encoding == Encoding::Form;
+        Ok(Preview { url: self.url.render(values)?, headers: headers.collect(), body, is_form, used })
     }
 
     /// The headers that the call and its readback share.

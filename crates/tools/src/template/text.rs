@@ -2,6 +2,7 @@ use std::borrow::Cow;
 
 use keyturn_core::canonical;
 use keyturn_core::decision::ArgumentError;
+use keyturn_core::text::Piece;
 use serde_json::Value;
 
 use super::{RenderError, Scope, Values};
@@ -71,9 +72,19 @@ impl Template {
         self.render_with(|placeholder| placeholder.text(values).map(Cow::into_owned))
     }
 
-    /// For people: each value goes through `shorten`.
-    pub fn render_each(&self, values: Values<'_>, shorten: impl Fn(&str) -> String) -> Result<String, RenderError> {
-        self.render_with(|placeholder| Ok(shorten(&placeholder.text(values)?)))
+    /// For people, who must be able to tell its own words from its values.
+    pub fn pieces(&self, values: Values<'_>) -> Result<Vec<Piece>, RenderError> {
+        let piece = |part: &Part| match part {
+            Part::Literal(text) => Ok(Piece::Words(text.clone())),
+            Part::Placeholder(placeholder) => placeholder.text(values).map(|text| Piece::Value(text.into_owned())),
+        };
+        self.parts.iter().map(piece).collect()
+    }
+
+    /// The paths of the arguments that it takes in. One that is left out for an absent argument takes in no other.
+    pub fn arguments_used(&self, values: Values<'_>) -> Vec<Vec<String>> {
+        let is_sent = self.parts.len() == 1 || self.render(values).is_ok();
+        self.placeholders().filter(|it| is_sent && it.source == Source::Arguments).map(|it| it.path.clone()).collect()
     }
 
     pub(super) fn render_with(

@@ -32,13 +32,17 @@ impl Tree {
         })
     }
 
-    pub fn uses(&self, source: Source) -> bool {
+    pub fn templates(&self) -> Vec<&Template> {
         match self {
-            Self::Constant(_) => false,
-            Self::Text(template) => template.uses(source),
-            Self::Array(items) => items.iter().any(|item| item.uses(source)),
-            Self::Object(entries) => entries.iter().any(|(_, item)| item.uses(source)),
+            Self::Constant(_) => Vec::new(),
+            Self::Text(template) => vec![template],
+            Self::Array(items) => items.iter().flat_map(Self::templates).collect(),
+            Self::Object(entries) => entries.iter().flat_map(|(_, item)| item.templates()).collect(),
         }
+    }
+
+    pub fn uses(&self, source: Source) -> bool {
+        self.templates().into_iter().any(|template| template.uses(source))
     }
 
     pub fn render(&self, values: Values<'_>) -> Result<Value, RenderError> {

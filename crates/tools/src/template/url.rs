@@ -71,7 +71,7 @@ impl UrlTemplate {
         self.origin.starts_with("https:")
     }
 
-    fn templates(&self) -> impl Iterator<Item = &Template> {
+    pub fn templates(&self) -> impl Iterator<Item = &Template> {
         self.segments.iter().chain(&self.query).chain(self.parameters.entries().map(|(_, template)| template))
     }
 
