@@ -76,6 +76,8 @@ enum Command {
     Resume(remote::Intervention),
     /// Settle an action in doubt, by your own word
     Resolve(remote::Resolve),
+    /// Record that you have dealt with an action's alarm
+    Acknowledge(remote::Intervention),
     /// Set, list and lift brakes
     Brake(remote::Brake),
     /// Serve a gate's tools over MCP on standard input and output
@@ -143,6 +145,7 @@ async fn run(Arguments { config, command }: Arguments) -> anyhow::Result<()> {
         Command::Reject(reject) => reject.run().await,
         Command::Cancel(intervention) => intervention.run("cancel").await,
         Command::Resume(intervention) => intervention.run("resume").await,
+        Command::Acknowledge(intervention) => intervention.run("acknowledge").await,
         Command::Email(email) => email.run(&config).await,
         Command::Erase(erase) => erase.run(&config).await,
         Command::Export(export) => export.run(&config).await,

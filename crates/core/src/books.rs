@@ -121,6 +121,11 @@ pub fn revoked_at(key: KeyId) -> Entry<Time> {
     entry(format!("revoked/{key}"))
 }
 
+/// The name that its holder has given a key.
+pub fn key_label(key: KeyId) -> Entry<String> {
+    entry(format!("label/{key}"))
+}
+
 /// How far along a tenant's ledger the actions have been erased by age.
 pub fn erased_through(tenant: &str) -> Entry<i64> {
     entry(format!("erased/{tenant}"))

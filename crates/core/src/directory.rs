@@ -206,6 +206,12 @@ impl Directory {
         self.people.keys().filter(|name| self.may_approve(name, &need, action)).count() >= rule.quorum
     }
 
+    /// Whether the tenant has enough people in the rule's group.
+    pub fn can_be_met_in(&self, rule: &ApprovalRule, tenant: &str) -> bool {
+        let members = self.people.values().filter(|it| it.tenant == tenant && it.groups.contains(&rule.group));
+        members.count() >= rule.quorum
+    }
+
     pub fn may_see(&self, caller: &Caller, action: &Action) -> bool {
         match caller {
             Caller::Agent(name) => *name == action.agent && self.agent_of(action).is_some(),

@@ -39,6 +39,7 @@ named_enum! {
         // The ledger's own.
         RecordSealed = "record.sealed",
         RequestRefused = "request.refused",
+        AlarmAcknowledged = "alarm.acknowledged",
         ActionErased = "action.erased",
         InviteCreated = "invite.created",
         KeyEnrolled = "key.enrolled",

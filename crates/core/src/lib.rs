@@ -26,6 +26,7 @@ pub mod machine;
 pub mod marks;
 pub mod notice;
 pub mod passkey;
+mod phrases;
 pub mod proof;
 pub mod queue;
 pub mod receipt;

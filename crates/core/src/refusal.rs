@@ -25,6 +25,7 @@ named_enum! {
         ActionSent = "action.sent",
         ActionOpen = "action.open",
         ActionNotInDoubt = "action.not_in_doubt",
+        AlarmMissing = "alarm.missing",
         FenceLive = "fence.live",
         FenceInvalid = "fence.invalid",
         ClaimTaken = "claim.taken",
@@ -68,6 +69,7 @@ impl Reason {
             | Self::ActionSent
             | Self::ActionOpen
             | Self::ActionNotInDoubt
+            | Self::AlarmMissing
             | Self::FenceLive
             | Self::ClaimTaken
             | Self::ClaimClosed

@@ -203,20 +203,25 @@ fn check_terms(terms: &BrakeTerms, tenant: &str, directory: &Directory) -> Resul
     let invalid = |detail: &str| Err(Reason::RequestInvalid.because(detail));
     checked_reason(terms.reason.clone())?;
     let agents = directory.agents.iter().filter(|(_, agent)| agent.tenant == tenant).map(|(name, _)| name.as_str());
+    let approvals = directory.approvals.iter().filter(|(_, it)| directory.can_be_met_in(&it.rule, tenant));
     for (what, name, known) in [
         ("agent", &terms.agent, agents.collect::<Vec<_>>()),
         ("tool", &terms.tool, directory.tools.keys().map(String::as_str).collect()),
-        ("approval", &terms.approval, directory.approvals.keys().map(String::as_str).collect()),
+        ("approval", &terms.approval, approvals.map(|(name, _)| name.as_str()).collect()),
     ] {
         let fits = |name: &str, known: &str| {
             name == known || (what == "tool" && is_name(name) && wildcard_matches(name, known))
         };
         if let Some(name) = name.as_ref().filter(|name| !known.iter().any(|known| fits(name, known))) {
-            return invalid(&format!("There is no {what} `{}`; {}", excerpt(name, 64), suggest(name, known)));
+            let such = if what == "approval" { " that this tenant's people can give" } else { "" };
+            return invalid(&format!("There is no {what} `{}`{such}; {}", excerpt(name, 64), suggest(name, known)));
         }
     }
     if terms.task.as_deref().is_some_and(|task| !is_name(task)) {
         return invalid("`task` must be a task's name.");
+    }
+    if terms.task.as_deref().is_some_and(|task| task != task.trim()) {
+        return invalid("`task` has a space at its start or its end. Take that out.");
     }
     if terms.approval.is_some() != (terms.outcome == BrakeOutcome::RequireApproval) {
         return invalid("`approval` names the approval rule of a REQUIRE_APPROVAL brake, and goes with no other.");

@@ -1,9 +1,10 @@
 //! What is spent and left of each budget.
 
 use bigdecimal::{BigDecimal, Zero};
+use keyturn_config::Config;
 use keyturn_core::action::Action;
 use keyturn_core::books;
-use keyturn_core::budget::{Account, Per, accounts};
+use keyturn_core::budget::{Account, Budget, Per, accounts};
 use keyturn_core::directory::{Caller, Directory};
 use keyturn_core::refusal::Refusal;
 use keyturn_core::task::Task;
@@ -23,11 +24,29 @@ pub struct Balance {
     pub spent: BigDecimal,
     pub left: BigDecimal,
     pub resets_at: Option<Time>,
+    /// The `cost_unit` of the tools that draw on it, if they all have the same.
+    pub unit: Option<String>,
 }
 
 impl Balance {
     pub fn share_left(&self) -> BigDecimal {
         if self.limit.is_zero() { BigDecimal::zero() } else { &self.left / &self.limit }
+    }
+}
+
+/// The accounts with the least left of their limits, among all that it has been shown.
+struct Ranking {
+    top: Vec<Balance>,
+    limit: usize,
+    seen: usize,
+}
+
+impl Ranking {
+    fn add(&mut self, balances: Vec<Balance>) {
+        self.seen += balances.len();
+        self.top.extend(balances);
+        self.top.sort_by_cached_key(Balance::share_left);
+        self.top.truncate(self.limit);
     }
 }
 
@@ -38,12 +57,7 @@ impl Engine {
         let (tenant, after) = (overseers_tenant(directory, by)?, cursor.unwrap_or_default());
         let mut holders = Vec::new();
         for (name, budget) in &directory.budgets {
-            let agents = directory.agents.iter().filter(|(_, agent)| agent.tenant == tenant);
-            let names = match budget.per {
-                Per::Tenant => vec![(String::new(), String::new())],
-                Per::Agent => agents.map(|(agent, _)| (agent.clone(), String::new())).collect(),
-                Per::Task => self.holders(&books::spending_prefix(tenant, name), after).await?,
-            };
+            let names = self.holders(directory, tenant, name, budget, after).await?;
             holders.extend(names.into_iter().map(|holder| (name, budget, holder)));
         }
         let children = self.child_budgets(tenant, after).await?;
@@ -58,14 +72,57 @@ impl Engine {
         Ok((self.balances(tenant, &accounts).await?, next))
     }
 
+    /// The tenant's accounts with the least left of their limits, and how many accounts it has in all.
+    pub async fn most_used_budgets(&self, by: &Caller, limit: usize) -> Result<(Vec<Balance>, usize), Refusal> {
+        let directory = &self.config().directory;
+        let tenant = overseers_tenant(directory, by)?;
+        let mut ranking = Ranking { top: Vec::new(), limit, seen: 0 };
+        for (name, budget) in &directory.budgets {
+            let mut cursor = Some(String::new());
+            while let Some(after) = cursor {
+                let holders = self.holders(directory, tenant, name, budget, &after).await?;
+                let accounts: Vec<_> = holders.iter().map(|(agent, task)| budget.account(name, agent, task)).collect();
+                cursor = cursor_after(&accounts, tenant).filter(|_| budget.per == Per::Task);
+                ranking.add(self.balances(tenant, &accounts).await?);
+            }
+        }
+        let mut cursor = Some(String::new());
+        while let Some(after) = cursor {
+            let children = self.child_budgets(tenant, &after).await?;
+            let accounts: Vec<_> =
+                children.iter().map(|(agent, task, limit)| Account::of_child_task(agent, task, limit)).collect();
+            cursor = cursor_after(&accounts, tenant);
+            ranking.add(self.balances(tenant, &accounts).await?);
+        }
+        Ok((ranking.top, ranking.seen))
+    }
+
     /// The budgets that an action draws on, for those who may see that action.
     pub async fn budgets_of(&self, action: &Action, directory: &Directory) -> Result<Vec<Balance>, Refusal> {
         self.balances(&action.tenant, &accounts(action, directory)).await
     }
 
-    async fn holders(&self, prefix: &str, after: &str) -> Result<Vec<(String, String)>, Refusal> {
-        let entries = self.store().entries_under(prefix, after, PAGE + 1).await.map_err(unavailable)?;
-        Ok(entries.iter().filter_map(|(key, _)| split(key, prefix)).collect())
+    /// Each holder's agent and task. Those of a budget per task come a page and one more at a time.
+    async fn holders(
+        &self,
+        directory: &Directory,
+        tenant: &str,
+        name: &str,
+        budget: &Budget,
+        after: &str,
+    ) -> Result<Vec<(String, String)>, Refusal> {
+        Ok(match budget.per {
+            Per::Tenant => vec![(String::new(), String::new())],
+            Per::Agent => {
+                let agents = directory.agents.iter().filter(|(_, agent)| agent.tenant == tenant);
+                agents.map(|(agent, _)| (agent.clone(), String::new())).collect()
+            }
+            Per::Task => {
+                let prefix = books::spending_prefix(tenant, name);
+                let entries = self.store().entries_under(&prefix, after, PAGE + 1).await.map_err(unavailable)?;
+                entries.iter().filter_map(|(key, _)| split(key, &prefix)).collect()
+            }
+        })
     }
 
     /// A child task's own account is listed from the task's creation on. Tasks and accounts sort alike.
@@ -89,6 +146,7 @@ impl Engine {
     async fn balances(&self, tenant: &str, accounts: &[Account<'_>]) -> Result<Vec<Balance>, Refusal> {
         let keys: Vec<_> = accounts.iter().map(|account| account.entry(tenant).key).collect();
         let (books, now) = (self.store().books(&keys).await.map_err(unavailable)?, clock::now());
+        let config = self.config();
         let balance = |account: &Account<'_>| {
             let spending = account.current(books.get(&account.entry(tenant))?, now);
             Ok(Balance {
@@ -100,10 +158,29 @@ impl Engine {
                 left: account.left(&spending),
                 spent: spending.spent.normalized(),
                 resets_at: account.resets.and_then(|resets| resets.next_after(now)),
+                unit: unit(account, &config),
             })
         };
         accounts.iter().map(balance).collect()
     }
+}
+
+/// `None` after the last batch, which is no longer than a page.
+fn cursor_after(accounts: &[Account<'_>], tenant: &str) -> Option<String> {
+    accounts.last().filter(|_| accounts.len() > PAGE).map(|account| account.entry(tenant).key)
+}
+
+/// A child task's own account is drawn on by whatever its agent may call.
+fn unit(account: &Account<'_>, config: &Config) -> Option<String> {
+    let directory = &config.directory;
+    let agent = account.agent.and_then(|name| directory.agents.get(name));
+    let draws_on_it = |tool: &str| match directory.budgets.get(account.name) {
+        Some(budget) => budget.covers(tool),
+        None => agent.is_some_and(|agent| agent.is_granted(tool)),
+    };
+    let mut units = config.tools.iter().filter(|(name, _)| draws_on_it(name)).map(|(_, tool)| &tool.cost_unit);
+    let first = units.next()?;
+    if units.all(|unit| unit == first) { first.clone() } else { None }
 }
 
 fn split(key: &str, prefix: &str) -> Option<(String, String)> {

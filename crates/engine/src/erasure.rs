@@ -101,7 +101,8 @@ impl Authority {
     /// Messages and errors may quote arguments, and a reservation holds an amount.
     fn remains(&self, Trusted { stored, document, .. }: &Trusted) -> ActionRow {
         let (action, at) = (&*stored.action, clock::now());
-        let message = format!("It ended as {}, and its arguments and result have since been erased.", action.state);
+        let message =
+            format!("It was {}, and its arguments and result have since been erased.", action.state.in_words());
         let data = json!(Action { message, errors: Vec::new(), reservation: None, ..action.clone() }).to_string();
         let document = document.erased();
         let erasure = Erasure {
@@ -153,7 +154,7 @@ impl Engine {
             return Refusal::unknown_action();
         };
         let reason = if matches!(command, Command::Vote { .. }) { Reason::VoteClosed } else { Reason::ActionFinal };
-        let refusal = reason.because(format!("The action has already ended as {}.", action.state));
+        let refusal = reason.because(format!("The action has ended: it was {}.", action.state.in_words()));
         self.list_refusal(by, action, &refusal).await;
         refusal
     }

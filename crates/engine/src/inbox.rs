@@ -4,21 +4,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use keyturn_core::action::Action;
-use keyturn_core::canonical::text_of;
 use keyturn_core::directory::Caller;
-use keyturn_core::document::Document;
 use keyturn_core::queue::{Queue, Stance};
 use keyturn_core::refusal::Refusal;
 use keyturn_core::time::Time;
-use keyturn_store::{Filter, Page, Sight};
-use serde_json::Value;
+use keyturn_store::{Among, Filter, Page, Scope};
 
+use crate::search::Query;
 use crate::stored::Stored;
 use crate::{Engine, clock, unavailable};
 
 /// A count stops here, so that it costs the same however long the queue is.
 pub const MAX_COUNT: i64 = 10_000;
-const MAX_WORDS_BYTES: usize = 1000;
 const EARLIER_ACTIONS: usize = 20;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -42,9 +39,11 @@ struct Queues {
     others: Vec<String>,
 }
 
-/// What led up to an action.
+/// What led up to an action and what came of it, as far as one reader may see.
 pub struct Background {
     pub parent: Option<Arc<Stored>>,
+    /// Those that name it as their parent.
+    pub successors: Vec<Arc<Stored>>,
     /// Of the same task, newest first.
     pub earlier: Page<Stored>,
 }
@@ -74,7 +73,12 @@ impl Engine {
             Tab::Waiting => [&queues.mine[..], &queues.others].concat(),
             Tab::Done => return self.list(person, &Filter { decided: true, ..filter.clone() }).await,
         };
-        Ok(self.as_seen_by(person, self.store().waiting(&queues.tenant, &names, filter).await.map_err(unavailable)?))
+        let (config, tenant) = (self.config(), queues.tenant.as_str());
+        let page = match Query::of(filter, &config)? {
+            Some(query) => self.store().search(Scope { tenant, among: Among::Waiting(&names), filter }, &query).await,
+            None => self.store().waiting(tenant, &names, filter).await,
+        };
+        Ok(self.as_seen_by(person, page.map_err(unavailable)?))
     }
 
     async fn queues(&self, person: &Caller) -> Result<Queues, Refusal> {
@@ -91,26 +95,27 @@ impl Engine {
         Ok(queues)
     }
 
-    /// For those who may see the action, whether or not they may see these.
-    pub async fn background(&self, action: &Action) -> Result<Background, Refusal> {
+    /// A relative that is damaged is left out, as one that the reader may not see is.
+    pub async fn background(&self, reader: &Caller, action: &Action) -> Result<Background, Refusal> {
         let parent = match &action.predecessor {
-            Some(id) => self.find(id).await.ok().flatten(),
+            Some(id) => self.action(reader, id).await.ok(),
             None => None,
         };
+        let mut successors = Vec::new();
+        for id in self.store().successors_of(&action.id).await.map_err(unavailable)? {
+            let successor = self.action(reader, &id).await.ok();
+            successors.extend(successor.filter(|it| it.action.predecessor.as_ref() == Some(&action.id)));
+        }
         let filter = Filter {
+            agent: Some(action.agent.clone()),
             task: Some(action.task.clone()),
             before: Some(action.id.clone()),
             limit: EARLIER_ACTIONS,
             ..Filter::default()
         };
-        let page =
-            self.store().list(&action.tenant, &Sight::Agent(&action.agent), &filter).await.map_err(unavailable)?;
-        let keys = self.authority.keys();
-        let items = page.items.into_iter().filter_map(|row| Stored::decode(row, &keys).ok());
-        let items = items.filter(|it| {
-            (&it.action.tenant, &it.action.agent, &it.action.task) == (&action.tenant, &action.agent, &action.task)
-        });
-        Ok(Background { parent, earlier: Page { items: items.collect(), next: page.next } })
+        let mut earlier = self.list(reader, &filter).await?;
+        earlier.items.retain(|it| (&it.action.agent, &it.action.task) == (&action.agent, &action.task));
+        Ok(Background { parent, successors, earlier })
     }
 
     /// Returns once an action or a brake has changed at or after `since`, or the time is up.
@@ -122,25 +127,5 @@ impl Engine {
 
     pub(crate) fn mark_change(&self) {
         self.changed_at.send_replace(clock::now());
-    }
-}
-
-/// What a search looks in: the names, and then as much of the arguments' values as fits.
-pub(crate) fn words(document: &Document) -> String {
-    let mut words = format!("{} {} {}", document.tool, document.agent, document.task);
-    add_words(&document.arguments, &mut words);
-    words.to_lowercase().replace(char::is_control, " ")
-}
-
-fn add_words(value: &Value, words: &mut String) {
-    match value {
-        _ if words.len() >= MAX_WORDS_BYTES => {}
-        Value::Array(items) => items.iter().for_each(|item| add_words(item, words)),
-        Value::Object(object) => object.values().for_each(|item| add_words(item, words)),
-        _ => {
-            let text = text_of(value);
-            words.push(' ');
-            words.push_str(&text[..text.floor_char_boundary(MAX_WORDS_BYTES / 4)]);
-        }
     }
 }

@@ -7,6 +7,7 @@ mod budgets;
 mod case;
 
 mod claims;
+mod closer_look;
 mod commands;
 mod commit;
 mod delivery;

@@ -7,8 +7,10 @@ use keyturn_core::action::Action;
 use keyturn_core::directory::{Caller, Directory};
 use keyturn_core::refusal::Refusal;
 use keyturn_record::Verified;
-use keyturn_store::{ActionRow, Filter, Page, Sight};
+use keyturn_store::{ActionRow, Among, Counts, Filter, Page, Scope, Sight};
 
+use crate::brakes::overseers_tenant;
+use crate::search::Query;
 use crate::stored::{Stored, damaged};
 use crate::waiters::Subscription;
 use crate::{Engine, busy, unavailable};
@@ -74,8 +76,23 @@ impl Engine {
         let config = self.config();
         let directory = &config.directory;
         let tenant = directory.tenant_of(caller).ok_or_else(Refusal::unknown_action)?;
-        let page = self.store().list(tenant, &sight(directory, caller), filter).await.map_err(unavailable)?;
-        Ok(self.as_seen_by(caller, page))
+        let sight = sight(directory, caller);
+        let page = match Query::of(filter, &config)? {
+            Some(query) => self.store().search(Scope { tenant, among: Among::Seen(&sight), filter }, &query).await,
+            None => self.store().list(tenant, &sight, filter).await,
+        };
+        Ok(self.as_seen_by(caller, page.map_err(unavailable)?))
+    }
+
+    /// Only for those who see all of their tenant's actions, since a count is not checked row by row.
+    pub async fn count_by_state(&self, caller: &Caller, filter: &Filter) -> Result<Counts, Refusal> {
+        let config = self.config();
+        let (tenant, sight) = (overseers_tenant(&config.directory, caller)?, Sight::All);
+        let counts = match Query::of(filter, &config)? {
+            Some(query) => self.store().count_found(Scope { tenant, among: Among::Seen(&sight), filter }, &query).await,
+            None => self.store().count_by_state(tenant, filter).await,
+        };
+        counts.map_err(unavailable)
     }
 
     /// A query only narrows. The directory has the last word, and a damaged row is logged and left out.
@@ -85,6 +102,7 @@ impl Engine {
         Page {
             items: items.filter(|stored| config.directory.may_see(caller, &stored.action)).collect(),
             next: page.next,
+            looked_back_to: page.looked_back_to,
         }
     }
 

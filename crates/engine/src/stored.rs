@@ -17,7 +17,6 @@ use keyturn_record::{Checkpoint, Failure, Stream};
 use keyturn_store::ActionRow;
 
 use crate::identity::Authority;
-use crate::inbox::words;
 use crate::telemetry::DAMAGED_READS;
 use crate::unavailable;
 
@@ -83,11 +82,7 @@ impl Stored {
 impl Trusted {
     /// An action before its first commit.
     pub fn proposed(document: Arc<Document>, lineage: Vec<Task>) -> Self {
-        let row = ActionRow {
-            document: document.bytes().clone(),
-            words: Some(words(&document).into()),
-            ..ActionRow::default()
-        };
+        let row = ActionRow { document: document.bytes().clone(), ..ActionRow::default() };
         Self {
             stored: Arc::new(Stored { action: Arc::new(Action::proposed(&document, lineage)), erased_at: None, row }),
             document,
@@ -114,7 +109,6 @@ impl Trusted {
             alarm: action.alarm,
             ..self.stored.row.clone()
         };
-        row.words.take_if(|_| row.version > 1);
         let mut stream = self.stream.clone();
         let action = if !events.is_empty() {
             row.data = serde_json::to_vec(&action).map_err(|error| damaged(&action.id, &error.to_string()))?.into();

@@ -1,6 +1,5 @@
 //! The actions table.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -13,9 +12,9 @@ use crate::driver::Row;
 use crate::statement::Statement;
 use crate::{Result, Store};
 
-pub const COLUMNS: &str = "version, due_at, data, document, result, alarm, erasure";
+pub const COLUMNS: &str = "version, due_at, data, document, result, alarm, erasure, acknowledgement";
 /// The place of whatever is selected after `COLUMNS`.
-pub const NEXT_COLUMN: usize = 7;
+pub const NEXT_COLUMN: usize = 8;
 
 /// What is stored of an action, apart from the copies that serve to find it.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -30,8 +29,8 @@ pub struct ActionRow {
     /// Empty in a list.
     pub record: Bytes,
     pub erasure: Option<String>,
-    /// For searching. It is written once, and never read back.
-    pub words: Option<Arc<str>>,
+    /// Only `Store::acknowledge` writes it.
+    pub acknowledgement: Option<String>,
 }
 
 impl ActionRow {
@@ -45,6 +44,7 @@ impl ActionRow {
             result: row.blob(4)?,
             alarm: row.integer(5)? == 1,
             erasure: row.optional_text(6)?,
+            acknowledgement: row.optional_text(7)?,
             ..Self::default()
         })
     }
@@ -57,11 +57,11 @@ impl ActionRow {
 pub fn upsert<'a>(actions: impl IntoIterator<Item = (&'a Action, &'a ActionRow)>) -> Statement {
     Statement::new(
         "INSERT INTO actions (id, tenant, agent, task, tool, created_at, version, state, code, is_open, due_at, alarm, audience, \
-         queue, deadline, words, data, document, result, record) VALUES ",
+         queue, deadline, data, document, result, record) VALUES ",
     )
     .each(actions, |statement, (action, row)| {
         statement
-            .sql("(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")
+            .sql("(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")
             .bind(action.id.as_str())
             .bind(action.tenant.as_str())
             .bind(action.agent.as_str())
@@ -77,7 +77,6 @@ pub fn upsert<'a>(actions: impl IntoIterator<Item = (&'a Action, &'a ActionRow)>
             .bind(audience(action))
             .bind(Queue::of(action).map(|queue| serde_json::json!(queue).to_string()))
             .bind(action.deadline())
-            .bind(row.words.as_deref().unwrap_or_default())
             .bind(row.data.clone())
             // The document never changes, so only the first write carries it.
             .bind(if row.version == 1 { row.document.clone() } else { Bytes::new() })

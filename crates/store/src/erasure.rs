@@ -12,7 +12,7 @@ impl Store {
             connection.begin(Locks::Names(remains.iter().map(|(id, _)| id.as_str()).collect())).await?;
         for (id, row) in remains {
             let update = Statement::new(
-                "UPDATE actions SET data = ?, document = ?, erasure = ?, result = NULL, words = '', due_at = NULL, \
+                "UPDATE actions SET data = ?, document = ?, erasure = ?, result = NULL, due_at = NULL, \
                  version = version + 1 WHERE id = ? AND version + 1 = ?",
             );
             let update = update.bind(row.data.clone()).bind(row.document.clone()).bind(row.erasure.clone());

@@ -1,8 +1,10 @@
 //! The durable store. Every query is written once, and only `driver` knows which database runs it.
 
 mod actions;
+mod alarms;
 mod books;
 pub mod clock;
+mod counts;
 mod driver;
 mod erasure;
 mod identities;
@@ -10,6 +12,7 @@ mod ledger;
 mod listing;
 mod nodes;
 mod outbox;
+mod search;
 mod statement;
 mod trail;
 mod waiting;
@@ -18,11 +21,13 @@ mod writer;
 use std::sync::Arc;
 
 pub use actions::{ActionRow, Wake};
+pub use counts::Counts;
 pub use driver::{Access, Location, back_up};
 pub use identities::{EnrolError, EnrolmentRow, PassRow};
 pub use ledger::{Appendix, LedgerRow, Listing};
 pub use listing::{Filter, Page, Sight};
 pub use outbox::Parcel;
+pub use search::{Among, Candidate, Scope, Sought};
 pub use trail::{Notice, Trail, Unlisted};
 pub use writer::{Basis, Changes};
 

@@ -17,11 +17,12 @@ const STOPPED: &str =
     " AND state IN ('failed', 'returned', 'expired', 'blocked', 'rejected', 'cancelled', 'superseded')";
 const NOT_FINAL: &str = " AND is_open = 1 AND state IN \
     ('awaiting_approval', 'awaiting_signals', 'deferred', 'awaiting_claim', 'ready', 'executing', 'in_doubt')";
-const MAX_SEARCH_WORDS: usize = 8;
 
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
     pub state: Option<State>,
+    /// Only those in any of these states, unless there are none.
+    pub states: Vec<State>,
     pub tool: Option<String>,
     pub agent: Option<String>,
     pub task: Option<String>,
@@ -29,9 +30,11 @@ pub struct Filter {
     pub open: bool,
     /// Only those with an alarm.
     pub alarm: bool,
+    /// Only those with an alarm that nobody has acknowledged.
+    pub unacknowledged: bool,
     /// Only those that asked for approval, and no longer wait for it.
     pub decided: bool,
-    /// Words that must all occur in its arguments or names, or else its id.
+    /// Words that must all be found in it. The engine turns them into a `Store::search`.
     pub search: Option<String>,
     pub since: Option<Time>,
     /// Exclusive.
@@ -39,6 +42,7 @@ pub struct Filter {
     pub cursor: Option<i64>,
     /// Only those stored before the action with this id.
     pub before: Option<String>,
+    pub oldest_first: bool,
     pub limit: usize,
 }
 
@@ -55,11 +59,21 @@ pub enum Sight<'a> {
 pub struct Page<T> {
     pub items: Vec<T>,
     pub next: Option<i64>,
+    /// Where a search ran out of time: when the last action that it looked at was proposed. `next` goes on from there.
+    pub looked_back_to: Option<Time>,
+}
+
+impl<T> Default for Page<T> {
+    fn default() -> Self {
+        Self { items: Vec::new(), next: None, looked_back_to: None }
+    }
 }
 
 impl Store {
     pub async fn list(&self, tenant: &str, sight: &Sight<'_>, filter: &Filter) -> Result<Page<ActionRow>> {
-        self.page(select(tenant, sight, filter), filter.limit).await
+        let select = fitting(Statement::new("SELECT ").sql(COLUMNS).sql(", seq"), tenant, sight, filter)
+            .and(if filter.oldest_first { "seq > ?" } else { "seq < ?" }, filter.cursor);
+        self.page(select.sql(filter.order()).sql(" LIMIT ?").bind(filter.limit as i64 + 1), filter.limit).await
     }
 
     /// Every tenant's actions after a cursor, oldest first. The first cursor is 0.
@@ -69,30 +83,8 @@ impl Store {
         self.page(select.bind(cursor).bind(HISTORY_PAGE as i64 + 1), HISTORY_PAGE).await
     }
 
-    /// How many open actions are in each state, and when the oldest of them was proposed.
-    pub async fn depths(&self) -> Result<Vec<(String, i64, Option<Time>)>> {
-        let select = Statement::new(
-            "SELECT open.state, total, created_at FROM actions JOIN (SELECT state, count(*) AS total, min(seq) AS first \
-             FROM actions WHERE is_open = 1 GROUP BY state) AS open ON seq = first",
-        );
-        self.database.read(select).await?.iter().map(|row| Ok((row.text(0)?, row.integer(1)?, row.time(2)?))).collect()
-    }
-
-    pub async fn count_alarms(&self) -> Result<i64> {
-        let rows = self.database.read(Statement::new("SELECT count(*) FROM actions WHERE alarm = 1")).await?;
-        rows.first().map_or(Ok(0), |row| row.integer(0))
-    }
-
-    pub async fn count(&self) -> Result<i64> {
-        self.database
-            .read(Statement::new("SELECT count(*) FROM actions"))
-            .await?
-            .first()
-            .map_or(Ok(0), |row| row.integer(0))
-    }
-
     pub(crate) async fn page(&self, select: Statement, limit: usize) -> Result<Page<ActionRow>> {
-        let mut page = Page { items: Vec::new(), next: None };
+        let mut page = Page::<ActionRow>::default();
         let (mut bytes, mut last_seq) = (0, None);
         let take = |row| {
             if page.items.len() == limit || bytes > MAX_PAGE_BYTES {
@@ -111,30 +103,36 @@ impl Store {
 }
 
 impl Filter {
-    pub(crate) fn by_content(&self, select: Statement) -> Statement {
-        let select = select.and("tool = ?", self.tool.as_deref());
-        let Some(search) = self.search.as_deref().map(|search| search.trim().to_lowercase()) else { return select };
-        let select = select.sql(" AND (id || '' = ? OR (1 = 1").bind(search.as_str());
-        let words = search.split_whitespace().take(MAX_SEARCH_WORDS);
-        words.fold(select, |select, word| select.and("replace(words, ?, '') <> words", Some(word))).sql("))")
+    pub(crate) fn order(&self) -> &'static str {
+        if self.oldest_first { " ORDER BY seq" } else { " ORDER BY seq DESC" }
+    }
+
+    /// Whether it names states, and lets through only such ones.
+    fn admits_only(&self, is_such: fn(State) -> bool) -> bool {
+        self.state.is_some_and(is_such) || (!self.states.is_empty() && self.states.iter().copied().all(is_such))
     }
 }
 
-fn select(tenant: &str, sight: &Sight<'_>, filter: &Filter) -> Statement {
-    let is_open = filter.state.is_some_and(|state| !state.is_final());
-    let is_stopped = filter.state.is_some_and(|state| state.is_final() && state != State::Succeeded);
+/// Adds the table, and the conditions of a sight and of a filter but for its cursor and its search.
+pub(crate) fn fitting(select: Statement, tenant: &str, sight: &Sight<'_>, filter: &Filter) -> Statement {
+    let is_open = filter.admits_only(|state| !state.is_final());
+    let is_stopped = filter.admits_only(|state| state.is_final() && state != State::Succeeded);
+    let is_asked =
+        matches!(sight, Sight::Person { owned_agents, .. } if owned_agents.is_empty()) && !is_open && !filter.decided;
     // Every agent has a task of this name, so the agent's index is the narrower.
     let has_agent = filter.agent.is_some() || matches!(sight, Sight::Agent(_));
     let is_common_task = has_agent && filter.task.as_deref() == Some("default");
     // The concatenation keeps the planner off an index where a narrower one fits.
     let by_task = if is_common_task { "task || '' = ?" } else { "task = ?" };
-    let is_narrowed = is_open || is_stopped || (filter.task.is_some() && !is_common_task);
+    let is_narrowed = is_open || is_stopped || is_asked || (filter.task.is_some() && !is_common_task);
     let by_agent = if is_narrowed { "agent || '' = ?" } else { "agent = ?" };
-    let select = Statement::new("SELECT ")
-        .sql(COLUMNS)
-        .sql(", seq FROM actions WHERE tenant = ?")
+    let select = select
+        .sql(" FROM actions WHERE tenant = ?")
         .bind(tenant)
-        .and(if is_open { "is_open = 1 AND state = ?" } else { "state = ?" }, filter.state.map(State::as_str))
+        .sql(if is_open { " AND is_open = 1" } else { "" })
+        .sql(if is_asked { " AND audience IS NOT NULL" } else { "" })
+        .and("state = ?", filter.state.map(State::as_str))
+        .and("tool = ?", filter.tool.as_deref())
         .and(by_agent, filter.agent.as_deref())
         .and(by_task, filter.task.as_deref())
         .sql(if is_stopped { STOPPED } else { "" })
@@ -142,15 +140,18 @@ fn select(tenant: &str, sight: &Sight<'_>, filter: &Filter) -> Statement {
         .and("seq < (SELECT seq FROM actions WHERE id = ?)", filter.before.as_deref())
         .and("created_at >= ?", filter.since)
         .and("created_at < ?", filter.until)
-        .sql(if filter.alarm { " AND alarm = 1" } else { "" })
+        .sql(if filter.alarm || filter.unacknowledged { " AND alarm = 1" } else { "" })
+        .sql(if filter.unacknowledged { " AND acknowledgement IS NULL" } else { "" })
         .sql(if filter.decided {
             " AND audience IS NOT NULL AND queue IS NULL AND replace(audience, '|group:', '') <> audience"
         } else {
             ""
-        })
-        .and("seq < ?", filter.cursor);
-    let select = filter.by_content(select);
-    let select = match sight {
+        });
+    let select = match filter.states.as_slice() {
+        [] => select,
+        states => select.sql(" AND state IN ").list(states.iter().map(|state| state.as_str())),
+    };
+    match sight {
         Sight::All => select,
         Sight::Agent(name) => select.and(by_agent, Some(*name)),
         Sight::Task { agent, task } => select
@@ -158,14 +159,11 @@ fn select(tenant: &str, sight: &Sight<'_>, filter: &Filter) -> Statement {
             .and("replace(audience, ?, '') <> audience", Some(format!("|task:{task}|"))),
         Sight::Person { name, groups, owned_agents } => {
             let members = groups.iter().map(|group| format!("|group:{group}|")).chain([format!("|person:{name}|")]);
-            let asked =
-                if owned_agents.is_empty() && !is_open && !filter.decided { " AND audience IS NOT NULL" } else { "" };
-            let select = select.sql(asked).sql(" AND (agent || '' IN ").list(owned_agents.iter().copied());
+            let select = select.sql(" AND (agent || '' IN ").list(owned_agents.iter().copied());
             // Unlike LIKE, this is an exact test for a substring on every database.
             members
                 .fold(select, |select, member| select.sql(" OR replace(audience, ?, '') <> audience").bind(member))
                 .sql(")")
         }
-    };
-    select.sql(" ORDER BY seq DESC LIMIT ?").bind(filter.limit as i64 + 1)
+    }
 }

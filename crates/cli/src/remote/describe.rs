@@ -15,6 +15,10 @@ pub fn action(action: &Value) {
     field("id", &action["id"]);
     line("state", &format!("{} ({})", text_of(&action["state"]), text_of(&action["code"])));
     field("message", &action["message"]);
+    if let Some(it) = action.get("acknowledgement") {
+        let [by, at, reason] = ["by", "at", "reason"].map(|name| text_of(&it[name]));
+        line("alarm", &format!("acknowledged by {by} at {at}: {reason}"));
+    }
     for name in ["agent", "task", "tool", "effect", "operation", "target"] {
         field(name, &document[name]);
     }

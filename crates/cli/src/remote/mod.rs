@@ -6,6 +6,7 @@ mod client;
 mod describe;
 mod hook;
 mod intervene;
+mod pages;
 mod read;
 mod stuck;
 mod vote;

@@ -1,7 +1,7 @@
 use keyturn_core::canonical::text_of;
-use reqwest::Method;
 use serde_json::Value;
 
+use super::pages::{Page, Paging};
 use super::{Client, Connection};
 use crate::output;
 
@@ -13,11 +13,17 @@ pub struct List {
     #[command(flatten)]
     filter: Filter,
     #[command(flatten)]
+    paging: Paging,
+    #[command(flatten)]
     connection: Connection,
 }
 
 #[derive(clap::Args, serde::Serialize)]
 struct Filter {
+    /// Only those with all these words in their arguments, summary or names, or whose id begins so
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    #[serde(rename = "q")]
+    search: Option<String>,
     /// Only in this state, such as awaiting_approval or in_doubt
     #[arg(long)]
     state: Option<String>,
@@ -36,12 +42,6 @@ struct Filter {
     /// Only those created before it
     #[arg(long, value_name = "TIME", value_parser = rfc_3339)]
     until: Option<String>,
-    /// How many, up to 500
-    #[arg(long)]
-    limit: Option<u32>,
-    /// Where the page before ended
-    #[arg(long)]
-    cursor: Option<String>,
 }
 
 fn rfc_3339(text: &str) -> Result<String, &'static str> {
@@ -51,15 +51,14 @@ fn rfc_3339(text: &str) -> Result<String, &'static str> {
 impl List {
     pub async fn run(self) -> anyhow::Result<()> {
         if self.stuck {
-            return super::stuck::list(&self.connection, &self.filter).await;
+            return super::stuck::list(&self.connection, &self.filter, &self.paging).await;
         }
         let client = self.connection.client()?;
-        let answer = client.send(client.request(Method::GET, "/v1/actions").query(&self.filter)).await?;
+        let page = Page::fetch(&client, "/v1/actions", &self.filter, &self.paging).await?;
         if self.connection.json {
-            output::json(answer.text());
+            output::json(serde_json::to_string(&page)?);
             return Ok(());
         }
-        let page = answer.json()?;
         let row = |action: &Value| {
             let document = &action["document"];
             [
@@ -73,11 +72,8 @@ impl List {
             ]
             .map(|cell| text_of(cell).into_owned())
         };
-        output::table(
-            ["ID", "CREATED", "STATE", "CODE", "AGENT", "TOOL", "TASK"],
-            page["items"].as_array().into_iter().flatten().map(row),
-        );
-        if let Some(next) = page["next"].as_str() {
+        output::table(["ID", "CREATED", "STATE", "CODE", "AGENT", "TOOL", "TASK"], page.actions()?.iter().map(row));
+        if let Some(next) = &page.next {
             note!("There are more: add --cursor {next}");
         }
         Ok(())

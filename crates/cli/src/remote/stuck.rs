@@ -3,24 +3,27 @@
 use keyturn_core::canonical::text_of;
 use keyturn_core::machine::RESEND_HELD;
 use keyturn_core::state::Code;
-use reqwest::Method;
 use serde_json::{Value, json};
 
+use super::pages::{Page, Paging};
 use super::{Client, Connection};
 use crate::output;
 
 /// Most urgent first.
-const QUERIES: [&str; 5] = ["alarm=true", "state=in_doubt", "state=ready", "state=awaiting_signals", "state=deferred"];
+const QUERIES: [&str; 5] =
+    ["acknowledged=false", "state=in_doubt", "state=ready", "state=awaiting_signals", "state=deferred"];
 
-pub async fn list(connection: &Connection, filter: &impl serde::Serialize) -> anyhow::Result<()> {
+pub async fn list(connection: &Connection, filter: &impl serde::Serialize, paging: &Paging) -> anyhow::Result<()> {
     let (client, mut items): (Client, Vec<Value>) = (connection.client()?, Vec::new());
     for query in QUERIES {
-        let mut page =
-            client.send(client.request(Method::GET, &format!("/v1/actions?{query}")).query(filter)).await?.json()?;
-        if !page["next"].is_null() {
+        let page = Page::fetch(&client, &format!("/v1/actions?{query}"), filter, paging).await?;
+        if page.next.is_some() {
             note!("There are more with {query}: raise --limit, or narrow the list with --tool or --agent.");
         }
-        for mut action in page["items"].as_array_mut().map(std::mem::take).unwrap_or_default() {
+        for mut action in page.actions()? {
+            if items.iter().any(|listed| listed["id"] == action["id"]) {
+                continue;
+            }
             action["remedy"] = remedy(&action).into();
             items.push(action);
         }
@@ -42,8 +45,8 @@ pub async fn list(connection: &Connection, filter: &impl serde::Serialize) -> an
 
 fn remedy(action: &Value) -> &'static str {
     match action["code"].as_str().and_then(Code::named) {
-        _ if action["alarm"] == true => {
-            "Find out at the tool what made the effect, and set a brake if it can happen again."
+        _ if action["alarm"] == true && action["acknowledgement"].is_null() => {
+            "Find out at the tool what made the effect, set a brake if it can happen again, and `keyturn acknowledge`."
         }
         Some(Code::EffectMismatch) => {
             "Compare the effect at the tool with the action. Correct it there, or `keyturn resolve`."

@@ -40,7 +40,8 @@ impl Machine<'_> {
     /// It passes every check again, and a step that ends otherwise than armed is committed and refused.
     pub(super) fn claim(&mut self, by: &Caller, terms: &ClaimTerms) -> Progress {
         self.require_own_agent(by)?;
-        let closed = |state| {
+        let closed = |state: State| {
+            let state = state.in_words();
             Reason::ClaimClosed.because(format!("The action is {state}, so do not run it. Load it again to see why."))
         };
         if self.action.run.is_some() {

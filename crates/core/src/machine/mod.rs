@@ -285,7 +285,9 @@ impl<'a> Machine<'a> {
 
     fn require_open(&self) -> Progress {
         if self.action.state.is_final() {
-            return Err(Reason::ActionFinal.because(format!("The action has already ended as {}.", self.action.state)));
+            return Err(
+                Reason::ActionFinal.because(format!("The action has ended: it was {}.", self.action.state.in_words()))
+            );
         }
         Ok(())
     }

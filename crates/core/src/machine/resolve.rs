@@ -36,11 +36,12 @@ impl Machine<'_> {
         }
         self.require_open()?;
         let Some(run) = self.action.run.as_ref().filter(|_| self.action.state == State::InDoubt) else {
-            return Err(Reason::ActionNotInDoubt.because(format!("The action is {}, not in doubt.", self.action.state)));
+            return Err(Reason::ActionNotInDoubt
+                .because(format!("The action is {}, not in doubt.", self.action.state.in_words())));
         };
         if self.world.now < run.fence_expires_at {
-            let detail =
-                format!("Its last call may still be on its way until {}. Resolve it after that.", run.fence_expires_at);
+            let seconds = run.fence_expires_at.since(self.world.now).as_secs() + 1;
+            let detail = format!("Its last call may still be on its way for {seconds} s more. Resolve it after that.");
             return Err(Reason::FenceLive.because(detail).retry_after(run.fence_expires_at.since(self.world.now)));
         }
         let was_accepted = run.accepted;

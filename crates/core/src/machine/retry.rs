@@ -59,7 +59,7 @@ impl Machine<'_> {
         let brakes = self.brakes()?;
         let why = match checked {
             _ if !self.may_resend_at(self.world.now) => "it may no longer know the idempotency key".to_owned(),
-            Err(stop) => format!("the call may not be sent again ({})", stop.code),
+            Err(stop) => format!("the call may not be sent again, because {}", stop.code.in_words()),
             Ok(_) if brakes.is_empty() => return self.arm(),
             Ok(_) => RESEND_HELD.to_owned(),
         };

@@ -56,8 +56,7 @@ impl Machine<'_> {
         if !self.is_overdue() {
             return Ok(false);
         }
-        let message =
-            format!("It expired at {} while it was {}, and was not sent.", self.action.deadline(), self.action.state);
+        let message = format!("It expired while it was {}, and was not sent.", self.action.state.in_words());
         self.end_unsent(State::Expired, Code::ActionExpired, message).map(|()| true)
     }
 }

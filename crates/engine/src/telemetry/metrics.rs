@@ -85,11 +85,7 @@ impl Engine {
         let due_at = store.next_due(now, 1).await.map_err(unavailable)?.first().map(|(_, due_at)| *due_at);
         let gauges = [
             ("actions_in_doubt", "Actions of which nobody knows whether they happened", depth(State::InDoubt).0),
-            (
-                "alarms",
-                "Actions whose tool shows an effect that they are said not to have had",
-                store.count_alarms().await.map_err(unavailable)?,
-            ),
+            ("alarms", "Alarms that no operator has acknowledged", store.count_alarms().await.map_err(unavailable)?),
             (
                 "outbox_lag_seconds",
                 "The age of the oldest unsent notice",

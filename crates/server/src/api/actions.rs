@@ -7,6 +7,7 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use keyturn_core::digest::Digest;
 use keyturn_core::state;
+use keyturn_core::time::Time;
 use keyturn_engine::{Filter, Proposal};
 use serde::Serialize;
 use serde_json::Value;
@@ -20,6 +21,8 @@ use crate::{App, body};
 
 const DEFAULT_LIMIT: usize = 100;
 const MAX_LIMIT: usize = 500;
+const FILTERS: &[&str] =
+    &["q", "state", "tool", "agent", "task", "final", "alarm", "acknowledged", "since", "until", "limit", "cursor"];
 
 #[derive(Serialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -47,6 +50,10 @@ struct ActionList<'a> {
     /// The `cursor` of the next page.
     #[schema(required)]
     next: Option<String>,
+    /// Present where a search ran out of time: it has looked at all that was proposed since. `next` goes on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>, format = DateTime)]
+    looked_back_to: Option<Time>,
 }
 
 /// Propose an action
@@ -138,12 +145,14 @@ pub async fn show(
 #[utoipa::path(
     get, path = "/v1/actions",
     params(
+        ("q" = Option<String>, Query, description = "Words that must all be in its arguments, summary or names, or begin its id"),
         ("state" = Option<String>, Query),
         ("tool" = Option<String>, Query),
         ("agent" = Option<String>, Query),
         ("task" = Option<String>, Query),
         ("final" = Option<bool>, Query, description = "`false` for only those that are not final"),
         ("alarm" = Option<bool>, Query, description = "`true` for only those with an alarm"),
+        ("acknowledged" = Option<bool>, Query, description = "`false` for only those with an alarm that nobody has acknowledged"),
         ("since" = Option<String>, Query, format = DateTime, description = "Created at or after"),
         ("until" = Option<String>, Query, format = DateTime, description = "Created before"),
         ("limit" = Option<usize>, Query, minimum = 1, description = "100 by default, and 500 at most"),
@@ -152,7 +161,7 @@ pub async fn show(
     responses((status = 200, body = ActionList, description = "One page, which may be short and still have a `next`")),
 )]
 pub async fn list(State(app): State<App>, Bearer(caller): Bearer, query: Parameters) -> Result<Response, Problem> {
-    query.refuse_all_but(&["state", "tool", "agent", "task", "final", "alarm", "since", "until", "limit", "cursor"])?;
+    query.refuse_all_but(FILTERS)?;
     let states: Vec<_> = state::State::ALL.iter().map(|state| state.as_str()).collect();
     let time = |name| {
         query.get(name, "an RFC 3339 time, such as 2027-01-02T03:04:05Z", |text| text.replace(' ', "+").parse().ok())
@@ -166,6 +175,10 @@ pub async fn list(State(app): State<App>, Bearer(caller): Bearer, query: Paramet
         task: query.text("task")?,
         open: query.get("final", "false, or left out", |text| (text == "false").then_some(()))?.is_some(),
         alarm: query.get("alarm", "true, or left out", |text| (text == "true").then_some(()))?.is_some(),
+        unacknowledged: query
+            .get("acknowledged", "false, or left out", |text| (text == "false").then_some(()))?
+            .is_some(),
+        search: query.text("q")?,
         since: time("since")?,
         until: time("until")?,
         cursor: query.get("cursor", "the `next` of an earlier page", |text| text.parse().ok())?,
@@ -174,5 +187,6 @@ pub async fn list(State(app): State<App>, Bearer(caller): Bearer, query: Paramet
     };
     let page = app.engine.list(&caller, &filter).await?;
     let items = page.items.iter().map(|stored| ActionView::new(stored, &app)).collect::<Result<_, _>>()?;
-    Ok(Json(ActionList { items, next: page.next.map(|cursor| cursor.to_string()) }).into_response())
+    let next = page.next.map(|cursor| cursor.to_string());
+    Ok(Json(ActionList { items, next, looked_back_to: page.looked_back_to }).into_response())
 }

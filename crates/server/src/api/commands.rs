@@ -183,6 +183,24 @@ pub async fn resolve(
     Ok(Json(ActionView::new(&stored, &app)?).into_response())
 }
 
+/// Acknowledge an action's alarm
+///
+/// For an operator who has dealt with it. The ledger records the reason. A repeat changes nothing.
+#[utoipa::path(
+    post, path = "/v1/actions/{id}/acknowledge", params(("id" = String, Path)), request_body = Justification,
+    responses((status = 200, body = ActionView, description = "The action, with its acknowledgement")),
+)]
+pub async fn acknowledge(
+    State(app): State<App>,
+    Bearer(caller): Bearer,
+    PathId(id): PathId,
+    body: Body,
+) -> Result<Response, Problem> {
+    let Justification { reason } = body::typed(body).await?;
+    let stored = app.engine.acknowledge(&caller, &id, reason).await?;
+    Ok(Json(ActionView::new(&stored, &app)?).into_response())
+}
+
 /// Erase a finished action's arguments and result
 ///
 /// For an operator. Its record still verifies, and its idempotency key and `once_per` still hold.

@@ -148,7 +148,7 @@ pub async fn lift_brake(
 )]
 pub async fn budgets(State(app): State<App>, Bearer(caller): Bearer, query: Parameters) -> Result<Response, Problem> {
     let (balances, next) = app.engine.budgets(&caller, query.text("cursor")?.as_deref()).await?;
-    let view = |Balance { name, per, agent, task, limit, spent, left, resets_at }| {
+    let view = |Balance { name, per, agent, task, limit, spent, left, resets_at, .. }| {
         let [limit, spent, left] =
             [limit, spent, left].map(|amount| RawValue::from_string(amount.to_plain_string()).unwrap_or_default());
         BudgetView { name, per: per.as_str(), agent, task, limit, spent, left, resets_at }

@@ -20,7 +20,7 @@ use utoipa::openapi::{ContentBuilder, Ref, ResponseBuilder};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-pub use self::commands::{Claim, Justification, read_vote};
+pub use self::commands::{Justification, read_vote};
 pub use self::extract::{Bearer, Parameters, PathId, header_text};
 use crate::App;
 use crate::problem::ProblemDocument;
@@ -48,6 +48,7 @@ pub fn routes(path: &str) -> Router<App> {
         .routes(routes!(commands::cancel))
         .routes(routes!(commands::resume))
         .routes(routes!(commands::resolve))
+        .routes(routes!(commands::acknowledge))
         .routes(routes!(commands::erase))
         .routes(routes!(claims::claim))
         .routes(routes!(claims::report))

@@ -14,7 +14,7 @@ use keyturn_core::refusal::{Reason, Refusal};
 use keyturn_core::reply::Content;
 use keyturn_core::state::{Class, Code, State};
 use keyturn_core::time::Time;
-use keyturn_engine::Stored;
+use keyturn_engine::{Acknowledgement, Stored};
 use serde::Serialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -63,6 +63,9 @@ pub struct ActionView<'a> {
     /// Present where the tool shows an effect that the action is said not to have had.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     alarm: bool,
+    /// Present once an operator has dealt with its alarm.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    acknowledgement: Option<AcknowledgementView>,
     /// Present once its arguments, context, target and result have been erased. They are null from then on.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<String>, format = DateTime)]
@@ -75,6 +78,15 @@ pub struct ActionView<'a> {
     updated_at: Time,
     #[schema(value_type = String, format = DateTime)]
     expires_at: Time,
+}
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = Acknowledgement)]
+struct AcknowledgementView {
+    by: String,
+    reason: String,
+    #[schema(value_type = String, format = DateTime)]
+    at: Time,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -194,6 +206,11 @@ impl<'a> ActionView<'a> {
             signals: (action.state == State::AwaitingSignals)
                 .then(|| SignalsView::new(action, &app.engine.config().directory)),
             alarm: action.alarm,
+            acknowledgement: stored.acknowledgement().map(|Acknowledgement { by, reason, at }| AcknowledgementView {
+                by,
+                reason,
+                at,
+            }),
             erased_at: stored.erased_at,
             url: action_url(&app.url, &action.id),
             created_at: action.created_at,

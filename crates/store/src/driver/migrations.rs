@@ -22,7 +22,7 @@ macro_rules! scripts {
     };
 }
 
-pub const SCRIPTS: &[Script] = scripts!["0001_start"];
+pub const SCRIPTS: &[Script] = scripts!["0001_start", "0002_format_2"];
 
 pub fn migrator(scripts: &[Script], sql: fn(&Script) -> &'static str) -> Migrator {
     let migration = |(version, script): (i64, &Script)| {
