@@ -1,46 +1,78 @@
 // Commands that need no signature. Each is confirmed first, with a reason where one is recorded.
 
-import { attempt, element, onClick, request, tell } from "./gate.js";
+import { ask } from "./confirm.js";
+import { base, element, onClick, request } from "./gate.js";
 import { refresh } from "./live.js";
 
-const dialog = /** @type {HTMLDialogElement} */ (element("command"));
-const form = /** @type {HTMLFormElement} */ (dialog.querySelector("form"));
-const reason = /** @type {HTMLTextAreaElement} */ (dialog.querySelector("textarea"));
+/** @typedef {{ said?: string, is_late?: boolean, action?: string, link?: string }} Outcome */
 
-onClick("[data-post]", (button) => {
-  const { post = "", effect, detail = "" } = button.dataset;
-  const subject = button.closest("li, article")?.querySelector("[data-subject], a");
-  element("command-title").textContent = button.textContent;
-  element("command-subject").textContent = subject?.textContent ?? "";
-  element("command-detail").textContent = detail;
-  element("command-problem").hidden = true;
-  element("command-reason").hidden = reason.disabled = !button.hasAttribute("data-reason");
-  form.reset();
-  form.onsubmit = (event) => {
-    event.preventDefault();
-    void attempt(async () => {
-      await request(post, reason.disabled ? {} : { reason: reason.value, effect });
-      dialog.close();
-      await refresh();
-    }, form.querySelectorAll("button"), element("command-problem"));
-  };
-  dialog.showModal();
-});
-onClick("#command-back", () => dialog.close());
+const said = element("said");
 
-document.getElementById("set-brake")?.addEventListener("submit", (event) => {
-  event.preventDefault();
-  const form = /** @type {HTMLFormElement} */ (event.target);
-  const given = Object.fromEntries([...new FormData(form)].filter(([, value]) => value));
-  void attempt(async () => {
-    const { in_flight: inFlight } = await request("/brakes", {
-      ...given,
-      outcome: given.approval ? "REQUIRE_APPROVAL" : "BLOCK",
-      until: given.until && new Date(String(given.until)).toISOString(),
-      cancel_pending: "cancel_pending" in given,
-    });
-    form.reset();
-    tell(element("in-flight"), `The brake is on. Under way before it: ${inFlight.join(", ") || "nothing"}.`);
-    await refresh();
-  }, form.querySelectorAll("button"));
+onClick("[data-post]", async (button) => {
+  const { post = "", effect, detail = "", choices } = button.dataset;
+  const wanted = [button.hasAttribute("data-reason") && "reason-field", button.hasAttribute("data-result") && "result-field", choices];
+  said.replaceChildren();
+  /** @type {Outcome} */
+  let outcome = {};
+  const isSent = await ask({
+    title: button.textContent ?? "",
+    subject: subjectOf(button),
+    detail,
+    verb: "Confirm",
+    fields: wanted.flatMap((id) => (id ? copyOf(document.getElementById(id)) : [])),
+    act: async (answers) => {
+      const keep = choices ? answers.getAll("keep") : undefined;
+      outcome = await request(post, { ...Object.fromEntries(answers), effect, keep });
+    },
+  });
+  if (!isSent) return;
+  say(outcome);
+  // The page says by itself when it is out of date.
+  await refresh().catch(() => {});
 });
+
+onClick("[data-compare]", async (button) => {
+  const subject = subjectOf(button);
+  button.toggleAttribute("disabled", true);
+  /** @type {{ detail: string, lines: string[] }} */
+  const { detail, lines } = await request(button.dataset.compare ?? "", {}).catch((error) => ({ detail: error.message, lines: [] }));
+  button.toggleAttribute("disabled", false);
+  const fields = lines.map((textContent) => Object.assign(document.createElement("pre"), { textContent }));
+  await ask({ title: "What differs", subject, detail, fields });
+});
+
+onClick("#said button", () => said.replaceChildren());
+
+/**
+ * Copied with its markup, which keeps each value's direction and marks.
+ * @param {HTMLElement} button
+ */
+function subjectOf(button) {
+  const within = button.closest("li, article");
+  const subject = document.createDocumentFragment();
+  subject.append(...copyOf(within?.querySelector("[data-subject]") ?? within?.querySelector("a")));
+  return subject;
+}
+
+/**
+ * @param {Element | null | undefined} source
+ * @returns {Node[]} what it holds
+ */
+function copyOf(source) {
+  const nodes = (source instanceof HTMLTemplateElement ? source.content : source)?.childNodes ?? [];
+  return [...nodes].map((node) => document.importNode(node, true));
+}
+
+/**
+ * It stays in sight when the row that it is about has gone.
+ * @param {Outcome} outcome
+ */
+function say({ said: sentence, is_late: isLate, action, link }) {
+  if (!sentence) return;
+  const notice = Object.assign(document.createElement("p"), { className: `notice ${isLate ? "bad" : "plain"}` });
+  notice.append(sentence, " ");
+  const href = `${base}/actions/${action}`;
+  if (action && href !== location.pathname) notice.append(Object.assign(document.createElement("a"), { href, textContent: link }), " ");
+  notice.append(Object.assign(document.createElement("button"), { type: "button", className: "quiet", textContent: "Dismiss" }));
+  said.replaceChildren(notice);
+}

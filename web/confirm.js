@@ -11,7 +11,7 @@ const FINGER_PX = 40;
  * @property {string} title
  * @property {string | Node} [subject] what the act is done to
  * @property {string} detail its consequence
- * @property {string} verb the name of the button that acts
+ * @property {string} [verb] the name of the button that acts; without one there is only something to read
  * @property {Node[]} [fields] what else the person is asked for
  * @property {(answers: FormData) => Promise<unknown>} [act] runs with the dialog open, which stays if it fails
  */
@@ -24,7 +24,7 @@ const [back, proceed] = [element("command-back"), element("command-proceed")];
  * @param {Question} question
  * @returns {Promise<boolean>} whether the person agreed
  */
-export async function ask({ title, subject = "", detail, verb, fields = [], act }) {
+export async function ask({ title, subject = "", detail, verb = "", fields = [], act }) {
   if (dialog.open) return false;
   element("command-title").textContent = title;
   element("command-subject").replaceChildren(subject);
@@ -32,6 +32,7 @@ export async function ask({ title, subject = "", detail, verb, fields = [], act 
   element("command-fields").replaceChildren(...fields);
   element("command-problem").hidden = true;
   proceed.textContent = verb;
+  proceed.hidden = !verb;
   proceed.toggleAttribute("disabled", true);
   const settling = setTimeout(() => proceed.toggleAttribute("disabled", false), SETTLE_MS);
   dialog.showModal();

@@ -1,84 +1,72 @@
 //! The actions that may not move without an operator, most urgent first.
 
-use std::time::Duration;
-
 use askama::Template;
 use axum::extract::State;
 use axum::response::Response;
+use keyturn_core::action::Action;
 use keyturn_core::directory::Caller;
 use keyturn_core::refusal::Refusal;
-use keyturn_core::state::State::{AwaitingSignals, Deferred, Executing, InDoubt, Ready};
-use keyturn_engine::{Filter, Tab, clock};
 
+use super::concerns::{CONCERNS, Concern};
+use super::doubt::ToolAnswer;
+use super::figure::Figure;
+use crate::api::Parameters;
 use crate::inbox::page::{Chrome, Visit, render};
 use crate::inbox::row::Rows;
 use crate::inbox::verbatim::Verbatim;
 use crate::{App, wording};
 
-const PER_SECTION: usize = 15;
-const RUNNING_LOOKED_AT: usize = 300;
-const NEAR_EXPIRY: Duration = Duration::from_secs(3600);
+const PER_SECTION: usize = 50;
 
-pub struct Section {
-    pub title: &'static str,
-    advice: &'static str,
-    /// The filter of all runs that has the rest.
-    state: &'static str,
-    pub rows: Rows,
+struct Section {
+    concern: Concern,
+    total: Figure,
+    rows: Rows,
+}
+
+impl Section {
+    /// An open action with an alarm is in two sections.
+    fn row_id(&self, action: &Action) -> String {
+        format!("{}{}", if self.concern.is_alarm() && !action.state.is_final() { "alarm" } else { "a" }, action.id)
+    }
 }
 
 #[derive(Template)]
 #[template(path = "pages/attention.html")]
 struct AttentionPage<'a> {
     chrome: &'a Chrome,
+    total: Figure,
+    /// It shows a further page of one section.
+    is_continued: bool,
     sections: Vec<Section>,
 }
 
-pub async fn show(State(app): State<App>, Visit { person, chrome }: Visit) -> Response {
-    let page = async {
-        super::require_oversight(&chrome)?;
-        Ok(render(&AttentionPage { chrome: &chrome, sections: sections(&app, &person).await? }))
-    };
-    chrome.or_error(page.await)
+impl AttentionPage<'_> {
+    fn message(&self, action: &Action) -> Verbatim {
+        Verbatim::new(&wording::for_people(action, self.chrome.zone))
+    }
 }
 
-/// Only those that have an action.
-pub async fn sections(app: &App, person: &Caller) -> Result<Vec<Section>, Refusal> {
-    let (config, some) = (app.engine.config(), Filter { limit: PER_SECTION, ..Filter::default() });
-    let mut sections = Vec::new();
-    for (state, title, advice) in [
-        (None, "Alarms", "The tool shows an effect that these are said not to have had. Find out what made it."),
-        (Some(InDoubt), "In doubt", "Look each up at the tool by its id, and resolve it. Resume reads it back now."),
-        (Some(Ready), "Held or retrying", "These are cleared and surely unsent. Resume tries now, and skips no check."),
-        (Some(AwaitingSignals), "Awaiting signals", "Check the issuer. Resume asks it again now."),
-        (Some(Deferred), "Deferred", "These wait for their route's window. Resume releases one now."),
-    ] {
-        let page = app.engine.list(person, &Filter { state, alarm: state.is_none(), ..some.clone() }).await?;
-        sections.push(Section {
-            title,
-            advice,
-            state: state.map_or("alarm", |it| it.as_str()),
-            rows: Rows::new(&page, &config),
-        });
+pub async fn show(State(app): State<App>, Visit { person, chrome }: Visit, query: Parameters) -> Response {
+    chrome.or_error(build(&app, &person, &chrome, &query).await)
+}
+
+async fn build(app: &App, person: &Caller, chrome: &Chrome, query: &Parameters) -> Result<Response, Refusal> {
+    super::require_oversight(chrome)?;
+    let from_a_link = "from a link on this page";
+    let only = query.get("section", from_a_link, |name| CONCERNS.into_iter().find(|it| it.name == name))?;
+    let cursor = query.get("cursor", from_a_link, |text| text.parse::<i64>().ok())?.filter(|_| only.is_some());
+    let (mut total, mut sections) = (Figure::ZERO, Vec::new());
+    for concern in CONCERNS {
+        let count = concern.count(&app.engine, person).await?;
+        total = total.plus(count);
+        if count.count == 0 || only.is_some_and(|only| only.name != concern.name) {
+            continue;
+        }
+        let page = concern.page(&app.engine, person, cursor, PER_SECTION).await?;
+        if !page.items.is_empty() {
+            sections.push(Section { concern, total: count, rows: Rows::new(&page, &app.engine.config()) });
+        }
     }
-    let mut running =
-        app.engine.list(person, &Filter { state: Some(Executing), limit: RUNNING_LOOKED_AT, ..some.clone() }).await?;
-    running.items.retain(|stored| stored.action.run.as_ref().is_some_and(|run| run.failing_since.is_some()));
-    running.items.truncate(PER_SECTION);
-    sections.push(Section {
-        title: "Unconfirmed",
-        advice: "These may have been sent, and the gate is still trying to find out. Resume asks now.",
-        state: "executing",
-        rows: Rows::new(&running, &config),
-    });
-    let expiring =
-        app.engine.waiting(person, Tab::Waiting, &Filter { until: Some(clock::now() + NEAR_EXPIRY), ..some }).await?;
-    sections.push(Section {
-        title: "Near expiry",
-        advice: "These expire within the hour, unless their approvers sign.",
-        state: "awaiting_approval",
-        rows: Rows::new(&expiring, &config),
-    });
-    sections.retain(|section| !section.rows.items.is_empty());
-    Ok(sections)
+    Ok(render(&AttentionPage { chrome, total, is_continued: only.is_some(), sections }))
 }

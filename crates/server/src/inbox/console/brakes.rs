@@ -4,15 +4,14 @@ use askama::Template;
 use axum::Json;
 use axum::body::Body;
 use axum::extract::State;
-use axum::http::StatusCode;
 use axum::response::Response;
 use serde_json::{Value, json};
 
+use super::banner::BrakeInWords;
 use crate::api::PathId;
 use crate::inbox::page::{Chrome, Visit, render};
 use crate::inbox::row::Choices;
 use crate::inbox::session::ScriptSession;
-use crate::inbox::verbatim::Verbatim;
 use crate::problem::Problem;
 use crate::{App, body};
 
@@ -20,16 +19,23 @@ use crate::{App, body};
 #[template(path = "pages/brakes.html")]
 struct BrakesPage<'a> {
     chrome: &'a Chrome,
+    brakes: Vec<BrakeInWords>,
     choices: Choices,
     approvals: Vec<&'a String>,
 }
 
 pub async fn show(State(app): State<App>, Visit { person, chrome }: Visit) -> Response {
     let config = app.engine.config();
-    let (choices, approvals) = (Choices::new(&config, &person), config.directory.approvals.keys().collect());
-    chrome.or_error(
-        super::require_oversight(&chrome).map(|()| render(&BrakesPage { chrome: &chrome, choices, approvals })),
-    )
+    let directory = &config.directory;
+    let tenant = directory.tenant_of(&person).unwrap_or_default();
+    let usable = directory.approvals.iter().filter(|(_, terms)| directory.can_be_met_in(&terms.rule, tenant));
+    let page = BrakesPage {
+        chrome: &chrome,
+        brakes: BrakeInWords::all(&chrome.brakes),
+        choices: Choices::new(&config, &person),
+        approvals: usable.map(|(name, _)| name).collect(),
+    };
+    chrome.or_error(super::require_oversight(&chrome).map(|()| render(&page)))
 }
 
 pub async fn set(
@@ -38,14 +44,14 @@ pub async fn set(
     body: Body,
 ) -> Result<Json<Value>, Problem> {
     let set = app.engine.set_brake(&session.person, body::typed(body).await?).await?;
-    Ok(Json(json!({"in_flight": set.in_flight})))
+    Ok(Json(json!({"id": set.brake.id, "in_flight": set.in_flight})))
 }
 
 pub async fn lift(
     State(app): State<App>,
     ScriptSession(session): ScriptSession,
     PathId(id): PathId,
-) -> Result<StatusCode, Problem> {
+) -> Result<Json<Value>, Problem> {
     app.engine.lift_brake(&session.person, &id).await?;
-    Ok(StatusCode::NO_CONTENT)
+    Ok(Json(json!({"said": "That brake was lifted."})))
 }

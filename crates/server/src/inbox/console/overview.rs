@@ -3,15 +3,18 @@
 use askama::Template;
 use axum::extract::State;
 use axum::response::Response;
-use keyturn_core::budget::TASK_BUDGET;
+use keyturn_core::directory::Caller;
+use keyturn_core::refusal::Refusal;
+use keyturn_core::state::State::{AwaitingApproval, Succeeded};
 use keyturn_core::time::Time;
-use keyturn_engine::{Balance, Filter, MAX_COUNT, Tab, clock};
+use keyturn_engine::{Balance, Filter, clock};
 
-use super::attention;
 use super::charts::{Charts, PERIODS, Period, SERIES};
+use super::concerns::CONCERNS;
+use super::figure::Figure;
+use super::selection::STOPPED;
 use crate::api::Parameters;
 use crate::inbox::page::{Chrome, Visit, render};
-use crate::inbox::verbatim::Verbatim;
 use crate::{App, wording};
 
 const BUDGETS_SHOWN: usize = 20;
@@ -22,50 +25,48 @@ struct OverviewPage<'a> {
     chrome: &'a Chrome,
     period: Period,
     start: Time,
+    tiles: [Tile; 4],
     charts: Charts,
-    waiting: String,
-    attention: String,
     /// The most used first.
     budgets: Vec<Balance>,
-    has_more_budgets: bool,
+    accounts: usize,
 }
 
-pub fn budget_name(budget: &Balance) -> Verbatim {
-    let name = if budget.name == TASK_BUDGET { "Own budget".to_owned() } else { format!("Budget {}", budget.name) };
-    let holder = budget.task.as_ref().map(|task| format!(" of the task {task}"));
-    Verbatim::new(
-        &(name + &holder.or_else(|| budget.agent.as_ref().map(|agent| format!(" of {agent}"))).unwrap_or_default()),
-    )
-}
-
-fn at_least(count: impl ToString, has_more: bool) -> String {
-    wording::grouped(count) + if has_more { "+" } else { "" }
+/// It is counted just as the list that it opens.
+struct Tile {
+    label: &'static str,
+    figure: Figure,
+    list: String,
 }
 
 pub async fn show(State(app): State<App>, Visit { person, chrome }: Visit, query: Parameters) -> Response {
-    let page = async {
-        let period = PERIODS.into_iter().find(|period| period.name == query.raw("period")).unwrap_or(PERIODS[0]);
-        let start = period.start(clock::now());
-        let charts = Charts::new(&app.engine.tallies(&person, start).await?, period, start);
-        let inbox = app.engine.inbox(&person, Tab::Mine, &Filter::default()).await?;
-        let sections = attention::sections(&app, &person).await?;
-        let (mut budgets, next) = app.engine.budgets(&person, None).await?;
-        budgets.sort_by_cached_key(Balance::share_left);
-        let has_more_budgets = next.is_some() || budgets.len() > BUDGETS_SHOWN;
-        budgets.truncate(BUDGETS_SHOWN);
-        Ok(render(&OverviewPage {
-            chrome: &chrome,
-            period,
-            start,
-            charts,
-            waiting: at_least(inbox.mine + inbox.others, inbox.mine.max(inbox.others) == MAX_COUNT),
-            attention: at_least(
-                sections.iter().map(|it| it.rows.items.len()).sum::<usize>(),
-                sections.iter().any(|it| it.rows.next.is_some()),
-            ),
-            budgets,
-            has_more_budgets,
-        }))
-    };
-    chrome.or_error(page.await)
+    let period = PERIODS.into_iter().find(|period| period.name == query.raw("period")).unwrap_or(PERIODS[0]);
+    chrome.or_error(build(&app, &person, &chrome, period).await)
+}
+
+async fn build(app: &App, person: &Caller, chrome: &Chrome, period: Period) -> Result<Response, Refusal> {
+    super::require_oversight(chrome)?;
+    let starts = period.starts(clock::now(), chrome.zone);
+    let start = starts.first().copied().unwrap_or_default();
+    let charts = Charts::new(&app.engine.tallies(person, start).await?, period, &starts, chrome.zone);
+    let tiles = tiles(app, person, start).await?;
+    let (budgets, accounts) = app.engine.most_used_budgets(person, BUDGETS_SHOWN).await?;
+    Ok(render(&OverviewPage { chrome, period, start, tiles, charts, budgets, accounts }))
+}
+
+async fn tiles(app: &App, person: &Caller, start: Time) -> Result<[Tile; 4], Refusal> {
+    let proposed = app.engine.count_by_state(person, &Filter { since: Some(start), ..Filter::default() }).await?;
+    let waiting =
+        app.engine.count_by_state(person, &Filter { state: Some(AwaitingApproval), ..Filter::default() }).await?;
+    let mut stuck = Figure::ZERO;
+    for concern in CONCERNS {
+        stuck = stuck.plus(concern.count(&app.engine, person).await?);
+    }
+    let tile = |label, figure, list| Tile { label, figure, list };
+    Ok([
+        tile("Done", Figure::of(&proposed, &[Succeeded]), format!("runs?state=succeeded&since={start}")),
+        tile("Stopped", Figure::of(&proposed, STOPPED), format!("runs?state=stopped&since={start}")),
+        tile("Await approval now", Figure::of(&waiting, &[]), "runs?state=awaiting_approval".to_owned()),
+        tile("Need attention now", stuck, "attention".to_owned()),
+    ])
 }

@@ -1,22 +1,26 @@
 //! Every action of the tenant, newest first.
 
-use std::time::Duration;
-
 use askama::Template;
 use axum::extract::State;
 use axum::response::Response;
+use keyturn_core::action::Action;
+use keyturn_core::directory::Caller;
+use keyturn_core::refusal::Refusal;
 use keyturn_core::state;
+use keyturn_core::text::excerpt;
 use keyturn_core::time::Time;
 use keyturn_engine::Filter;
 
+use super::figure::Figure;
+use super::selection;
 use crate::api::Parameters;
 use crate::inbox::page::{Chrome, Visit, render};
-use crate::inbox::row::{self, Choices, Rows};
+use crate::inbox::row::{Choices, Rows};
 use crate::inbox::verbatim::Verbatim;
 use crate::{App, wording};
 
 const PER_PAGE: usize = 50;
-const DAY: Duration = Duration::from_secs(24 * 3600);
+const REASON_CHARS: usize = 300;
 
 #[derive(Template)]
 #[template(path = "pages/runs.html")]
@@ -24,26 +28,64 @@ struct RunsPage<'a> {
     chrome: &'a Chrome,
     query: &'a Parameters,
     choices: Choices,
+    selected: Filter,
+    total: Figure,
+    /// Under every filter but that of the state, so that each leads to its own list.
+    by_state: Vec<StateCount>,
     rows: Rows,
+    looked_back_to: Option<Time>,
+}
+
+struct StateCount {
+    state: state::State,
+    figure: Figure,
+    is_chosen: bool,
+}
+
+impl RunsPage<'_> {
+    /// Why it ended without its effect, or is stuck.
+    fn reason(&self, action: &Action) -> Option<Verbatim> {
+        use state::State::{AwaitingApproval, AwaitingClaim, Executing, Succeeded};
+        let needs_none = matches!(action.state, AwaitingApproval | AwaitingClaim | Executing | Succeeded);
+        (!needs_none).then(|| Verbatim::new(&excerpt(&wording::for_people(action, self.chrome.zone), REASON_CHARS)))
+    }
+
+    fn next_page(&self) -> Option<String> {
+        self.rows.next.map(|next| self.query.with("cursor", &next.to_string()))
+    }
 }
 
 pub async fn show(State(app): State<App>, Visit { person, chrome }: Visit, query: Parameters) -> Response {
-    let page = async {
-        super::require_oversight(&chrome)?;
-        let day = |name| {
-            query.get(name, "a date, such as 2027-01-02", |text| format!("{text}T00:00:00Z").parse::<Time>().ok())
-        };
-        let filter = Filter {
-            state: state::State::named(query.raw("state")),
-            alarm: query.raw("state") == "alarm",
-            task: query.text("task")?,
-            since: day("from")?,
-            until: day("to")?.map(|day| day + DAY),
-            ..row::filter(&query, PER_PAGE)?
-        };
-        let config = app.engine.config();
-        let rows = Rows::new(&app.engine.list(&person, &filter).await?, &config);
-        Ok(render(&RunsPage { chrome: &chrome, query: &query, choices: Choices::new(&config, &person), rows }))
+    chrome.or_error(build(&app, &person, &chrome, &query).await)
+}
+
+async fn build(app: &App, person: &Caller, chrome: &Chrome, query: &Parameters) -> Result<Response, Refusal> {
+    super::require_oversight(chrome)?;
+    let filter = selection::filter(query, chrome.zone, PER_PAGE)?;
+    let in_any_state = Filter { state: None, states: Vec::new(), alarm: false, ..filter.clone() };
+    let (page, counts) =
+        tokio::try_join!(app.engine.list(person, &filter), app.engine.count_by_state(person, &in_any_state))?;
+    let chosen: Vec<_> = filter.state.iter().chain(&filter.states).copied().collect();
+    let total = if filter.alarm {
+        Figure::of(&app.engine.count_by_state(person, &filter).await?, &[])
+    } else {
+        Figure::of(&counts, &chosen)
     };
-    chrome.or_error(page.await)
+    let count = |state: &state::State| StateCount {
+        state: *state,
+        figure: Figure::of(&counts, &[*state]),
+        is_chosen: chosen.contains(state),
+    };
+    let by_state = state::State::ALL.iter().map(count).filter(|it| it.figure.count > 0).collect();
+    let config = app.engine.config();
+    Ok(render(&RunsPage {
+        chrome,
+        query,
+        choices: Choices::new(&config, person),
+        selected: filter,
+        total,
+        by_state,
+        rows: Rows::new(&page, &config),
+        looked_back_to: page.looked_back_to,
+    }))
 }
