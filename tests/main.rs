@@ -15,6 +15,7 @@ mod bundles;
 mod claims;
 mod command_tools;
 mod commands;
+mod console;
 mod deferral;
 mod doctor;
 mod email;

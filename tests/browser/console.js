@@ -1,13 +1,5 @@
 import { click, enrol, input, look, open, refund, see, status, withBrowser } from "./browser.js";
-
-const row = (page, text) => page.getByRole("listitem").filter({ hasText: text });
-
-async function command(page, within, name, reason) {
-  await within.getByRole("button", { name, exact: true }).click();
-  if (reason) await page.getByRole("dialog").getByLabel("Reason").fill(reason);
-  await click(page, "Confirm");
-  await page.getByRole("dialog").waitFor({ state: "hidden" });
-}
+import { command, confirm, row } from "./console-steps.js";
 
 await withBrowser(async (newPerson) => {
   const [olga, stranger] = [await enrol(await newPerson(), input.olga), await enrol(await newPerson(), input.zed)];
@@ -33,6 +25,7 @@ await withBrowser(async (newPerson) => {
   await olga.getByLabel("Tool").selectOption("refund");
   await olga.locator("#set-brake").getByLabel("Reason").fill("Refunds look wrong");
   await click(olga, "Set the brake");
+  await confirm(olga);
   await olga.locator("#banner", { hasText: "The kill switch is on for the tool refund" }).waitFor();
   await look(olga, "brakes");
   await olga.goto((await refund("braked", 5)).url);
