@@ -52,7 +52,7 @@ function answer(act) {
   return new Promise((resolve) => {
     let isActing = false;
     // An act that is under way cannot be called off, so its outcome must be seen.
-    dialog.oncancel = (event) => isActing && event.preventDefault();
+    dialog.oncancel = () => !isActing;
     // The event of the last question's close may come after this one has opened.
     dialog.onclose = () => dialog.open || isActing || resolve(false);
     form.onsubmit = async (event) => {

@@ -11,7 +11,7 @@ await withBrowser(async (newPerson) => {
   await see(zed, "No brake is on");
   assert.deepEqual(await zed.getByLabel("Kind").locator("option").allTextContents(), ["Kill switch", "Hold"]);
 
-  // Enter, and Enter again, sets nothing.
+  // Enter, and then Enter or Escape, sets nothing.
   await open(olga, "Brakes");
   const form = olga.locator("#set-brake");
   await form.getByLabel("Also cancel").check();
@@ -20,6 +20,10 @@ await withBrowser(async (newPerson) => {
   await asked(olga, /For everything.*2 unsent actions will be cancelled/s);
   await look(olga, "brake-question");
   await olga.keyboard.press("Enter");
+  await olga.getByRole("dialog").waitFor({ state: "hidden" });
+  await click(olga, "Set the brake");
+  await asked(olga, "For everything");
+  await olga.keyboard.press("Escape");
   await olga.getByRole("dialog").waitFor({ state: "hidden" });
   assert.deepEqual(await brakesOn(), []);
 

@@ -8,7 +8,6 @@ use keyturn_core::directory::Caller;
 use keyturn_core::refusal::Refusal;
 use keyturn_core::state;
 use keyturn_core::text::excerpt;
-use keyturn_core::time::Time;
 use keyturn_engine::Filter;
 
 use super::figure::Figure;
@@ -33,7 +32,6 @@ struct RunsPage<'a> {
     /// Under every filter but that of the state, so that each leads to its own list.
     by_state: Vec<StateCount>,
     rows: Rows,
-    looked_back_to: Option<Time>,
 }
 
 struct StateCount {
@@ -48,10 +46,6 @@ impl RunsPage<'_> {
         use state::State::{AwaitingApproval, AwaitingClaim, Executing, Succeeded};
         let needs_none = matches!(action.state, AwaitingApproval | AwaitingClaim | Executing | Succeeded);
         (!needs_none).then(|| Verbatim::new(&excerpt(&wording::for_people(action, self.chrome.zone), REASON_CHARS)))
-    }
-
-    fn next_page(&self) -> Option<String> {
-        self.rows.next.map(|next| self.query.with("cursor", &next.to_string()))
     }
 }
 
@@ -86,6 +80,5 @@ async fn build(app: &App, person: &Caller, chrome: &Chrome, query: &Parameters) 
         total,
         by_state,
         rows: Rows::new(&page, &config),
-        looked_back_to: page.looked_back_to,
     }))
 }
