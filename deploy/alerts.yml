@@ -38,8 +38,8 @@ groups:
           summary: Submissions get 503 because the gate, its database or a tool is behind.
 
       - alert: KeyturnAlarm
-        # An alarm is never cleared, so this fires for an hour after each new one.
-        expr: max by (job) (keyturn_alarms) > max by (job) (min_over_time(keyturn_alarms[1h]))
+        # It fires until `keyturn acknowledge`.
+        expr: max by (job) (keyturn_alarms) > 0
         labels: { severity: critical }
         annotations:
           summary: A tool shows an effect that should not exist. See `keyturn list --stuck`.

@@ -10,7 +10,7 @@ use tokio::process::Command;
 use crate::support::*;
 
 /// A passkey is made for the gate's public address, so that must be known before the gate starts.
-async fn serve(project: Project, path: &str, people: &[&str]) -> (Gate, Value) {
+pub async fn serve(project: Project, path: &str, people: &[&str]) -> (Gate, Value) {
     let port = free_port();
     project.edit(
         "listen = \"127.0.0.1:0\"",
@@ -24,7 +24,7 @@ async fn serve(project: Project, path: &str, people: &[&str]) -> (Gate, Value) {
     (gate, input)
 }
 
-async fn play(script: &str, input: &Value) {
+pub async fn play(script: &str, input: &Value) {
     Output::of(
         Command::new("node")
             .arg(repository().join("tests/browser").join(script))

@@ -3,6 +3,7 @@
 #![cfg(test)]
 
 mod absence;
+mod acknowledging;
 mod airline;
 mod answers;
 mod approval;
@@ -26,6 +27,7 @@ mod formats;
 mod hook;
 mod http_apis;
 mod inbox;
+mod keys_page;
 mod late_answers;
 mod ledger;
 mod limits;
@@ -39,6 +41,7 @@ mod record;
 mod resuming;
 mod rotation;
 mod running;
+mod search;
 mod sight;
 mod signals;
 mod snapshots;

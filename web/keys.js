@@ -15,7 +15,7 @@ export async function signAll(statements) {
     return statements.map(() => proof);
   }
   const identity = (await browserKey.identities()).find((candidate) => candidate.key === key);
-  if (!identity) throw new Error("This browser no longer has your key. Ask for a new invite.");
+  if (!identity) throw new Error("This browser no longer has your key. Use “Add a device” on another device of yours, or ask for a new invite.");
   return Promise.all(statements.map((statement) => browserKey.sign(identity, statement)));
 }
 
@@ -26,4 +26,10 @@ export async function signAll(statements) {
  */
 export async function challenge(purpose) {
   return { type: `keyturn.${purpose}.v1`, deployment, challenge: (await request("/challenge", {})).challenge };
+}
+
+/** @param {(statement: Record<string, string>) => Promise<object>} sign */
+export async function openSession(sign) {
+  const statement = await challenge("sign-in");
+  await request("/sign-in", { challenge: statement.challenge, ...(await sign(statement)) });
 }

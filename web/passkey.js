@@ -5,6 +5,10 @@ import { deployment, origin } from "./gate.js";
 
 /** By their numbers in COSE. */
 const ALGORITHMS = new Map([[-8, "EdDSA"], [-7, "ES256"], [-257, "RS256"]]);
+const NOT_MADE = "No passkey was made, and your link still works. Try again, and confirm with your PIN, fingerprint or face.";
+const NOT_USED =
+  "The passkey was not used, so nothing was signed. Try again, and confirm with your PIN, fingerprint or face. " +
+  "If you have lost it, use “Add a device” on another device of yours, or ask whoever runs the gate for a new invite.";
 
 /** A passkey is bound to the gate's public address, which cannot be an IP address. */
 export const isPossible = "PublicKeyCredential" in window && location.origin === origin && !/^[\d.]+$|:/.test(location.hostname);
@@ -19,11 +23,15 @@ async function challengeFor(statements) {
   return { signed, challenge: await sha256(JSON.stringify(signed)) };
 }
 
-/** @param {Promise<Credential | null>} ceremony */
-async function touch(ceremony) {
+/**
+ * A browser does not say whether the person declined or the passkey is gone.
+ * @param {Promise<Credential | null>} ceremony
+ * @param {string} advice for either
+ */
+async function touch(ceremony, advice) {
   const credential = await ceremony.catch(() => null);
   if (credential instanceof PublicKeyCredential) return credential;
-  throw new Error("The passkey was not used, so nothing was signed. Try again, and confirm with your PIN, fingerprint or face.");
+  throw new Error(advice);
 }
 
 /**
@@ -32,7 +40,8 @@ async function touch(ceremony) {
  */
 export async function create(person, statement) {
   const { challenge } = await challengeFor([statement]);
-  const name = `${person} (${deployment})`;
+  // The time tells it from an earlier one in the device's own list.
+  const name = `${person} (${deployment}), ${new Date().toLocaleString([], { dateStyle: "medium", timeStyle: "short" })}`;
   const credential = await touch(navigator.credentials.create({
     publicKey: {
       challenge,
@@ -42,7 +51,7 @@ export async function create(person, statement) {
       pubKeyCredParams: [...ALGORITHMS.keys()].map((alg) => ({ type: "public-key", alg })),
       authenticatorSelection: { residentKey: "preferred", userVerification: "required" },
     },
-  }));
+  }), NOT_MADE);
   const response = /** @type {AuthenticatorAttestationResponse} */ (credential.response);
   const key = response.getPublicKey();
   if (!key) throw new Error("This browser cannot read that passkey. Use another browser, or a key in this one.");
@@ -62,7 +71,7 @@ export async function create(person, statement) {
 export async function sign(statements, ids) {
   const { signed, challenge } = await challengeFor(statements);
   const allowCredentials = ids.map((id) => ({ type: /** @type {const} */ ("public-key"), id: fromBase64url(id) }));
-  const credential = await touch(navigator.credentials.get({ publicKey: { challenge, allowCredentials, userVerification: "required" } }));
+  const credential = await touch(navigator.credentials.get({ publicKey: { challenge, allowCredentials, userVerification: "required" } }), NOT_USED);
   const response = /** @type {AuthenticatorAssertionResponse} */ (credential.response);
   return {
     passkey: {
@@ -73,20 +82,4 @@ export async function sign(statements, ids) {
       signed,
     },
   };
-}
-
-/** Not every security key can be found without its id, so this browser notes those that it made. */
-const NOTED = `keyturn passkeys ${deployment}`;
-
-/** @returns {{ person: string, id: string }[]} */
-export function noted() {
-  return JSON.parse(localStorage.getItem(NOTED) ?? "[]");
-}
-
-/**
- * @param {string} person
- * @param {string} id
- */
-export function note(person, id) {
-  localStorage.setItem(NOTED, JSON.stringify([...noted(), { person, id }]));
 }

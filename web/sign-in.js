@@ -1,20 +1,21 @@
 import * as browserKey from "./browser-key.js";
-import { attempt, element, offer, request } from "./gate.js";
-import { challenge } from "./keys.js";
+import { attempt, element, offer } from "./gate.js";
+import { openSession } from "./keys.js";
+import * as knownPasskeys from "./known-passkeys.js";
 import * as passkey from "./passkey.js";
 
+const GET_ANOTHER = "Use another passkey if you have one, or “Add a device” where you are signed in, or ask for a new invite.";
+
 await attempt(async () => {
-  const passkeys = passkey.isPossible ? passkey.noted() : [];
+  const passkeys = passkey.isPossible ? knownPasskeys.noted() : [];
   for (const [person, theirs] of byPerson(passkeys)) {
-    offer(`Sign in as ${person} with a passkey`, () => signIn((statement) => passkey.sign([statement], theirs.map(({ id }) => id))));
+    offerSignIn(`Sign in as ${person} with a passkey`, () => withNoted(theirs.map(({ id }) => id)));
   }
   const identities = await browserKey.identities().catch(() => []);
   for (const [person, theirs] of byPerson(identities)) {
-    offer(`Sign in as ${person}`, () => tryEach(theirs));
+    offerSignIn(`Sign in as ${person}`, () => tryEach(theirs));
   }
-  if (passkey.isPossible) {
-    offer(passkeys.length ? "Use another passkey" : "Sign in with a passkey", () => signIn((statement) => passkey.sign([statement], [])));
-  }
+  if (passkey.isPossible) offerSignIn(passkeys.length ? "Use another passkey" : "Sign in with a passkey", withAnyPasskey);
   element("no-key").hidden = passkeys.length + identities.length > 0;
 });
 
@@ -26,11 +27,34 @@ function byPerson(keys) {
   return new Map(keys.map(({ person }) => [person, keys.filter((key) => key.person === person)]));
 }
 
-/** @param {(statement: Record<string, string>) => Promise<object>} sign */
-async function signIn(sign) {
-  const statement = await challenge("sign-in");
-  await request("/sign-in", { challenge: statement.challenge, ...(await sign(statement)) });
-  location.reload();
+/**
+ * @param {string} label
+ * @param {() => Promise<void>} signIn
+ */
+function offerSignIn(label, signIn) {
+  offer(label, () => signIn().then(() => location.reload()));
+}
+
+/**
+ * A device picks any of the passkeys that it is asked for, so it is asked only for those that still work.
+ * @param {string[]} ids
+ */
+async function withNoted(ids) {
+  const { usable, revoked } = await knownPasskeys.sort(ids);
+  knownPasskeys.forget(revoked);
+  if (!usable.length) {
+    throw new Error(`The passkey that you made here ${revoked.length ? "was revoked" : "is not enrolled"}. ${GET_ANOTHER}`);
+  }
+  await openSession((statement) => passkey.sign([statement], usable));
+}
+
+async function withAnyPasskey() {
+  await openSession(async (statement) => {
+    const proof = await passkey.sign([statement], []);
+    const { usable, revoked } = await knownPasskeys.sort([proof.passkey.id]);
+    if (usable.length) return proof;
+    throw new Error(`That passkey ${revoked.length ? "was revoked" : "is not enrolled here"}. ${GET_ANOTHER}`);
+  });
 }
 
 /**
@@ -41,7 +65,7 @@ async function tryEach(candidates) {
   let failure;
   for (const identity of candidates.toReversed()) {
     try {
-      return await signIn((statement) => browserKey.sign(identity, statement));
+      return await openSession((statement) => browserKey.sign(identity, statement));
     } catch (error) {
       failure ??= error;
     }

@@ -60,7 +60,9 @@ await withBrowser(async (newPerson) => {
   await see(ana, "Copy the link");
   const laptop = await enrol(await newPerson(), await ana.locator("#link").inputValue());
   await open(laptop, "ana’s keys");
-  await laptop.getByRole("listitem").filter({ hasText: "Passkey" }).getByRole("button").click();
+  const passkeyRow = laptop.getByRole("listitem").filter({ has: laptop.locator("[data-subject]", { hasText: "Passkey" }) });
+  await passkeyRow.getByRole("button", { name: "Revoke" }).click();
+  await laptop.getByRole("checkbox", { name: "in use here" }).check();
   await click(laptop, "Confirm");
   await see(laptop, "Revoked");
   await look(laptop, "keys");

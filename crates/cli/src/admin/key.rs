@@ -72,16 +72,26 @@ fn generate(out: &Path, json: bool) -> anyhow::Result<()> {
 async fn list(path: &Path, person: &str, json: bool) -> anyhow::Result<()> {
     let (config, authority) = super::open(path).await?;
     super::require_person(&config, person)?;
-    let keys = authority.keys_of(&config.directory, person).await?.into_iter();
+    let mut keys = Vec::new();
+    for standing in authority.keys_of(&config.directory, person).await? {
+        let added_from = standing.enrolment.as_ref().and_then(|enrolment| enrolment.sponsor);
+        keys.push((authority.label_of(&standing).await?, added_from, standing));
+    }
     if json {
-        let describe =
-            |it: KeyStanding| json!({"key": it.key, "enrolled_at": it.enrolled_at(), "revoked_at": it.revoked_at});
-        output::json(json!({"items": keys.map(describe).collect::<Vec<_>>()}));
+        let describe = |(name, added_from, it): &(String, Option<KeyId>, KeyStanding)| json!({"key": it.key, "name": name, "added_from": added_from, "enrolled_at": it.enrolled_at(), "revoked_at": it.revoked_at});
+        output::json(json!({"items": keys.iter().map(describe).collect::<Vec<_>>()}));
     } else {
         let or = |time: Option<Time>, otherwise: &str| time.map_or(otherwise.to_owned(), |time| time.to_string());
-        let describe =
-            |it: KeyStanding| [it.key.to_string(), or(it.enrolled_at(), "in the config"), or(it.revoked_at, "")];
-        output::table(["KEY", "ENROLLED", "REVOKED"], keys.map(describe));
+        let describe = |(name, added_from, it): &(String, Option<KeyId>, KeyStanding)| {
+            let parent = keys.iter().find(|(_, _, other)| Some(other.key) == *added_from);
+            let from = match (parent, added_from) {
+                (Some((name, _, parent)), _) => format!("{:.8} ({name})", parent.key),
+                (None, Some(key)) => format!("{key:.8}"),
+                (None, None) => String::new(),
+            };
+            [it.key.to_string(), or(it.enrolled_at(), "in the config"), or(it.revoked_at, ""), name.clone(), from]
+        };
+        output::table(["KEY", "ENROLLED", "REVOKED", "NAME", "ADDED FROM"], keys.iter().map(describe));
     }
     Ok(())
 }

@@ -6,14 +6,15 @@ use keyturn_core::digest::Digest;
 use keyturn_core::directory::{Caller, Directory};
 use keyturn_core::enrolment::{Enrolment, holder_of};
 use keyturn_core::event::Kind;
-use keyturn_core::keys::KeyId;
+use keyturn_core::keys::{Base64, KeyId};
 use keyturn_core::passkey::{self, Passkey, Registration};
 use keyturn_core::refusal::{Reason, Refusal};
-use keyturn_core::text::{excerpt, is_hidden};
+use keyturn_core::text::excerpt;
 use keyturn_store::{EnrolError, EnrolmentRow};
 use serde::Deserialize;
 use serde_json::json;
 
+use super::labels::{MAX_LABEL_CHARS, on_one_line};
 use super::pass::{Grant, Pass, PassKind};
 use super::sessions::{SESSION_LIFE, SIGN_IN, not_valid};
 use super::{Authority, Possession};
@@ -23,7 +24,6 @@ use crate::{Engine, clock, notices, unavailable};
 pub const INVITE_LIFE: Duration = Duration::from_secs(24 * 3600);
 const OWN_INVITE_LIFE: Duration = Duration::from_secs(15 * 60);
 const ADD_DEVICE: &str = "keyturn.add-device.v1";
-const MAX_LABEL_CHARS: usize = 60;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -59,6 +59,15 @@ impl Authority {
             Some(sponsor) if self.revoked_at(sponsor).await?.is_some() => Err(invite_invalid()),
             _ => Ok(pass),
         }
+    }
+
+    /// `None` for a passkey that is not enrolled.
+    pub async fn is_passkey_revoked(&self, directory: &Directory, id: &Base64) -> Result<Option<bool>, Refusal> {
+        let key = passkey::key_id(id);
+        if self.holder(directory, key).await?.is_none() {
+            return Ok(None);
+        }
+        Ok(Some(self.revoked_at(key).await?.is_some()))
     }
 
     /// Gives the key, its passkey if it is one, and the challenge that it answered.
@@ -98,7 +107,7 @@ impl Engine {
             tenant: pass.tenant,
             key,
             passkey,
-            label: excerpt(label.replace(|it: char| it.is_control() || is_hidden(it), " ").trim(), MAX_LABEL_CHARS),
+            label: excerpt(&on_one_line(label), MAX_LABEL_CHARS),
             sponsor: pass.key,
             invite: pass.sha256,
             iat: clock::now().seconds(),

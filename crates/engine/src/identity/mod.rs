@@ -3,6 +3,7 @@
 mod enrolment;
 mod gate_keys;
 mod keys;
+mod labels;
 mod pass;
 mod sessions;
 mod tokens;
@@ -17,6 +18,7 @@ use keyturn_store::{Access, Location, Store, StoreError};
 
 pub use self::enrolment::{INVITE_LIFE, NewKey};
 pub use self::keys::KeyStanding;
+pub use self::labels::MAX_LABEL_CHARS;
 pub use self::pass::Pass;
 pub use self::sessions::{Possession, SESSION_LIFE};
 use crate::{StartError, key_file};

@@ -4,8 +4,9 @@ use askama::Template;
 use axum::Json;
 use axum::body::Body;
 use axum::extract::State;
-
 use axum::response::Response;
+use keyturn_core::keys::Base64;
+use keyturn_core::refusal::Reason;
 use keyturn_engine::identity::NewKey;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -14,6 +15,8 @@ use super::page::{Chrome, render};
 use super::session::{self, OwnScript};
 use crate::problem::Problem;
 use crate::{App, body};
+
+const MAX_PASSKEYS_ASKED: usize = 32;
 
 #[derive(Template)]
 #[template(path = "pages/enrol.html")]
@@ -35,14 +38,44 @@ struct Enrol {
     key: NewKey,
 }
 
+#[derive(Deserialize)]
+struct Passkeys {
+    ids: Vec<Base64>,
+}
+
 pub async fn show(State(app): State<App>) -> Response {
     render(&EnrolPage { chrome: &Chrome::signed_out(&app) })
 }
 
 pub async fn open_invite(State(app): State<App>, _: OwnScript, body: Body) -> Result<Json<Value>, Problem> {
     let Invite { invite } = body::typed(body).await?;
-    let pass = app.engine.authority().open_invite(&app.engine.config().directory, &invite).await?;
-    Ok(Json(json!({"person": pass.holder.name()})))
+    let (authority, config) = (app.engine.authority(), app.engine.config());
+    let pass = authority.open_invite(&config.directory, &invite).await?;
+    let keys = authority.keys_of(&config.directory, pass.holder.name()).await?;
+    // So that the device can drop them before it holds a new one of the same name.
+    let revoked: Vec<Base64> = keys
+        .into_iter()
+        .filter(|it| it.revoked_at.is_some())
+        .filter_map(|it| Some(it.enrolment?.passkey?.id))
+        .collect();
+    Ok(Json(json!({"person": pass.holder.name(), "revoked": revoked})))
+}
+
+/// Which of a browser's passkeys are worth offering. It takes their random ids, and names nobody.
+pub async fn sort_passkeys(State(app): State<App>, _: OwnScript, body: Body) -> Result<Json<Value>, Problem> {
+    let Passkeys { ids } = body::typed(body).await?;
+    if ids.len() > MAX_PASSKEYS_ASKED {
+        return Err(Reason::RequestInvalid.because(format!("Ask about {MAX_PASSKEYS_ASKED} passkeys at most.")).into());
+    }
+    let (config, mut usable, mut revoked) = (app.engine.config(), Vec::new(), Vec::new());
+    for id in ids {
+        match app.engine.authority().is_passkey_revoked(&config.directory, &id).await? {
+            Some(false) => usable.push(id),
+            Some(true) => revoked.push(id),
+            None => {}
+        }
+    }
+    Ok(Json(json!({"usable": usable, "revoked": revoked})))
 }
 
 pub async fn enrol(State(app): State<App>, _: OwnScript, body: Body) -> Result<Response, Problem> {

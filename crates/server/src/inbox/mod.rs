@@ -3,15 +3,19 @@
 mod action_page;
 mod arguments;
 mod assets;
+mod changes;
 mod console;
 mod dossier;
 mod enrolment;
+mod folded;
 mod keys_page;
 mod list_page;
 mod page;
+mod qr_code;
 mod review_page;
 mod row;
 mod session;
+mod tally;
 mod verbatim;
 
 use axum::Router;
@@ -59,11 +63,13 @@ pub fn routes() -> Router<App> {
         .route("/inbox/review", get(review_page::show))
         .route("/inbox/keys", get(keys_page::show))
         .route("/inbox/keys/invite", post(keys_page::invite))
+        .route("/inbox/keys/{id}/name", post(keys_page::rename))
         .route("/inbox/keys/{id}/revoke", post(keys_page::revoke))
         .route("/inbox/actions/{id}/record", get(action_page::record))
         .route("/inbox/actions/{id}/votes", post(action_page::vote))
         .route("/inbox/enrol", get(enrolment::show).post(enrolment::enrol))
         .route("/inbox/invite", post(enrolment::open_invite))
+        .route("/inbox/passkeys", post(enrolment::sort_passkeys))
         .route("/inbox/challenge", post(session::challenge))
         .route("/inbox/sign-in", post(session::sign_in))
         .route("/inbox/sign-out", post(session::sign_out))
