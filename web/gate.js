@@ -1,23 +1,29 @@
 // Talking to the gate, and telling the reader when that fails.
 
-export const { base = "", origin = "", deployment = "", csrf = "none" } = document.body.dataset;
+export const { base = "", origin = "", deployment = "" } = document.body.dataset;
+
+/** No answer came from the gate, so what was asked may still have been done. */
+export class Unreachable extends Error {}
 
 /**
  * @param {string} path below the inbox's own
  * @param {object} [body] makes it a POST
+ * @param {AbortSignal} [signal]
  * @returns {Promise<any>}
  */
-export async function request(path, body) {
+export async function request(path, body, signal) {
   const response = await fetch(base + path, {
     method: body ? "POST" : "GET",
-    headers: { "Content-Type": "application/json", "Keyturn-Csrf": csrf },
+    headers: { "Content-Type": "application/json", "Keyturn-Csrf": document.body.dataset.csrf ?? "none" },
     body: JSON.stringify(body),
+    signal,
   }).catch(() => {
-    throw new Error("The gate cannot be reached. Check your connection, and try again.");
+    throw new Unreachable("The gate cannot be reached. Check your connection, and try again.");
   });
   const answer = await response.json().catch(() => ({}));
-  if (!response.ok) throw new Error(answer.detail ?? `The gate answered with status ${response.status}. Try again.`);
-  return answer;
+  if (response.ok) return answer;
+  if (answer.detail) throw Object.assign(new Error(answer.detail), { code: answer.code });
+  throw new Unreachable(`The gate answered with status ${response.status}. Try again.`);
 }
 
 /**

@@ -64,6 +64,7 @@ pub use crate::proposal::{Proposal, parse_request, read_receipts};
 pub use crate::replay::{Replayed, replay};
 pub use crate::stored::Stored;
 pub use crate::submit::{Prepared, Submitted};
+pub use crate::summary::{Summary, summary};
 
 #[derive(Debug, thiserror::Error)]
 pub enum StartError {

@@ -28,13 +28,18 @@ pub fn for_people(action: &Action, zone: Tz) -> String {
 
 /// One of the gate's sentences, with no raw state or time stamp. What it quotes is somebody's own, and stays.
 pub fn plainly(sentence: &str, zone: Tz) -> String {
-    let (own, quoted) = sentence.split_at(sentence.find('“').unwrap_or(sentence.len()));
-    let own = PLAINER.into_iter().fold(own.to_owned(), |text, (raw, plain)| text.replace(raw, plain));
-    let words = own.split(' ').map(|word| {
+    let from = sentence.find('“').unwrap_or(sentence.len());
+    let to = sentence.rfind('”').filter(|to| *to > from).unwrap_or(sentence.len());
+    format!("{}{}{}", reworded(&sentence[..from], zone), &sentence[from..to], reworded(&sentence[to..], zone))
+}
+
+fn reworded(text: &str, zone: Tz) -> String {
+    let text = PLAINER.into_iter().fold(text.to_owned(), |text, (raw, plain)| text.replace(raw, plain));
+    let words = text.split(' ').map(|word| {
         let stamp = word.trim_end_matches(['.', ',', ';', ')']);
         stamp.parse::<Time>().map_or_else(|_| word.to_owned(), |time| word.replace(stamp, &moment(time, zone)))
     });
-    words.collect::<Vec<_>>().join(" ") + quoted
+    words.collect::<Vec<_>>().join(" ")
 }
 
 pub fn moment(time: Time, zone: Tz) -> String {

@@ -11,14 +11,6 @@ use crate::template::{PathTemplate, RenderError, Scope, Source, Tree, Values};
 #[derive(Debug)]
 pub struct Expectation(Vec<(PathTemplate, Tree)>);
 
-/// One entry, beside what an answer has in its place.
-pub struct Comparison {
-    pub path: String,
-    pub expected: Value,
-    /// `None` where the answer has the expected value, or says nothing of it.
-    pub instead: Option<Value>,
-}
-
 impl Expectation {
     pub fn parse(entries: &BTreeMap<String, Value>, scope: Scope<'_>) -> Result<Self, SpecError> {
         let parse = |path: &str, value| Ok((PathTemplate::parse(path, scope)?, Tree::parse(value, scope)?));
@@ -44,19 +36,6 @@ impl Expectation {
             is_found(found, wanted) || wanted.as_array().is_some_and(|any| any.iter().any(|it| is_found(found, it)))
         };
         Ok(self.all(body, values, is_met)? == Some(true))
-    }
-
-    pub fn compare(&self, body: &Value, values: Values<'_>) -> Vec<Comparison> {
-        let compare = |(path, expected): &(PathTemplate, Tree)| {
-            let (expected, found) = (expected.render(values).ok()?, path.query(body, values).ok()?);
-            let instead = match found.as_slice() {
-                all if all.is_empty() || is_found(all, &expected) => None,
-                [one] => Some(Value::clone(one)),
-                all => Some(all.iter().copied().cloned().collect::<Value>()),
-            };
-            Some(Comparison { path: path.text(values)?, expected, instead })
-        };
-        self.0.iter().filter_map(compare).collect()
     }
 
     pub fn finds_anything_in(&self, body: &Value, values: Values<'_>) -> bool {

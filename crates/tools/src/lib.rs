@@ -27,7 +27,6 @@ pub use command::{CommandTool, WARDEN, run_warden};
 pub use credential::Credential;
 pub use endpoint::Endpoint;
 pub use executor::{Call, Executor};
-pub use expectation::Comparison;
 pub use http_tool::HttpTool;
 pub use issuer::fetch_receipt;
 pub use mailer::{Mail, Mailer};

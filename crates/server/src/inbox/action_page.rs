@@ -8,24 +8,31 @@ use axum::body::Body;
 use axum::extract::State;
 use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
+use chrono_tz::Tz;
+use keyturn_core::action::Action;
 use keyturn_core::directory::Caller;
+use keyturn_core::event::Kind;
 use keyturn_core::refusal::Refusal;
 use keyturn_core::reply::Content;
 use keyturn_core::time::Time;
-use keyturn_engine::{Balance, Filter, Tab};
+use keyturn_engine::{Acknowledgement, Filter, Tab};
 use keyturn_tools::Executor;
 use serde_json::{Value, json};
 
-use super::arguments::{Change, changes};
-use super::console::budget_name;
+use super::changes::{Change, changes};
 use super::dossier::Dossier;
+use super::folded::Folded;
 use super::page::{Chrome, Visit, render};
-use super::row::Rows;
+use super::row::{Row, Rows};
 use super::session::ScriptSession;
-use super::verbatim::{Folded, Verbatim};
+use super::verbatim::Verbatim;
 use crate::api::{PathId, read_vote};
 use crate::problem::Problem;
 use crate::{App, wording};
+
+/// How much of the reader's queue is looked through for the next action.
+const QUEUE_PAGE: usize = 50;
+const QUEUE_PAGES: usize = 20;
 
 #[derive(Template)]
 #[template(path = "pages/action.html")]
@@ -33,16 +40,26 @@ struct ActionPage<'a> {
     chrome: &'a Chrome,
     dossier: &'a Dossier,
     description: Option<&'a str>,
-    amount: Option<String>,
-    budgets: Vec<Balance>,
-    /// How the parent ended, and what differs from it.
-    parent: Option<(Verbatim, Vec<Change>)>,
+    parent: Option<Parent>,
+    successors: Vec<Row>,
     earlier: Rows,
+    acknowledgement: Option<Acknowledgement>,
     /// Another action that waits for the reader.
     next: Option<String>,
 }
 
+struct Parent {
+    row: Row,
+    ending: Verbatim,
+    /// `None` where either has been erased.
+    changes: Option<Vec<Change>>,
+}
+
 impl ActionPage<'_> {
+    fn message(&self) -> Verbatim {
+        Verbatim::part(&wording::for_people(&self.dossier.action, self.chrome.zone))
+    }
+
     fn result(&self) -> Option<Folded> {
         let reply = self.dossier.action.result.as_ref().filter(|_| self.dossier.stored.erased_at.is_none());
         let output = match reply?.content() {
@@ -50,20 +67,27 @@ impl ActionPage<'_> {
             Content::Binary { media_type, bytes } => format!("[{} bytes of {media_type}]", bytes.len()),
         };
         let errors = reply?.errors().map(|errors| format!("\nStandard error:\n{errors}"));
-        Some(Folded::new(&(output + &errors.unwrap_or_default())))
+        Some(Folded::code(&(output + &errors.unwrap_or_default())))
     }
 
     fn is_by_agent(&self) -> bool {
         self.dossier.document.operation.as_deref() == Some(Executor::Agent.operation())
     }
 
+    fn in_words(&self, sentence: &str) -> Verbatim {
+        Verbatim::part(&wording::plainly(sentence, self.chrome.zone))
+    }
+
     fn timeline(&self) -> Vec<(Time, Verbatim)> {
-        self.dossier
-            .record
-            .events
-            .iter()
-            .filter_map(|event| Some((event.time, Verbatim::new(&event.in_words()?))))
-            .collect()
+        let events = self.dossier.record.events.iter();
+        events.filter_map(|event| Some((event.time, self.in_words(&event.in_words()?)))).collect()
+    }
+
+    /// The last that the call and the readback each came to.
+    fn evidence(&self) -> Vec<Verbatim> {
+        let last = |kind: Kind| self.dossier.record.events.iter().rfind(|event| event.kind == kind.as_str());
+        let events = [Kind::ToolAnswered, Kind::Checked].into_iter().filter_map(last);
+        events.filter_map(|event| Some(self.in_words(&event.in_words()?))).collect()
     }
 }
 
@@ -73,30 +97,59 @@ pub async fn show(State(app): State<App>, Visit { person, chrome }: Visit, PathI
 
 async fn build(app: &App, person: &Caller, chrome: &Chrome, id: &str) -> Result<Response, Refusal> {
     let (dossier, config) = (Dossier::load(app, person, id).await?, app.engine.config());
-    let (action, document) = (&dossier.action, &dossier.document);
-    let background = app.engine.background(action).await?;
-    let parent =
-        background.parent.filter(|it| it.erased_at.or(dossier.stored.erased_at).is_none()).and_then(|parent| {
-            Some((
-                Verbatim::new(&parent.action.message),
-                changes(&parent.document().ok()?.arguments, &document.arguments),
-            ))
-        });
-    let waiting = app.engine.waiting(person, Tab::Mine, &Filter { limit: 2, ..Filter::default() }).await?;
+    let action = &dossier.action;
+    let background = app.engine.background(person, action).await?;
+    let acknowledgement = app.engine.acknowledgement(action).await?;
+    let next = next_for(app, person, action).await?;
+    let parent = background.parent.and_then(|parent| {
+        let document = parent.document().ok().filter(|_| parent.erased_at.or(dossier.stored.erased_at).is_none());
+        Some(Parent {
+            row: Row::new(&parent, &config).ok()?,
+            ending: Verbatim::part(&wording::for_people(&parent.action, chrome.zone)),
+            changes: document.map(|document| changes(&document, &dossier.document)),
+        })
+    });
     Ok(render(&ActionPage {
         chrome,
         dossier: &dossier,
         description: config.tools.get(&action.tool).and_then(|tool| tool.description.as_deref()),
-        amount: wording::amount(document, &config),
-        budgets: if action.state.is_stoppable() {
-            app.engine.budgets_of(action, &config.directory).await?
-        } else {
-            Vec::new()
-        },
         parent,
+        successors: background.successors.iter().filter_map(|stored| Row::new(stored, &config).ok()).collect(),
         earlier: Rows::new(&background.earlier, &config),
-        next: waiting.items.iter().map(|stored| stored.action.id.clone()).find(|other| other != id),
+        acknowledgement,
+        next,
     }))
+}
+
+/// The one after this in the reader's queue, and after the last the first.
+async fn next_for(app: &App, person: &Caller, action: &Action) -> Result<Option<String>, Refusal> {
+    let (mut first, mut first_as_late) = (None::<String>, None::<String>);
+    let (mut is_past, mut cursor) = (false, None);
+    for _ in 0..QUEUE_PAGES {
+        let filter = Filter { cursor, limit: QUEUE_PAGE, ..Filter::default() };
+        let page = app.engine.waiting(person, Tab::Mine, &filter).await?;
+        for stored in &page.items {
+            let other = &stored.action;
+            if other.id == action.id {
+                (is_past, first_as_late) = (true, None);
+            } else if is_past {
+                return Ok(Some(other.id.clone()));
+            } else if other.deadline() > action.deadline() {
+                // This action has left the queue, and here is where it stood.
+                return Ok(first_as_late.or_else(|| Some(other.id.clone())));
+            } else {
+                first.get_or_insert_with(|| other.id.clone());
+                if other.deadline() == action.deadline() {
+                    first_as_late.get_or_insert_with(|| other.id.clone());
+                }
+            }
+        }
+        cursor = page.next;
+        if cursor.is_none() {
+            break;
+        }
+    }
+    Ok(first_as_late.or(first))
 }
 
 pub async fn vote(
@@ -105,7 +158,8 @@ pub async fn vote(
     PathId(id): PathId,
     body: Body,
 ) -> Result<Json<Value>, Problem> {
-    let stored = app.engine.vote(&session.person, &id, read_vote(body).await, Duration::ZERO).await?;
+    let voted = app.engine.vote(&session.person, &id, read_vote(body).await, Duration::ZERO).await;
+    let stored = voted.map_err(|it| Refusal { detail: wording::plainly(&it.detail, Tz::UTC), ..it })?;
     Ok(Json(json!({"state": stored.action.state})))
 }
 

@@ -1,92 +1,113 @@
 //! A JSON value as labelled rows. Nothing is left out, and numbers keep the digits that will be sent.
 
 use keyturn_core::canonical;
+use keyturn_core::marks::Mark;
 use keyturn_core::text::excerpt;
+use keyturn_tools::Preview;
 use serde_json::Value;
 
-use super::verbatim::{Folded, Verbatim};
+use super::folded::Folded;
+use super::verbatim::Verbatim;
 
-/// Deeper rows share the last indent.
-const INDENTS: usize = 4;
+/// The style sheet has this many.
+const INDENTS: usize = 12;
+/// Further in, a row takes the whole width, and says where it lies.
+const NARROW_DEPTH: usize = 4;
+const TRAIL_NAMES: usize = 4;
+const TRAIL_NAME_CHARS: usize = 24;
 
 pub struct Row {
     pub indent: usize,
     pub label: Verbatim,
+    /// What a deep row lies in.
+    pub trail: Option<Verbatim>,
     /// `None` for the heading of a list or a group.
     pub value: Option<Folded>,
     /// A number, a flag or an empty value, set apart so that it is not mistaken for the same text.
     pub is_literal: bool,
+    /// The tool's request takes nothing from it.
+    pub is_unsent: bool,
 }
 
-/// A value that differs between two versions of the arguments.
-pub struct Change {
-    pub path: Verbatim,
-    pub before: Option<Folded>,
-    pub after: Option<Folded>,
-}
+impl Row {
+    pub fn is_wide(&self) -> bool {
+        self.trail.is_some() || self.value.as_ref().is_some_and(|value| value.is_wide)
+    }
 
-pub fn changes(before: &Value, after: &Value) -> Vec<Change> {
-    let mut changes = Vec::new();
-    add_changes("", Some(before), Some(after), &mut changes);
-    changes
-}
-
-fn add_changes(path: &str, before: Option<&Value>, after: Option<&Value>, changes: &mut Vec<Change>) {
-    let within = |name: &str| format!("{path} › {}", excerpt(name, 60));
-    match (before, after) {
-        _ if before == after => {}
-        (Some(Value::Object(before)), Some(Value::Object(after))) => {
-            for key in after.keys().chain(before.keys().filter(|key| !after.contains_key(*key))) {
-                add_changes(&within(key), before.get(key), after.get(key), changes);
-            }
-        }
-        _ => {
-            let [before, after] =
-                [before, after].map(|value| value.map(|value| Folded::new(&canonical::to_string(value))));
-            changes.push(Change { path: Verbatim::new(path.strip_prefix(" › ").unwrap_or("All")), before, after });
-        }
+    pub fn marks(&self) -> impl Iterator<Item = Mark> {
+        self.label.marks().chain(self.value.iter().flat_map(|value| value.marks()))
     }
 }
 
 /// Labels are the schema's titles where it has them, and else the keys themselves.
-pub fn rows(value: &Value, schema: &Value) -> Vec<Row> {
-    let mut rows = Vec::new();
+pub fn rows(value: &Value, schema: &Value, request: Option<&Preview>) -> Vec<Row> {
+    let mut table = Table { rows: Vec::new(), path: Vec::new(), request };
     if value.is_object() {
-        add_children(value, schema, 0, &mut rows);
+        table.add_children(value, schema);
     } else {
-        add("As sent", value, schema, 0, &mut rows);
+        table.add_row("As sent", value);
+        table.add_children(value, schema);
     }
-    rows
+    table.rows
 }
 
-fn add(label: &str, value: &Value, schema: &Value, depth: usize, rows: &mut Vec<Row>) {
-    let text = value.as_str().filter(|text| !text.trim().is_empty());
-    let has_children =
-        value.as_array().is_some_and(|items| !items.is_empty()) || value.as_object().is_some_and(|map| !map.is_empty());
-    let shown = (!has_children).then(|| text.map_or_else(|| Folded::new(&canonical::to_string(value)), Folded::new));
-    rows.push(Row {
-        indent: depth.min(INDENTS),
-        label: Verbatim::new(label),
-        value: shown,
-        is_literal: text.is_none(),
-    });
-    add_children(value, schema, depth + 1, rows);
+struct Table<'a> {
+    rows: Vec<Row>,
+    /// The keys that lead to the value in hand.
+    path: Vec<String>,
+    request: Option<&'a Preview>,
 }
 
-fn add_children(value: &Value, schema: &Value, depth: usize, rows: &mut Vec<Row>) {
-    for (index, item) in value.as_array().into_iter().flatten().enumerate() {
-        add(&format!("Item {}", index + 1), item, &schema["items"], depth, rows);
+impl Table<'_> {
+    fn add(&mut self, key: String, label: &str, value: &Value, schema: &Value) {
+        self.path.push(key);
+        self.add_row(label, value);
+        self.add_children(value, schema);
+        self.path.pop();
     }
-    let Some(object) = value.as_object() else { return };
-    let properties = &schema["properties"];
-    let declared = properties.as_object().into_iter().flatten().filter_map(|(key, _)| object.get_key_value(key));
-    for (key, item) in declared.chain(object.iter().filter(|(key, _)| properties.get(key).is_none())) {
-        // An undeclared key is quoted, so that it cannot pose as a declared one's title.
-        let label = match properties.get(key) {
-            Some(property) => property["title"].as_str().map_or_else(|| crate::wording::label(key), str::to_owned),
-            None if properties.is_object() => format!("“{key}”"),
-            None => key.clone(),
+
+    fn add_row(&mut self, label: &str, value: &Value) {
+        let text = value.as_str().filter(|text| !text.trim().is_empty());
+        let has_children = value.as_array().is_some_and(|items| !items.is_empty())
+            || value.as_object().is_some_and(|map| !map.is_empty());
+        let shown = match text {
+            _ if has_children => None,
+            Some(text) => Some(Folded::new(self.path.last().map_or("", String::as_str), text)),
+            None => Some(Folded::new("", &canonical::to_string(value))),
         };
-        add(&label, item, &properties[key], depth, rows);
+        let depth = self.path.len().saturating_sub(1);
+        let row = Row {
+            indent: depth.min(INDENTS),
+            label: Verbatim::new(label),
+            trail: (depth > NARROW_DEPTH).then(|| trail(&self.path[..depth])),
+            value: shown,
+            is_literal: text.is_none(),
+            is_unsent: self.request.is_some_and(|request| !request.uses(&self.path)),
+        };
+        self.rows.push(row);
     }
+
+    fn add_children(&mut self, value: &Value, schema: &Value) {
+        for (index, item) in value.as_array().into_iter().flatten().enumerate() {
+            self.add(index.to_string(), &format!("Item {}", index + 1), item, &schema["items"]);
+        }
+        let Some(object) = value.as_object() else { return };
+        let properties = &schema["properties"];
+        let declared = properties.as_object().into_iter().flatten().filter_map(|(key, _)| object.get_key_value(key));
+        for (key, item) in declared.chain(object.iter().filter(|(key, _)| properties.get(key).is_none())) {
+            // An undeclared key is quoted, so that it cannot pose as a declared one's title.
+            let label = match properties.get(key) {
+                Some(property) => property["title"].as_str().map_or_else(|| crate::wording::label(key), str::to_owned),
+                None if properties.is_object() => format!("“{key}”"),
+                None => key.clone(),
+            };
+            self.add(key.clone(), &label, item, &properties[key]);
+        }
+    }
+}
+
+fn trail(ancestors: &[String]) -> Verbatim {
+    let nearest = &ancestors[ancestors.len().saturating_sub(TRAIL_NAMES)..];
+    let names: Vec<_> = nearest.iter().map(|name| excerpt(name, TRAIL_NAME_CHARS)).collect();
+    Verbatim::code(&format!("level {}, in … › {}", ancestors.len() + 1, names.join(" › ")))
 }

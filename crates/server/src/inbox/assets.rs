@@ -15,7 +15,13 @@ macro_rules! embed {
 const FILES: &[(&str, &str)] = embed![
     "style.css",
     "icon.svg",
+    "back.js",
     "ballot.js",
+    "changes.js",
+    "memory.js",
+    "review.js",
+    "steady.js",
+    "voting.js",
     "brakes.js",
     "commands.js",
     "confirm.js",

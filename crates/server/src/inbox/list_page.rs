@@ -8,10 +8,12 @@ use keyturn_engine::Tab;
 
 use super::page::{Chrome, Visit, render};
 use super::row::{self, Choices, Rows};
+use super::tally::{Tally, ids_in};
 use super::verbatim::Verbatim;
 use crate::api::Parameters;
 use crate::{App, wording};
 
+const FILTERS: [&str; 3] = ["q", "tool", "agent"];
 const TABS: [(&str, Tab); 3] = [("mine", Tab::Mine), ("others", Tab::Others), ("done", Tab::Done)];
 
 #[derive(Template)]
@@ -24,6 +26,8 @@ struct InboxPage<'a> {
     rows: Rows,
     mine: i64,
     others: i64,
+    /// The batch that the reader has just signed.
+    tally: Tally,
 }
 
 impl InboxPage<'_> {
@@ -31,8 +35,14 @@ impl InboxPage<'_> {
         format!("{}{}", wording::grouped(count), if *count == keyturn_engine::MAX_COUNT { "+" } else { "" })
     }
 
+    /// The same search, in another tab.
+    fn tab_query(&self, tab: &str) -> String {
+        let filters = FILTERS.into_iter().map(|name| (name, self.query.raw(name))).filter(|(_, it)| !it.is_empty());
+        url::form_urlencoded::Serializer::new(String::new()).extend_pairs(filters).append_pair("tab", tab).finish()
+    }
+
     fn is_filtered(&self) -> bool {
-        ["q", "tool", "agent"].iter().any(|name| !self.query.raw(name).is_empty())
+        FILTERS.iter().any(|name| !self.query.raw(name).is_empty())
     }
 }
 
@@ -41,6 +51,7 @@ pub async fn show(State(app): State<App>, Visit { person, chrome }: Visit, query
         let named = |text: &str| TABS.iter().find(|(name, _)| *name == text).map(|(_, tab)| *tab);
         let tab = query.get("tab", "mine, others or done", named)?.unwrap_or(Tab::Mine);
         let inbox = app.engine.inbox(&person, tab, &row::filter(&query, MAX_SIGNED_TOGETHER)?).await?;
+        let tally = Tally::load(&app, &person, &ids_in(query.raw("signed")), chrome.zone).await?;
         let config = app.engine.config();
         let (choices, rows) = (Choices::new(&config, &person), Rows::new(&inbox.page, &config));
         Ok(render(&InboxPage {
@@ -51,6 +62,7 @@ pub async fn show(State(app): State<App>, Visit { person, chrome }: Visit, query
             rows,
             mine: inbox.mine,
             others: inbox.others,
+            tally,
         }))
     };
     chrome.or_error(page.await)

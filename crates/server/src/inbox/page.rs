@@ -8,7 +8,8 @@ use axum::extract::{FromRequestParts, State};
 use axum::http::StatusCode;
 use axum::http::request::Parts;
 use axum::response::{Html, IntoResponse, Response};
-use keyturn_core::brake::{Brake, BrakeOutcome};
+use chrono_tz::Tz;
+use keyturn_core::brake::Brake;
 use keyturn_core::directory::Caller;
 use keyturn_core::keys::Base64;
 use keyturn_core::refusal::{Reason, Refusal};
@@ -17,13 +18,13 @@ use keyturn_engine::clock;
 use serde_json::{Value, json};
 
 use super::session::{self, ScriptSession, Session};
-use super::verbatim::Verbatim;
 use crate::App;
 use crate::api::Parameters;
 use crate::problem::{Problem, status_of};
 
 /// Below the minute at which proxies commonly give up.
 const CHANGE_WAIT: Duration = Duration::from_secs(45);
+const ZONE_COOKIE: &str = "keyturn_zone";
 
 pub struct Chrome {
     /// The inbox's own path, under which all its links lie.
@@ -32,6 +33,8 @@ pub struct Chrome {
     pub deployment: String,
     /// Taken before anything is read, so that the page can ask for what has changed since.
     pub at: Time,
+    /// The reader's, once their browser has named it.
+    pub zone: Tz,
     pub session: Option<Session>,
     pub passkey: Option<Base64>,
     pub oversees: bool,
@@ -46,6 +49,7 @@ impl Chrome {
             origin: app.url.origin.clone(),
             deployment: app.engine.config().directory.deployment.clone(),
             at: clock::now(),
+            zone: Tz::UTC,
             session: None,
             passkey: None,
             oversees: false,
@@ -54,7 +58,7 @@ impl Chrome {
         }
     }
 
-    async fn signed_in(app: &App, session: Session) -> Result<Self, Refusal> {
+    async fn signed_in(app: &App, session: Session, zone: Tz) -> Result<Self, Refusal> {
         let (plain, config) = (Self::signed_out(app), app.engine.config());
         let directory = &config.directory;
         let holder = app.engine.authority().holder(directory, session.key).await?;
@@ -64,20 +68,17 @@ impl Chrome {
             operates: directory.is_operator(&session.person),
             brakes: app.engine.brakes_of(directory.tenant_of(&session.person).unwrap_or_default()).await?,
             session: Some(session),
+            zone,
             ..plain
         })
     }
 
-    pub fn describe(&self, brake: &Brake) -> Verbatim {
-        let terms = &brake.terms;
-        let parts = [("agent", &terms.agent), ("tool", &terms.tool), ("task", &terms.task)];
-        let parts: Vec<_> =
-            parts.iter().filter_map(|(part, name)| Some(format!("the {part} {}", name.as_ref()?))).collect();
-        let scope = if parts.is_empty() { "everything".to_owned() } else { parts.join(" and ") };
-        Verbatim::new(&match terms.outcome {
-            BrakeOutcome::Block => format!("The kill switch is on for {scope}"),
-            BrakeOutcome::RequireApproval => format!("A brake demands approval for {scope}"),
-        })
+    /// The name of the link to the reader's keys.
+    pub fn whose_keys(&self) -> String {
+        match self.session.as_ref().map(|session| session.person.name()) {
+            None | Some("you") => "Your keys".to_owned(),
+            Some(name) => format!("{name}’s keys"),
+        }
     }
 
     pub fn or_error(&self, page: Result<Response, Refusal>) -> Response {
@@ -105,7 +106,9 @@ impl FromRequestParts<App> for Visit {
         let failed = |refusal| Chrome::signed_out(app).or_error(Err(refusal));
         let session = session::find(app, &parts.headers).await.map_err(failed)?;
         let session = session.ok_or_else(|| render(&SignInPage { chrome: &Chrome::signed_out(app) }))?;
-        Ok(Self { person: session.person.clone(), chrome: Chrome::signed_in(app, session).await.map_err(failed)? })
+        let zone = session::read_cookie(&parts.headers, ZONE_COOKIE).and_then(|it| it.value().parse::<Tz>().ok());
+        let person = session.person.clone();
+        Ok(Self { person, chrome: Chrome::signed_in(app, session, zone.unwrap_or(Tz::UTC)).await.map_err(failed)? })
     }
 }
 

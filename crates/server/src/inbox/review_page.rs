@@ -1,15 +1,15 @@
 //! Several actions, read and signed together. Each still gets a statement of its own.
 
-use std::collections::HashSet;
-
 use askama::Template;
 use axum::extract::State;
 use axum::response::Response;
+use keyturn_core::directory::Caller;
 use keyturn_core::passkey::MAX_SIGNED_TOGETHER;
-use keyturn_core::refusal::Reason;
+use keyturn_core::refusal::{Reason, Refusal};
 
 use super::dossier::Dossier;
 use super::page::{Chrome, Visit, render};
+use super::tally::{Tally, ids_in};
 use super::verbatim::Verbatim;
 use crate::api::Parameters;
 use crate::{App, wording};
@@ -21,29 +21,46 @@ const MAX_DOCUMENT_BYTES: usize = 4 << 20;
 #[template(path = "pages/review.html")]
 struct ReviewPage<'a> {
     chrome: &'a Chrome,
-    dossiers: Vec<Dossier>,
+    entries: Vec<Entry>,
+    /// Those that no longer wait for the reader.
+    tally: Tally,
     left_out: usize,
 }
 
+struct Entry {
+    dossier: Dossier,
+    /// How its parent ended, with the note that it was sent back with.
+    parent_ending: Option<Verbatim>,
+}
+
 pub async fn show(State(app): State<App>, Visit { person, chrome }: Visit, query: Parameters) -> Response {
-    let page = async {
-        let mut seen = HashSet::new();
-        let ids: Vec<_> = query.raw("ids").split(',').filter(|id| !id.is_empty() && seen.insert(*id)).collect();
-        let (mut dossiers, mut bytes) = (Vec::new(), 0);
-        for id in ids.iter().take(MAX_SIGNED_TOGETHER) {
-            match Dossier::load(&app, &person, id).await {
-                Ok(dossier) if dossier.may_approve => {
-                    bytes += dossier.document.bytes().len();
-                    dossiers.push(dossier);
-                }
-                Err(refusal) if refusal.reason == Reason::Unavailable => return Err(refusal),
-                _ => {}
-            }
-            if bytes > MAX_DOCUMENT_BYTES {
-                break;
-            }
+    chrome.or_error(build(&app, &person, &chrome, &ids_in(query.raw("ids"))).await)
+}
+
+async fn build(app: &App, person: &Caller, chrome: &Chrome, ids: &[&str]) -> Result<Response, Refusal> {
+    let mut page = ReviewPage { chrome, entries: Vec::new(), tally: Tally::new(app), left_out: ids.len() };
+    let mut bytes = 0;
+    for id in ids.iter().take(MAX_SIGNED_TOGETHER) {
+        let dossier = match Dossier::load(app, person, id).await {
+            Ok(dossier) => dossier,
+            Err(refusal) if refusal.reason == Reason::Unavailable => return Err(refusal),
+            Err(_) => continue,
+        };
+        page.left_out -= 1;
+        if !dossier.may_approve {
+            page.tally.add(&dossier.stored, &app.engine.config(), chrome.zone);
+            continue;
         }
-        Ok(render(&ReviewPage { chrome: &chrome, left_out: ids.len() - dossiers.len(), dossiers }))
-    };
-    chrome.or_error(page.await)
+        let parent = match &dossier.action.predecessor {
+            Some(parent) => app.engine.action(person, parent).await.ok(),
+            None => None,
+        };
+        let parent_ending = parent.map(|parent| Verbatim::part(&wording::for_people(&parent.action, chrome.zone)));
+        bytes += dossier.document.bytes().len();
+        page.entries.push(Entry { dossier, parent_ending });
+        if bytes > MAX_DOCUMENT_BYTES {
+            break;
+        }
+    }
+    Ok(render(&page))
 }

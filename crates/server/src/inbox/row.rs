@@ -7,25 +7,28 @@ use keyturn_core::action::Action;
 use keyturn_core::directory::Caller;
 use keyturn_core::refusal::Refusal;
 use keyturn_core::state::State;
-use keyturn_engine::{Filter, Page, Stored};
+use keyturn_core::time::Time;
+use keyturn_engine::{Filter, Page, Stored, summary};
 
-use super::verbatim::Verbatim;
+use super::verbatim::Headline;
 use crate::api::Parameters;
 use crate::wording;
 
 pub struct Row {
     pub action: Arc<Action>,
-    pub title: Verbatim,
+    pub title: Headline,
 }
 
 pub struct Rows {
     pub items: Vec<Row>,
     pub next: Option<i64>,
+    /// Where a search ran out of time. `next` goes on from there.
+    pub looked_back_to: Option<Time>,
 }
 
 impl Row {
     pub fn new(stored: &Stored, config: &Config) -> Result<Self, Refusal> {
-        let title = Verbatim::new(&wording::summary(&stored.action, &stored.document()?, config));
+        let title = Headline::new(&summary(&stored.action, &stored.document()?, config));
         Ok(Self { action: stored.action.clone(), title })
     }
 
@@ -35,9 +38,7 @@ impl Row {
 
     pub fn is_flagged(&self) -> bool {
         let action = &self.action;
-        !wording::findings(action).is_empty()
-            || !wording::warnings(action).is_empty()
-            || self.title.marked().next().is_some()
+        !wording::findings(action).is_empty() || !wording::warnings(action).is_empty() || self.title.is_marked()
     }
 
     /// How many approvals it has, and how many it needs.
@@ -49,7 +50,8 @@ impl Row {
 
 impl Rows {
     pub fn new(page: &Page<Stored>, config: &Config) -> Self {
-        Self { items: page.items.iter().filter_map(|stored| Row::new(stored, config).ok()).collect(), next: page.next }
+        let items = page.items.iter().filter_map(|stored| Row::new(stored, config).ok()).collect();
+        Self { items, next: page.next, looked_back_to: page.looked_back_to }
     }
 }
 

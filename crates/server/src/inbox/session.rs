@@ -33,12 +33,13 @@ fn cookie_name(app: &App) -> String {
     format!("keyturn_{:.8}", Digest::of(app.url.join("/")))
 }
 
-pub async fn find(app: &App, headers: &HeaderMap) -> Result<Option<Session>, Refusal> {
-    let name = cookie_name(app);
+pub fn read_cookie<'a>(headers: &'a HeaderMap, name: &str) -> Option<Cookie<'a>> {
     let lines = headers.get_all(COOKIE).into_iter().filter_map(|line| str::from_utf8(line.as_bytes()).ok());
-    let Some(cookie) = lines.flat_map(Cookie::split_parse).flatten().find(|cookie| cookie.name() == name) else {
-        return Ok(None);
-    };
+    lines.flat_map(Cookie::split_parse).flatten().find(|cookie| cookie.name() == name)
+}
+
+pub async fn find(app: &App, headers: &HeaderMap) -> Result<Option<Session>, Refusal> {
+    let Some(cookie) = read_cookie(headers, &cookie_name(app)) else { return Ok(None) };
     let secret = cookie.value();
     let found = app.engine.authority().session(&app.engine.config().directory, secret).await?;
     let csrf_token = Digest::of_parts(&[b"keyturn.csrf\n", secret.as_bytes()]);

@@ -1,79 +1,132 @@
 //! Somebody else's text on a page. It is escaped, what could deceive is marked, and its `textContent` stays exact.
 
 use askama::Template;
-use keyturn_core::text::{is_hidden, with_disguises};
+use keyturn_core::marks::{Mark, Marked, with_marked_ends, with_marks};
+use keyturn_core::text::{Piece, is_right_to_left};
+use keyturn_engine::Summary;
 
-use crate::wording::grouped;
-
-/// In characters, with a line's end counted as `LINE_CHARS`.
-const FOLD_ABOVE: usize = 800;
-const SHOWN_AT_EACH_END: usize = 240;
-const LINE_CHARS: usize = 60;
+#[derive(Clone, Copy, PartialEq)]
+pub enum Script {
+    /// It runs the way that its letters do.
+    Prose,
+    /// It runs from the left, whatever letters it holds.
+    Code,
+}
 
 #[derive(Template)]
 #[template(path = "fragments/verbatim.html")]
 pub struct Verbatim {
-    /// Runs of ordinary text, each with the marked character that follows it.
-    pieces: Vec<(String, Option<char>)>,
+    runs: Vec<Run>,
+}
+
+struct Run {
+    text: String,
+    /// A marked run is one character.
+    mark: Option<Mark>,
+    is_isolated: bool,
 }
 
 impl Verbatim {
+    /// A whole value.
     pub fn new(text: &str) -> Self {
-        let (mut pieces, mut run) = (Vec::new(), String::new());
-        for (character, is_disguise) in with_disguises(text) {
-            if is_disguise || is_hidden(character) {
-                pieces.push((std::mem::take(&mut run), Some(character)));
-            } else {
-                run.push(character);
+        Self::of_marked(&with_marked_ends(text), Script::Prose)
+    }
+
+    /// A stretch of a longer text, whose ends mean nothing.
+    pub fn part(text: &str) -> Self {
+        Self::of_marked(&with_marks(text), Script::Prose)
+    }
+
+    pub fn code(text: &str) -> Self {
+        Self::of_marked(&with_marks(text), Script::Code)
+    }
+
+    pub fn of_marked(mut rest: &[Marked], script: Script) -> Self {
+        let (mut runs, mut is_after_right_to_left) = (Vec::<Run>::new(), false);
+        while let Some(&(character, mark)) = rest.first() {
+            if character.is_alphabetic() {
+                is_after_right_to_left = is_right_to_left(character);
             }
+            // Right-to-left letters would swap the operands of code, and the digit groups of an account number.
+            let isolated = match script {
+                Script::Code => run_length(rest, is_right_to_left, &[' ', '\u{200c}', '\u{200d}']),
+                Script::Prose if is_after_right_to_left => {
+                    run_length(rest, |it| it.is_ascii_digit(), &[' ', '-', '.', ',', ':', '/'])
+                }
+                Script::Prose => 0,
+            };
+            let (taken, left) = rest.split_at(isolated.max(1));
+            match runs.last_mut() {
+                Some(run) if isolated == 0 && mark.is_none() && run.is_plain() => run.text.push(character),
+                _ => runs.push(Run { text: taken.iter().map(|it| it.0).collect(), mark, is_isolated: isolated > 0 }),
+            }
+            rest = left;
         }
-        pieces.push((run, None));
-        Self { pieces }
+        Self { runs }
     }
 
-    pub fn marked(&self) -> impl Iterator<Item = char> {
-        self.pieces.iter().filter_map(|(_, marked)| *marked)
-    }
-
-    fn code(&self, marked: &char) -> String {
-        format!("U+{:04X}", u32::from(*marked))
+    pub fn marks(&self) -> impl Iterator<Item = Mark> {
+        self.runs.iter().filter_map(|run| run.mark)
     }
 }
 
-/// A long text shows its start and its end, and says how much lies between.
-#[derive(Template)]
-#[template(path = "fragments/folded.html")]
-pub struct Folded {
-    start: Verbatim,
-    /// The middle's length, the middle and the end.
-    rest: Option<(String, Verbatim, Verbatim)>,
-}
-
-impl Folded {
-    pub fn new(text: &str) -> Self {
-        if cut_after(text.char_indices(), FOLD_ABOVE).is_none() {
-            return Self { start: Verbatim::new(text), rest: None };
-        }
-        let from = cut_after(text.char_indices(), SHOWN_AT_EACH_END).unwrap_or(0);
-        let to = cut_after(text.char_indices().rev(), SHOWN_AT_EACH_END).unwrap_or(from);
-        let middle = &text[from..to];
-        let rest = (grouped(middle.chars().count()), Verbatim::new(middle), Verbatim::new(&text[to..]));
-        Self { start: Verbatim::new(&text[..from]), rest: Some(rest) }
-    }
-
-    pub fn marked(&self) -> impl Iterator<Item = char> {
-        self.start.marked().chain(self.rest.iter().flat_map(|(_, middle, end)| middle.marked().chain(end.marked())))
-    }
-}
-
-fn cut_after(mut characters: impl Iterator<Item = (usize, char)>, limit: usize) -> Option<usize> {
+/// How many characters lead up to the last member of the run that the text starts with.
+fn run_length(text: &[Marked], is_member: impl Fn(char) -> bool, joiners: &[char]) -> usize {
     let mut length = 0;
-    let is_past = |(_, character): &(usize, char)| {
-        length += if *character == '\n' { LINE_CHARS } else { 1 };
-        length > limit
-    };
-    characters.find(is_past).map(|(at, _)| at)
+    for (at, &(character, mark)) in text.iter().enumerate() {
+        if mark.is_none() && is_member(character) {
+            length = at + 1;
+        } else if mark.is_some() || length == 0 || !joiners.contains(&character) {
+            break;
+        }
+    }
+    length
+}
+
+impl Run {
+    fn is_plain(&self) -> bool {
+        self.mark.is_none() && !self.is_isolated
+    }
+
+    fn code(&self) -> String {
+        self.text.chars().next().map(|character| format!("U+{:04X}", u32::from(character))).unwrap_or_default()
+    }
+
+    /// The browser must not obey it.
+    fn is_hidden(&self) -> bool {
+        self.mark == Some(Mark::Invisible)
+    }
+}
+
+/// An action's summary, whose values cannot reorder its words.
+#[derive(Template)]
+#[template(path = "fragments/headline.html")]
+pub struct Headline {
+    pieces: Vec<HeadlinePiece>,
+}
+
+struct HeadlinePiece {
+    text: Verbatim,
+    is_isolated: bool,
+}
+
+impl Headline {
+    pub fn new(summary: &Summary) -> Self {
+        let needs_isolation = summary.needs_isolation();
+        let shown = |piece: &Piece| match piece {
+            Piece::Value(value) => HeadlinePiece { text: Verbatim::part(value), is_isolated: needs_isolation },
+            Piece::Words(words) => {
+                let unmarked: Vec<Marked> = words.chars().map(|character| (character, None)).collect();
+                HeadlinePiece { text: Verbatim::of_marked(&unmarked, Script::Prose), is_isolated: false }
+            }
+        };
+        Self { pieces: summary.pieces.iter().map(shown).collect() }
+    }
+
+    pub fn is_marked(&self) -> bool {
+        self.pieces.iter().any(|piece| piece.text.marks().next().is_some())
+    }
 }
 
 impl askama::filters::HtmlSafe for Verbatim {}
-impl askama::filters::HtmlSafe for Folded {}
+impl askama::filters::HtmlSafe for Headline {}

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use self::lookup::{Lookup, Shown};
 use crate::executor::{Call, Executor};
-use crate::expectation::{Comparison, Expectation};
+use crate::expectation::Expectation;
 use crate::spec::{ReadbackSpec, SpecError, Under};
 use crate::template::{PathTemplate, RenderError, Scope, Source, Values, list_of};
 
@@ -90,12 +90,6 @@ impl ReadbackTemplate {
         let conditions = self.conditions().map(|it| it.holds_for(&Value::Null, values).err());
         let mut faults = [fault, select].into_iter().chain(conditions).flatten();
         faults.find_map(RenderError::into_argument_error).map_or(Ok(asked), Err)
-    }
-
-    /// What it expects of an action's effect, beside what the action's stored answer says.
-    pub fn compare(&self, action_id: &str, arguments: &Value, answer: Option<&Reply>) -> Vec<Comparison> {
-        let answer = answer.and_then(Reply::json).unwrap_or_default();
-        self.expect.compare(&answer, Values { arguments, action_id: Some(action_id), result: Some(&answer) })
     }
 
     /// `asked` is the tool that `tool` names, or else the one that was called, and `call` has that one's credential.

@@ -50,11 +50,6 @@ impl PathTemplate {
         self.template.uses(source)
     }
 
-    /// For people.
-    pub fn text(&self, values: Values<'_>) -> Option<String> {
-        self.template.render(values).ok()
-    }
-
     pub fn query<'a>(&self, body: &'a Value, values: Values<'_>) -> Result<Vec<&'a Value>, RenderError> {
         let path = self.render(values)?;
         let is_long =

@@ -64,6 +64,11 @@ impl Template {
         if let Some(Part::Literal(text)) = self.parts.first() { text } else { "" }
     }
 
+    /// Its text, with `gap` in the place of each value.
+    pub fn outline(&self, gap: char) -> String {
+        self.render_with(|_| Ok(gap.to_string())).unwrap_or_default()
+    }
+
     pub fn uses(&self, source: Source) -> bool {
         self.placeholders().any(|placeholder| placeholder.source == source)
     }

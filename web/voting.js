@@ -1,0 +1,60 @@
+// Signing and casting votes, and keeping their note until they have counted.
+
+import { hex, sha256 } from "./bytes.js";
+import { deployment, request } from "./gate.js";
+import { signAll } from "./keys.js";
+import { listTicks, recall, remember } from "./memory.js";
+
+/** @typedef {{ id: string, decision: string, expiresAt: string, text: string }} Terms */
+
+const draftName = `note ${location.pathname}${location.search}`;
+const noteBox = () => document.querySelector(/** @type {"input"} */ ("#note"));
+
+export const note = () => noteBox()?.value ?? "";
+
+/** @param {string} text */
+export function setNote(text) {
+  const box = noteBox();
+  if (box && box.value !== text) box.value = text;
+  remember(draftName, text);
+  // With this the page stays when its session ends, and says so.
+  document.body.toggleAttribute("data-unsent", text !== "");
+}
+
+if (noteBox()) setNote(recall(draftName));
+document.addEventListener("input", ({ target }) => target === noteBox() && setNote(note()));
+
+/**
+ * Read at the press, so that no update can change what is signed.
+ * @param {HTMLElement} article
+ * @returns {Terms}
+ */
+export function termsOf(article) {
+  const { id = "", decision = "", expiresAt = "" } = article.dataset;
+  return { id, decision, expiresAt, text: article.querySelector(".document")?.textContent ?? "" };
+}
+
+/**
+ * @param {Terms[]} actions
+ * @param {string} verdict
+ * @returns {Promise<Map<string, Error>>} why a vote was not counted, by its action's id
+ */
+export async function cast(actions, verdict) {
+  const [person, written] = [document.body.dataset.person ?? "", note()];
+  const statements = await Promise.all(actions.map(async ({ decision, expiresAt, text }) => {
+    // The digest is of the document on this page, not one that the gate supplies.
+    const action = hex(await sha256(text));
+    return { type: "keyturn.vote.v1", deployment, action, decision, person, verdict, note: written, expires_at: expiresAt };
+  }));
+  const proofs = await signAll(statements);
+  document.body.toggleAttribute("data-unsent", true);
+  const refusals = new Map();
+  await Promise.all(actions.map(({ id }, index) =>
+    request(`/actions/${id}/votes`, { statement: statements[index], ...proofs[index] }).then(
+      () => listTicks.set([id]),
+      (error) => refusals.set(id, error),
+    )));
+  // A note belongs to one verdict.
+  if (refusals.size < actions.length) setNote("");
+  return refusals;
+}
