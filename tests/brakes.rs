@@ -155,6 +155,7 @@ async fn a_brake_that_would_do_nothing_is_refused() {
         terms("agent", json!("suport")),
         terms("agent", json!("foreign")),
         terms("tool", json!("refnd")),
+        terms("task", json!("ticket-1 ")),
         terms("outcome", json!("ALLOW")),
         terms("outcome", json!("REQUIRE_APPROVAL")),
         terms("approval", json!("finance")),
@@ -165,6 +166,8 @@ async fn a_brake_that_would_do_nothing_is_refused() {
     ] {
         gate.by("olga").post("/v1/brakes", &bad).await.assert_problem(400, "request.invalid");
     }
+    let another_tenants = json!({"outcome": "REQUIRE_APPROVAL", "approval": "legal", "reason": "r"});
+    gate.by("zed").post("/v1/brakes", &another_tenants).await.assert_problem(400, "request.invalid");
     for name in ["support", "ana", "audrey"] {
         gate.by(name).post("/v1/brakes", &terms("task", json!("t"))).await.assert_problem(403, "auth.forbidden");
     }
