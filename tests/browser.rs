@@ -110,7 +110,7 @@ async fn an_operator_resolves_resumes_cancels_and_brakes_from_the_console() {
     project.set("tools.refund", "timeout = \"2s\"").add_to_config("[routes.later]").add_rule(
         r#"@outcome("defer") @route("later") forbid (principal, action == Action::"refund", resource) when { context.args.order == "later" };"#,
     );
-    let (gate, input) = serve(project, "", &["olga", "zed"]).await;
+    let (gate, input) = serve(project, "/tools/gate/", &["olga", "zed"]).await;
     let agent = gate.agent();
     gate.tool.will([Move::Decline(500), Move::Decline(500)]);
     let soon = json!({"tool": "refund", "arguments": {"order": "soon", "amount": 250}, "expires_in": 1800});
