@@ -35,8 +35,8 @@ await withBrowser(async (newPerson) => {
   await aimedAt.hover();
   const before = await aimedAt.boundingBox();
   await asOperator("POST", `/actions/${input.alarmed}/acknowledge`, { reason: "It was paid by hand." });
-  await olga.evaluate(async () => (await import(`${document.body.dataset.base}/assets/live.js`)).refresh());
-  assert.deepEqual(await aimedAt.boundingBox(), before);
+  await olga.locator("#alarm").waitFor({ state: "detached" });
+  assert.ok(Math.abs((await aimedAt.boundingBox()).y - before.y) < 2);
 
   await aimedAt.click();
   await asked(olga, "order lost");

@@ -43,7 +43,7 @@ struct AttentionPage<'a> {
 
 impl AttentionPage<'_> {
     fn message(&self, action: &Action) -> Verbatim {
-        Verbatim::new(&wording::for_people(action, self.chrome.zone))
+        Verbatim::part(&wording::for_people(action, self.chrome.zone))
     }
 }
 

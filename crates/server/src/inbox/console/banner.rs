@@ -64,8 +64,8 @@ impl BrakeInWords {
             set_by: brake.set_by.clone(),
             set_at: brake.created_at,
             until: terms.until,
-            long_reason: (short_reason != terms.reason).then(|| Verbatim::new(&terms.reason)),
-            short_reason: Verbatim::new(&short_reason),
+            long_reason: (short_reason != terms.reason).then(|| Verbatim::part(&terms.reason)),
+            short_reason: Verbatim::part(&short_reason),
             is_from_restore: brake.set_by == SET_BY_RESTORE,
             lifting: format!("{}{others}", lifting(terms.outcome)),
         }

@@ -36,7 +36,7 @@ impl ToolAnswer {
         let body = body_of(reply, IN_A_ROW_CHARS);
         Some(Self {
             lead: format!("The tool answered{status}{}", if body.is_empty() { ", and no text." } else { ":" }),
-            body: (!body.is_empty()).then(|| Verbatim::new(&body)),
+            body: (!body.is_empty()).then(|| Verbatim::code(&body)),
         })
     }
 }
