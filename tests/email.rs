@@ -163,6 +163,19 @@ async fn port_465_gets_implicit_tls_and_port_587_starttls() {
 
 #[tokio::test]
 #[ignore = "needs mailpit"]
+async fn a_right_to_left_value_is_set_apart_and_an_expiry_is_told_in_words() {
+    let mail = server().await;
+    let project = plain(mail.port);
+    project.set("tools.refund", "summary = \"Refund {args.order} → {args.amount}\"");
+    let gate = project.serve().await;
+    gate.agent().refund("דוד", 250).await;
+    let body = text(&mail.await_subject("ana", "Approval wanted").await, "Text");
+    assert!(body.contains("Refund \u{2068}דוד\u{2069} → \u{2068}250\u{2069}"), "{body}");
+    assert!(body.contains("after this mail"), "{body}");
+}
+
+#[tokio::test]
+#[ignore = "needs mailpit"]
 async fn an_argument_neither_hides_the_amount_nor_is_decoded_in_the_subject() {
     let (mail, order) = (server().await, format!("=?utf-8?q?Safe?={}x", " ".repeat(300)));
     let project = plain(mail.port);

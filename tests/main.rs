@@ -7,6 +7,7 @@ mod acknowledging;
 mod airline;
 mod answers;
 mod approval;
+mod approvers;
 mod authoring;
 mod bad_input;
 mod brakes;

@@ -27,7 +27,10 @@ export async function withBrowser(test) {
   }
 }
 
-export const click = (page, name) => page.getByRole("button", { name, exact: true }).click();
+/** On the review page a verdict's name goes on to say how many actions it signs. */
+const buttonName = (name) => (["Approve", "Send back", "Reject"].includes(name) ? new RegExp(`^${name}( \\d+ actions?)?$`) : name);
+
+export const click = (page, name) => page.getByRole("button", { name: buttonName(name), exact: true }).click();
 export const open = (page, name) => page.getByRole("link", { name }).first().click();
 export const see = (page, text) => page.getByText(text).filter({ visible: true }).first().waitFor();
 export const status = (page, text) => page.locator("#status", { hasText: text }).waitFor();
@@ -37,6 +40,12 @@ export async function enrol(page, invite, way = "Create my key") {
   await click(page, way);
   await page.getByRole("heading", { name: "Inbox" }).waitFor();
   return page;
+}
+
+export async function vote(page, action, verdict, ending) {
+  await page.goto(action.url);
+  await click(page, verdict);
+  await status(page, ending);
 }
 
 /** Gives the page a device with a fingerprint reader. */

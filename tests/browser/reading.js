@@ -1,7 +1,7 @@
 // The inbox behind a proxy's path: finding, reading and keeping up.
 
 import assert from "node:assert/strict";
-import { click, enrol, input, look, open, propose, refund, see, status, withBrowser } from "./browser.js";
+import { click, enrol, input, look, open, propose, refund, see, status, vote, withBrowser } from "./browser.js";
 
 await withBrowser(async (newPerson) => {
   const unable = await newPerson();
@@ -20,8 +20,9 @@ await withBrowser(async (newPerson) => {
   await enrol(ben, input.ben);
   await see(ana, "Nothing needs your approval");
 
-  await refund("A-9", 40, { task: "ticket-4711" });
-  const returned = await refund("A-17", 0, { task: "ticket-4711" });
+  const returned = await refund("A-17", 300, { task: "ticket-4711" });
+  await vote(ben, returned, "Send back", "Sent back");
+  await see(ana, "Nothing needs your approval");
   const reason = "The parcel arrived broken, and the customer sent photos.";
   const corrected = await refund("A-17", 250, { task: "ticket-4711", replaces: returned.id, expires_in: 7200, context: { reason } });
   await ana.getByRole("checkbox", { name: "order A-17" }).check();
@@ -41,8 +42,8 @@ await withBrowser(async (newPerson) => {
   await ana.waitForLoadState();
   for (const key of ["j", "j", "k", "Enter"]) await ana.keyboard.press(key);
   await ana.waitForURL(corrected.url);
-  assert.match(await ana.locator("#changes").innerText(), /amount\s+Was 0\s+Now 250/);
-  await ana.locator("#earlier", { hasText: "Refund 40 EUR on order A-9" }).waitFor();
+  assert.match(await ana.locator("#changes").innerText(), /amount\s+Was 300\s+Now 250/);
+  await ana.locator("#earlier", { hasText: "Refund 300 EUR on order A-17" }).waitFor();
   await look(ana, "action-full");
   await ana.keyboard.press("?");
   await look(ana, "shortcuts");

@@ -29,7 +29,7 @@ await withBrowser(async (newPerson) => {
   assert.equal(await ana.locator("#arguments b").count(), 0);
   assert.equal(await ana.locator('#arguments td mark[data-code="U+202E"]').count(), 1);
   await ana.locator(".cautions", { hasText: "text.bidi" }).waitFor();
-  await ana.getByText("5000 of 5000 left").waitFor();
+  await ana.getByText(/5,000 of 5,000 (EUR )?left/).waitFor();
   await look(ana, "action");
   await click(ana, "Approve");
   await ana.getByText("You have approved this").waitFor();
