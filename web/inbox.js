@@ -10,6 +10,10 @@ const ticked = () => [...listTicks.all().keys()];
 /** Ticked under another search or on another page, or decided since. */
 const tickedElsewhere = () => ticked().filter((id) => !document.getElementById(`a${id}`));
 
+// Ticks from before this script had loaded. After Back or a reload they might be the browser's, and not the reader's.
+const [arrival] = /** @type {PerformanceNavigationTiming[]} */ (performance.getEntriesByType("navigation"));
+if (arrival?.type === "navigate") listTicks.set(boxes().filter((box) => box.checked).map((box) => box.value), true);
+
 onShown(showTicks);
 
 onClick(".rows input", (box) => {

@@ -8,6 +8,7 @@ import { reviewTicks } from "./memory.js";
 import { cast, setNote, termsOf } from "./voting.js";
 
 const NAMED_AT_MOST = 5;
+const DOCK_SHARE_OF_SCREEN = 0.4;
 /** @type {Record<string, { verb: string, consequence?: string }>} */
 const VERDICTS = {
   approve: { verb: "Approve" },
@@ -16,16 +17,16 @@ const VERDICTS = {
 };
 
 const buttons = [...document.querySelectorAll(/** @type {"button"} */ ("[data-verdict]"))];
-const boxes = (selector = ".include") => [...document.querySelectorAll(/** @type {"input"} */ (selector))];
+const boxes = () => [...document.querySelectorAll(/** @type {"input"} */ (".include"))];
 const chosen = () => [...document.querySelectorAll(/** @type {"article"} */ ("article:has(.include:checked)"))];
 /** @type {string[]} Actions whose votes got no answer, and so may have counted. */
 let unanswered = [];
 
 // Only now: an action that an update brings in has not been read, and stays unticked.
-const known = reviewTicks.all();
-const unmet = (selector = ".include") => boxes(selector).map((box) => box.value).filter((id) => !known.has(id));
-reviewTicks.set(unmet(), false);
-reviewTicks.set(unmet("[data-plain] .include"), true);
+for (const box of boxes()) {
+  if (box.defaultChecked && !box.checked) reviewTicks.set([box.value], false);
+  else if (!reviewTicks.all().has(box.value)) reviewTicks.set([box.value], box.defaultChecked);
+}
 
 onShown(() => {
   reviewTicks.show(boxes());
@@ -36,6 +37,11 @@ onShown(() => {
     setNote("");
   }
 });
+
+// With large text the dock would cover what it signs, so it then follows the actions.
+new ResizeObserver(() => {
+  if (element("ballot").offsetHeight > innerHeight * DOCK_SHARE_OF_SCREEN) element("dock").classList.add("in-flow");
+}).observe(element("ballot"));
 
 onClick(".include", (box) => {
   reviewTicks.set([box.getAttribute("value") ?? ""], box.matches(":checked"));

@@ -21,7 +21,7 @@ export function setNote(text) {
   document.body.toggleAttribute("data-unsent", text !== "");
 }
 
-if (noteBox()) setNote(recall(draftName));
+if (noteBox()) setNote(note() || recall(draftName));
 document.addEventListener("input", ({ target }) => target === noteBox() && setNote(note()));
 
 /**

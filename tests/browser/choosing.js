@@ -28,6 +28,7 @@ await withBrowser(async (newPerson) => {
 
   await ana.goto(inbox);
   await click(ana, "Review together");
+  await see(ana, "4 ticked");
   await box(ana, "D4").uncheck();
   await box(ana, "E5").uncheck();
   await ana.locator("article", { hasText: "order C3" }).getByRole("link", { name: "Open its page" }).click();

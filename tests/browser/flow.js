@@ -33,6 +33,7 @@ await withBrowser(async (newPerson) => {
   await ana.waitForURL(`${inbox}?q=red&tool=refund`);
 
   await click(ana, "Review together");
+  await see(ana, "2 ticked");
   await ana.getByRole("checkbox", { name: "order red-2" }).uncheck();
   await open(ana, "Open its page");
   await open(ana, "← Review");
