@@ -209,7 +209,9 @@ async fn a_further_device_takes_a_signature_and_its_invite_lapses_with_the_key_t
     gate.by("ana").cast(&action, &statement(&action, "ana", "approve", ""), &key_of("ana-phone")).await.with(200);
     browser.script(&revoke("ana-phone"), &json!({})).await.with(200);
     Browser::new(&gate).enrol(&invites[1], &key_of("laptop")).await.assert_problem(410, "invite.invalid");
-    gate.agent().once(&action, "approval", action["approval"].clone()).await;
+    let mut approval = action["approval"].clone();
+    approval["lapsed"] = json!([{"person": "ana", "code": "vote.key"}]);
+    gate.agent().once(&action, "approval", approval).await;
 }
 
 #[tokio::test]

@@ -3,9 +3,11 @@
 #![cfg(test)]
 
 mod absence;
+mod acknowledging;
 mod airline;
 mod answers;
 mod approval;
+mod approvers;
 mod authoring;
 mod bad_input;
 mod brakes;
@@ -15,6 +17,7 @@ mod bundles;
 mod claims;
 mod command_tools;
 mod commands;
+mod console;
 mod deferral;
 mod doctor;
 mod email;
@@ -26,6 +29,7 @@ mod formats;
 mod hook;
 mod http_apis;
 mod inbox;
+mod keys_page;
 mod late_answers;
 mod leavers;
 mod ledger;
@@ -43,6 +47,7 @@ mod resuming;
 mod revocation;
 mod rotation;
 mod running;
+mod search;
 mod sight;
 mod signals;
 mod snapshots;

@@ -9,7 +9,9 @@ async fn change_between_votes(change: impl FnOnce(&Project) -> &Project) -> (Gat
     gate.by("ana").approve(&action).await;
     change(&gate);
     gate.reload().await;
-    let after = gate.by("ben").approve(&action).await;
+    // The gate's own recheck may come first, and must come to the same.
+    assert!([200, 409].contains(&gate.by("ben").vote(&action, "approve", "").await.status));
+    let after = gate.agent().now(&action).await;
     (gate, action, after)
 }
 

@@ -12,3 +12,9 @@ UPDATE actions SET predecessor = substring(encode(data, 'escape') FROM '"predece
 CREATE INDEX actions_by_predecessor ON actions (predecessor) WHERE predecessor IS NOT NULL;
 
 CREATE INDEX passes_by_holder ON passes (holder);
+
+ALTER TABLE actions DROP COLUMN words;
+
+ALTER TABLE actions ADD COLUMN acknowledgement TEXT COLLATE "C";
+
+CREATE INDEX actions_counted ON actions (tenant, state, created_at) INCLUDE (seq) WHERE state <> '';

@@ -12,3 +12,12 @@ UPDATE actions SET predecessor = substr(CAST(data AS TEXT), instr(CAST(data AS T
 CREATE INDEX actions_by_predecessor ON actions (predecessor) WHERE predecessor IS NOT NULL;
 
 CREATE INDEX passes_by_holder ON passes (holder);
+
+-- A search reads the documents themselves.
+ALTER TABLE actions DROP COLUMN words;
+
+-- Who has dealt with its alarm, why and when, as JSON. The ledger has the signed entry.
+ALTER TABLE actions ADD COLUMN acknowledgement TEXT;
+
+-- For counts. Its condition always holds, and keeps it from lists, which would have to sort all that it finds.
+CREATE INDEX actions_counted ON actions (tenant, state, created_at) WHERE state <> '';

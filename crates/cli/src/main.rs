@@ -81,6 +81,8 @@ enum Command {
     Resolve(remote::Resolve),
     /// After a restore: what is left to decide, and what the lost time may have held
     Recovery(remote::Recovery),
+    /// Record that you have dealt with an action's alarm
+    Acknowledge(remote::Intervention),
     /// Set, list and lift brakes
     Brake(remote::Brake),
     /// Serve a gate's tools over MCP on standard input and output
@@ -152,6 +154,7 @@ async fn run(Arguments { config, command }: Arguments) -> anyhow::Result<()> {
         Command::Reject(reject) => reject.run().await,
         Command::Cancel(intervention) => intervention.run("cancel").await,
         Command::Resume(intervention) => intervention.run("resume").await,
+        Command::Acknowledge(intervention) => intervention.run("acknowledge").await,
         Command::Email(email) => email.run(&config).await,
         Command::Erase(erase) => erase.run(&config).await,
         Command::Export(export) => export.run(&config).await,

@@ -135,6 +135,11 @@ pub fn restore() -> Entry<Restore> {
     entry("restore/last".to_owned())
 }
 
+/// The name that its holder has given a key.
+pub fn key_label(key: KeyId) -> Entry<String> {
+    entry(format!("label/{key}"))
+}
+
 /// How far along a tenant's ledger the actions have been erased by age.
 pub fn erased_through(tenant: &str) -> Entry<i64> {
     entry(format!("erased/{tenant}"))

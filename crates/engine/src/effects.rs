@@ -40,7 +40,7 @@ impl Engine {
     }
 
     /// A question is harmless to drop, at a stop or for want of a slot: it is asked again when its lease runs out.
-    async fn read_back(&self, work: &Work, is_brief: bool) -> Option<Reading> {
+    pub(crate) async fn read_back(&self, work: &Work, is_brief: bool) -> Option<Reading> {
         let action = &work.trusted.stored.action;
         let Some(tool) = work.tool() else {
             return Some(Reading::UNKNOWN);

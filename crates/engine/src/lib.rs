@@ -1,11 +1,13 @@
 //! Runs the state machine: commit first, then effects. Every door into the gate calls these functions.
 
+mod acknowledgement;
 mod alarm;
 mod brakes;
 mod budgets;
 mod case;
 
 mod claims;
+mod closer_look;
 mod commands;
 mod commit;
 mod delivery;
@@ -29,9 +31,11 @@ mod rechecks;
 mod replay;
 mod restores;
 mod rules;
+mod search;
 mod slots;
 mod stored;
 mod submit;
+pub mod summary;
 mod tasks;
 mod telemetry;
 mod timers;
@@ -47,12 +51,13 @@ use keyturn_config::{Config, ConfigError, Secrets};
 use keyturn_core::brake::BrakeOutcome;
 use keyturn_core::refusal::{Reason, Refusal};
 use keyturn_core::time::Time;
-pub use keyturn_store::{Access, Filter, Page, back_up, clock};
+pub use keyturn_store::{Access, Counts, Filter, Page, back_up, clock};
 use keyturn_store::{Store, StoreError};
 
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+pub use crate::acknowledgement::Acknowledgement;
 use crate::alarm::Alarm;
 pub use crate::brakes::BrakeSet;
 pub use crate::budgets::Balance;
@@ -66,6 +71,7 @@ pub use crate::replay::{Replayed, replay};
 pub use crate::restores::{MAY_BE_LOST, Recovery, Undecided};
 pub use crate::stored::Stored;
 pub use crate::submit::{Prepared, Submitted};
+pub use crate::summary::{Summary, summary};
 
 #[derive(Debug, thiserror::Error)]
 pub enum StartError {

@@ -1,8 +1,10 @@
 //! The durable store. Every query is written once, and only `driver` knows which database runs it.
 
 mod actions;
+mod alarms;
 mod books;
 pub mod clock;
+mod counts;
 mod driver;
 mod erasure;
 mod identities;
@@ -11,6 +13,7 @@ mod listing;
 mod nodes;
 mod outbox;
 mod restores;
+mod search;
 mod signatures;
 mod statement;
 mod trail;
@@ -20,12 +23,14 @@ mod writer;
 use std::sync::Arc;
 
 pub use actions::{ActionRow, Wake};
+pub use counts::Counts;
 pub use driver::high_water::Owner;
 pub use driver::{Access, Location, News, back_up};
 pub use identities::{EnrolError, EnrolmentRow, PassRow};
 pub use ledger::{Appended, Appendix, LedgerRow, Listing};
 pub use listing::{Filter, Page, Sight};
 pub use outbox::Parcel;
+pub use search::{Among, Candidate, Scope, Sought};
 pub use trail::{Notice, Trail, Unlisted};
 pub use writer::{Basis, Changes};
 

@@ -70,8 +70,8 @@ impl Machine<'_> {
             ));
         };
         if self.world.now < run.fence_expires_at {
-            let detail =
-                format!("Its last call may still be on its way until {}. Resolve it after that.", run.fence_expires_at);
+            let seconds = run.fence_expires_at.since(self.world.now).as_secs() + 1;
+            let detail = format!("Its last call may still be on its way for {seconds} s more. Resolve it after that.");
             return Err(Reason::FenceLive.because(detail).retry_after(run.fence_expires_at.since(self.world.now)));
         }
         Ok(())

@@ -143,7 +143,8 @@ impl Authority {
         if stored.erased_at.is_some() && redacted.is_none() {
             return Ok(None);
         }
-        let message = format!("It ended as {}, and its arguments and result have since been erased.", action.state);
+        let message =
+            format!("It was {}, and its arguments and result have since been erased.", action.state.in_words());
         let mut left = Action { message, errors: Vec::new(), reservation: None, ..action.clone() };
         left.approval.iter_mut().flat_map(|it| &mut it.ballots).for_each(|ballot| ballot.vote.statement.note.clear());
         let (data, document) = (json!(left).to_string(), document.erased());
@@ -186,7 +187,7 @@ impl Engine {
             return Refusal::unknown_action();
         };
         let reason = if matches!(command, Command::Vote { .. }) { Reason::VoteClosed } else { Reason::ActionFinal };
-        let refusal = reason.because(format!("The action has already ended as {}.", action.state));
+        let refusal = reason.because(format!("The action has ended: it was {}.", action.state.in_words()));
         self.list_refusal(by, action, &refusal).await;
         refusal
     }

@@ -3,6 +3,7 @@
 mod enrolment;
 mod gate_keys;
 mod keys;
+mod labels;
 mod leavers;
 mod pass;
 mod retirement;
@@ -20,6 +21,7 @@ use keyturn_store::{Access, Location, Owner, Store, StoreError};
 
 pub use self::enrolment::{INVITE_LIFE, NewKey};
 pub use self::keys::KeyStanding;
+pub use self::labels::MAX_LABEL_CHARS;
 pub use self::leavers::Ended;
 pub(crate) use self::leavers::roster;
 pub use self::pass::{Pass, PassKind};
