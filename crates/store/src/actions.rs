@@ -78,7 +78,6 @@ pub fn upsert<'a>(actions: impl IntoIterator<Item = (&'a Action, &'a ActionRow)>
             .bind(Queue::of(action).map(|queue| serde_json::json!(queue).to_string()))
             .bind(action.deadline())
             .bind(action.predecessor.as_deref())
-            
             .bind(row.data.clone())
             // The document never changes, so only the first write carries it.
             .bind(if row.version == 1 { row.document.clone() } else { Bytes::new() })
