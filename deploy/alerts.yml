@@ -57,6 +57,13 @@ groups:
         annotations:
           summary: An action that awaits votes is over four hours old.
 
+      - alert: KeyturnActionsHeld
+        expr: max by (job) (keyturn_open_actions{state="ready"}) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: Cleared actions are not being sent, as under the hold after a restore. See `keyturn list --stuck`.
+
       - alert: KeyturnToolUnreachable
         expr: sum by (job, tool) (increase(keyturn_tool_seconds_count{kind="call", answer=~"not_taken|unanswered"}[5m])) > 0
         for: 10m

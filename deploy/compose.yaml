@@ -15,6 +15,7 @@ services:
         required: false
     volumes:
       - ${KEYTURN_PROJECT}:/etc/keyturn:ro
+      # The signing key and the high-water mark. Back up only the key: a restored mark hides a restored database.
       - state:/var/lib/keyturn
     # Plain HTTP, so only for a TLS proxy on this host.
     ports: ["127.0.0.1:8470:8470"]
