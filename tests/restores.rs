@@ -239,3 +239,37 @@ async fn on_postgres_nodes_that_keep_running_notice_it_too() {
     assert!(brakes(&project.serve().await, "olga").await.is_empty());
     assert_eq!(idle.tool.calls().len(), 2);
 }
+
+#[tokio::test]
+async fn what_may_have_run_never_ends_as_unsent_by_itself() {
+    let gate = Gate::start_with(|it| it.add_tool("plain", PLAIN)).await;
+    gate.run_as("olga", &["brake", "set", "--hold", "--reason", "Maintenance"]).await.ok();
+    let expiring = gate.agent().propose(&json!({"tool": "plain", "arguments": {"n": 1}, "expires_in": 5})).await;
+    let (forbidden, cancelled) =
+        (gate.agent().call("plain", json!({"n": 2})).await, gate.agent().call("plain", json!({"n": 3})).await);
+    let project = gate.stop().await;
+    project.copy_database("copy").await;
+    let gate = project.serve().await;
+    lift_all(&gate).await;
+    gate.agent().at_rest(&forbidden).await;
+    let project = gate.stop().await;
+    project.restore_database("copy").await;
+
+    let gate = project.serve().await;
+    eventually("the restore in its record", async || gate.agent().recorded(&cancelled, "effect.looked_up").await.pop())
+        .await;
+    gate.by("olga").command(&cancelled, "cancel").await.with(200);
+    assert_eq!(gate.agent().recorded(&cancelled, "containment.recorded").await[0]["outcome"], "UNVERIFIED");
+    assert_is(&gate.agent().at_rest(&expiring).await, "in_doubt", "effect.unknown");
+    gate.add_rule(r#"forbid (principal, action == Action::"plain", resource);"#);
+    gate.reload().await;
+    assert_is(&gate.agent().at_rest(&forbidden).await, "in_doubt", "effect.unknown");
+
+    lift_all(&gate).await;
+    let (new, happened) = (gate.agent().refund("new", 4000).await, json!({"effect": "happened", "reason": "Seen"}));
+    gate.by("olga").post_to(&new, "resolve", happened.clone()).await.assert_problem(409, "action.not_in_doubt");
+    gate.by("olga").post_to(&forbidden, "resolve", happened).await.with(200);
+    assert_eq!(gate.audit(&[]).await["found"], 1);
+    gate.edit("listen", "high_water_mark = \"gate.pem\"\nlisten");
+    assert!(gate.run(&["check"]).await.error().contains("would overwrite"));
+}

@@ -87,6 +87,10 @@ impl Settings {
             let message = format!("{path} is a route of the gate's, and not the base of them");
             return Err(source.at(&["public_url"]).error(message, format!("leave {path} out")));
         }
+        if file.high_water_mark.as_ref().is_some_and(|path| path.extension().is_none_or(|ending| ending != "mark")) {
+            let help = "name a file of its own, which ends in .mark";
+            return Err(source.at(&["high_water_mark"]).error("the gate would overwrite this file", help));
+        }
         let signing_key = source.resolve(&file.signing_key);
         let beside_the_key = || signing_key.with_file_name(format!("{}.mark", file.deployment));
         Ok(Self {

@@ -1,10 +1,12 @@
+use std::io::IsTerminal;
+
 use keyturn_core::canonical::text_of;
 use keyturn_core::time::Time;
 use keyturn_tools::template::encode;
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use super::Connection;
+use super::{Client, Connection};
 use crate::output;
 
 #[derive(clap::Args)]
@@ -87,6 +89,7 @@ impl Brake {
             }
             Command::List(_) => client.get("/v1/brakes").await?,
             Command::Lift { id, .. } => {
+                confirm_lift(&client, id).await?;
                 client.send(client.request(Method::DELETE, &format!("/v1/brakes/{}", encode(id)))).await?
             }
         };
@@ -125,6 +128,26 @@ impl Brake {
         }
         Ok(())
     }
+}
+
+/// Lifting a restore's hold sends what nobody has decided. A person at a terminal is asked first.
+async fn confirm_lift(client: &Client, id: &str) -> anyhow::Result<()> {
+    // Whatever keeps this from being read also refuses the lift, in its own words.
+    let Ok(recovery) = client.get("/v1/recovery").await.and_then(|answer| answer.json()) else { return Ok(()) };
+    let is_its_hold = recovery["brakes"].as_array().is_some_and(|ids| ids.contains(&id.into()));
+    let unasked = recovery["items"].as_array().into_iter().flatten().filter(|it| it["why"] == "no_readback").count();
+    if !is_its_hold || unasked == 0 {
+        return Ok(());
+    }
+    note!(
+        "`keyturn recovery` lists actions that may have run, and whose tools cannot be asked: {unasked}. They now go on."
+    );
+    if std::io::stdin().is_terminal() {
+        note!("Type yes to lift the hold.");
+        let answer = std::io::stdin().lines().next().transpose()?.unwrap_or_default();
+        anyhow::ensure!(answer.trim().eq_ignore_ascii_case("yes"), "the hold stays on");
+    }
+    Ok(())
 }
 
 fn scope(brake: &Value) -> String {

@@ -42,6 +42,9 @@ pub fn action(action: &Value) {
                 .trim_end(),
         );
     }
+    for lapsed in action["approval"]["lapsed"].as_array().into_iter().flatten() {
+        line("lapsed", &format!("the vote of {} ({})", text_of(&lapsed["person"]), text_of(&lapsed["code"])));
+    }
     if action["final"] == false {
         field("expires", action["approval"].get("expires_at").unwrap_or(&action["expires_at"]));
     }

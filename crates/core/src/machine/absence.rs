@@ -39,6 +39,8 @@ impl Machine<'_> {
     fn conclude_absence(&mut self, reading: Option<&Reading>) -> Progress {
         let finding = reading.map(|reading| reading.finding);
         let absence = match finding {
+            // A restore may have lost its arming, so the lack of one proves nothing.
+            None if self.action.lookup.is_some() => Absence::Unconfirmed,
             None | Some(Finding::Absent | Finding::Refused) => Absence::Confirmed,
             Some(Finding::Unknown) => Absence::Unconfirmed,
             Some(Finding::Present | Finding::Mismatch | Finding::Pending) => Absence::Contradicted,

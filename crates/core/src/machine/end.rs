@@ -8,6 +8,16 @@ use crate::state::{Code, State};
 
 impl Machine<'_> {
     pub(super) fn end_unsent(&mut self, state: State, code: Code, message: impl Into<String>) -> Progress {
+        let is_by_a_person = matches!(code, Code::ActionCancelled | Code::ApprovalRejected | Code::ApprovalRevise);
+        if !is_by_a_person && state != State::Superseded && self.may_have_run_unseen()? {
+            // Its agent would take "it was not sent" for leave to propose it again.
+            self.assume_lost_call()?;
+            let why = format!(
+                "It goes no further, because {}. But it may have been sent before the database was restored.",
+                code.in_words()
+            );
+            return self.doubt(Code::EffectUnknown, &why);
+        }
         self.record(Kind::DispatchRejected, json!({"call": 1, "code": code, "state": state}));
         self.enter(state, code, message, None);
         self.give_back_reservation()?;

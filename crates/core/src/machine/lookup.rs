@@ -29,6 +29,16 @@ impl Machine<'_> {
         Ok((is_on_hold || restore.may_have_lost(&self.action)).then_some(restore))
     }
 
+    /// It is older than a restore, and its tool has not said that it did not run.
+    pub(super) fn may_have_run_unseen(&self) -> Result<bool, Refusal> {
+        if !self.action.state.is_stoppable() {
+            return Ok(false);
+        }
+        let is_cleared =
+            |it: &Restore| it.lookup_of(&self.action).is_some_and(|it| it.finding == Some(Finding::Absent));
+        Ok(self.restore_in_question()?.is_some_and(|it| it.comes_after(&self.action) && !is_cleared(&it)))
+    }
+
     /// The restore that this action has yet to take note of.
     pub(super) fn unheeded_restore(&self) -> Result<Option<Restore>, Refusal> {
         if !self.action.state.is_stoppable() {

@@ -58,8 +58,9 @@ impl Machine<'_> {
 
     /// In the time that a restore has lost, or by hand while a brake stopped the gate.
     fn may_have_happened_unsent(&self) -> Result<bool, Refusal> {
-        Ok(self.action.state.is_stoppable()
-            && (self.restore_in_question()?.is_some() || self.holding_brake()?.is_some()))
+        let is_older = self.restore_in_question()?.is_some_and(|restore| restore.comes_after(&self.action));
+        let is_held = self.action.code == Code::RestoreChecking || self.holding_brake()?.is_some();
+        Ok(self.action.state.is_stoppable() && (is_older || is_held))
     }
 
     /// It is in doubt, and no call of it can still arrive.

@@ -32,11 +32,12 @@ pub struct Matches {
     pub damaged: usize,
 }
 
-/// A text, whatever its case and however its accents are composed.
+/// A text, whatever its case and spacing, and however its accents are composed.
 struct Sought(String);
 
 fn folded(text: &str) -> String {
-    text.nfkc().flat_map(char::to_uppercase).flat_map(char::to_lowercase).collect()
+    let letters: String = text.nfkc().flat_map(char::to_uppercase).flat_map(char::to_lowercase).collect();
+    letters.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
 impl Sought {

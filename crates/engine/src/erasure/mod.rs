@@ -95,7 +95,8 @@ impl Authority {
     async fn scrub(&self) -> Result<(), Refusal> {
         let is_empty = self.store.scrub().await.map_err(unavailable)?;
         is_empty.then_some(()).ok_or_else(|| {
-            busy("It is erased, but a reader keeps the database's log, which has a copy, from being emptied.")
+            let why = "It is erased, but a reader keeps the database's log, which has a copy, from being emptied.";
+            Refusal { detail: format!("{why} Erase it again once that reader has ended."), ..busy(why) }
         })
     }
 

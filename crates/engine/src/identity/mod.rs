@@ -56,8 +56,11 @@ impl Authority {
         }
         let key =
             if is_new && !key_path.exists() { key_file::create_or_read(key_path) } else { key_file::read(key_path) };
-        let advice =
-            if is_new { "make one with `keyturn key generate`" } else { "restore the key that signed this database" };
+        let advice = if is_new {
+            "make one with `keyturn key generate`"
+        } else {
+            "restore the key that signed this database, which for a backup from before a rotation is the earlier one"
+        };
         let refuse_key = |cause: &dyn std::fmt::Display| {
             StartError::Refused(format!("the signing key {} cannot be used: {cause}; {advice}", key_path.display()))
         };
