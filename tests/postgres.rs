@@ -142,7 +142,7 @@ async fn a_node_that_missed_a_reload_decides_nothing_and_rolls_nothing_back() {
 
     stale.add_rule(FORBID);
     stale.reload().await;
-    assert_is(&stale.by("ben").approve(&action).await, "blocked", "policy.denied");
+    assert_is(&stale.agent().once(&action, "state", "blocked").await, "blocked", "policy.denied");
     assert_is(&current.agent().submit("k", &body).await.with(201), "blocked", "policy.denied");
 
     // Going back on purpose: the old policy, saved anew.

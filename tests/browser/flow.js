@@ -24,6 +24,7 @@ await withBrowser(async (newPerson) => {
 
   await ana.goto(`${inbox}?q=red&tool=refund`);
   await open(ana, "order red-1");
+  await ana.waitForURL(actions[0].url);
   for (const action of [...actions.slice(1), actions[0]]) {
     await open(ana, "Next for you");
     await ana.waitForURL(action.url);
