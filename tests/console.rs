@@ -63,3 +63,33 @@ async fn figures_equal_their_lists_in_the_readers_zone() {
     gate.by("ana").vote(&rejected, "reject", "").await.with(200);
     play("console-figures.js", &input).await;
 }
+
+#[tokio::test]
+#[ignore = "needs Chromium, Node.js and `npm ci`"]
+async fn an_operator_decides_what_a_restore_left_open_and_lifts_the_hold() {
+    let project = Project::new();
+    project.add_tool("plain", r#"http = { url = "TOOL/plain" }"#);
+    let (gate, mut input) = serve(project, BASE_PATH, &["olga"]).await;
+    gate.run_as("olga", &["brake", "set", "--hold", "--reason", "Maintenance"]).await.ok();
+    for name in ["paid", "withdrawn", "unsent"] {
+        input[name] = id(&gate.agent().call("plain", json!({"order": name})).await).into();
+    }
+    gate.copy_database("copy").await;
+    let project = gate.stop().await;
+    project.restore_database("copy").await;
+    let gate = project.serve().await;
+
+    play("recovery.js", &input).await;
+    for (name, state) in [("paid", "succeeded"), ("withdrawn", "cancelled"), ("unsent", "succeeded")] {
+        gate.agent().once(&json!({"id": input[name]}), "state", state).await;
+    }
+    let [call] = gate.tool.calls().try_into().unwrap();
+    assert!(call.body.contains("unsent"), "{}", call.body);
+}
+
+#[tokio::test]
+#[ignore = "needs Chromium, Node.js and `npm ci`"]
+async fn a_control_that_is_visible_and_enabled_takes_its_press() {
+    let (_gate, input) = serve(Project::new(), BASE_PATH, &["ben", "olga"]).await;
+    play("pressing.js", &input).await;
+}

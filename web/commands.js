@@ -1,7 +1,7 @@
 // Commands that need no signature. Each is confirmed first, with a reason where one is recorded.
 
 import { ask } from "./confirm.js";
-import { base, element, onClick, request } from "./gate.js";
+import { base, disable, element, onClick, request } from "./gate.js";
 import { refresh } from "./live.js";
 
 /** @typedef {{ said?: string, is_late?: boolean, action?: string, link?: string }} Outcome */
@@ -33,10 +33,10 @@ onClick("[data-post]", async (button) => {
 
 onClick("[data-compare]", async (button) => {
   const subject = subjectOf(button);
-  button.toggleAttribute("disabled", true);
+  const enable = disable(button);
   /** @type {{ detail: string, lines: string[] }} */
   const { detail, lines } = await request(button.dataset.compare ?? "", {}).catch((error) => ({ detail: error.message, lines: [] }));
-  button.toggleAttribute("disabled", false);
+  enable();
   const fields = lines.map((textContent) => Object.assign(document.createElement("pre"), { textContent }));
   await ask({ title: "What differs", subject, detail, fields });
 });
@@ -51,6 +51,9 @@ function subjectOf(button) {
   const within = button.closest("li, article");
   const subject = document.createDocumentFragment();
   subject.append(...copyOf(within?.querySelector("[data-subject]") ?? within?.querySelector("a")));
+  // Actions of a tool without a summary all have the same title.
+  const id = within?.querySelector(".id");
+  if (id) subject.append(id.cloneNode(true));
   return subject;
 }
 

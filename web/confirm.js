@@ -1,10 +1,7 @@
 // The question before an act that is hard to undo. A slip of the hand answers it with no.
 
-import { attempt, element } from "./gate.js";
-
-/** Longer than the gap in a double tap. */
-const SETTLE_MS = 600;
-const FINGER_PX = 40;
+import { attempt, disable, element } from "./gate.js";
+import { SETTLE_MS, settleAroundPointer } from "./steady.js";
 
 /**
  * @typedef {object} Question
@@ -33,14 +30,14 @@ export async function ask({ title, subject = "", detail, verb = "", fields = [],
   element("command-problem").hidden = true;
   proceed.textContent = verb;
   proceed.hidden = !verb;
-  proceed.toggleAttribute("disabled", true);
-  const settling = setTimeout(() => proceed.toggleAttribute("disabled", false), SETTLE_MS);
+  setTimeout(disable(proceed), SETTLE_MS);
   dialog.showModal();
   back.focus();
 
   const isAgreed = await answer(act);
-  clearTimeout(settling);
   dialog.close();
+  // The second half of a double tap on an answer must not reach what lay under the dialog.
+  settleAroundPointer();
   return isAgreed;
 }
 
@@ -67,26 +64,4 @@ function answer(act) {
       back.focus();
     };
   });
-}
-
-// The second half of a double tap on an answer must not reach what lay under the dialog.
-/** @type {MouseEvent | undefined} */
-let lastAnswer;
-document.addEventListener("click", (event) => {
-  if (event.target === back || event.target === proceed) lastAnswer = event;
-  else if (lastAnswer && isSecondTap(event, lastAnswer)) {
-    event.preventDefault();
-    event.stopImmediatePropagation();
-  }
-}, { capture: true });
-
-/**
- * @param {MouseEvent} tap
- * @param {MouseEvent} first
- */
-function isSecondTap(tap, first) {
-  const isNear = Math.hypot(tap.clientX - first.clientX, tap.clientY - first.clientY) < FINGER_PX;
-  // Some phones count every tap as a first click.
-  const isRepeat = tap.detail > 1 || (tap instanceof PointerEvent && tap.pointerType === "touch");
-  return isRepeat && isNear && tap.timeStamp - first.timeStamp < SETTLE_MS;
 }

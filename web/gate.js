@@ -45,7 +45,7 @@ export function element(id) {
  */
 export async function attempt(step, buttons = [], problem = element("problem")) {
   problem.hidden = true;
-  for (const button of buttons) button.toggleAttribute("disabled", true);
+  const enablers = [...buttons].map(disable);
   try {
     await step();
     return true;
@@ -53,8 +53,30 @@ export async function attempt(step, buttons = [], problem = element("problem")) 
     tell(problem, error instanceof Error ? error.message : String(error));
     return false;
   } finally {
-    for (const button of buttons) button.toggleAttribute("disabled", false);
+    enablers.forEach((enable) => enable());
   }
+}
+
+/** @type {WeakMap<Element, Set<unknown>>} */
+const disablers = new WeakMap();
+
+/**
+ * @param {Element} control
+ * @returns {() => void} enables it again, unless something else has disabled it too
+ */
+export function disable(control) {
+  const all = disablers.get(control) ?? new Set();
+  const enable = () => {
+    all.delete(enable);
+    show();
+  };
+  const show = () => {
+    if (control.matches("button, input")) control.toggleAttribute("disabled", all.size > 0);
+    else control.ariaDisabled = all.size > 0 ? "true" : null;
+  };
+  disablers.set(control, all.add(enable));
+  show();
+  return enable;
 }
 
 /**

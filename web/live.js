@@ -8,7 +8,7 @@ import { steadily } from "./steady.js";
 const PAUSE_MS = 1000;
 const RETRY_MS = 3000;
 /** The reader's, or a script's, and not the gate's. */
-const OWN_ATTRIBUTES = ["open", "disabled", "style"];
+const OWN_ATTRIBUTES = ["open", "disabled", "aria-disabled", "data-settling", "style"];
 /** A timer takes no longer wait. */
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 /** @type {[Intl.RelativeTimeFormatUnit, number][]} */
@@ -84,8 +84,10 @@ export async function refresh() {
   const fresh = await fetchPage();
   const { at = "", person, csrf } = fresh.body.dataset;
   if (person !== document.body.dataset.person) {
-    if (!document.body.hasAttribute("data-unsent")) return location.reload();
-    throw new Error("Your session has ended. Reload the page to sign in again. Your note is kept.");
+    const hasNote = document.body.hasAttribute("data-unsent");
+    // A reload would take a question away unanswered, with its reason.
+    if (!hasNote && !document.querySelector("#command[open]")) return location.reload();
+    throw new Error(`Your session has ended. Reload the page to sign in again.${hasNote ? " Your note is kept." : ""}`);
   }
   if (at < shownAt) return;
   shownAt = at;

@@ -18,6 +18,7 @@ onClick("#add", (button) => attempt(async () => {
   element("offer").hidden = false;
   element("copy").textContent = "Copy the link";
   link.select();
+  element(code ? "qr-code" : "link").scrollIntoView({ block: "nearest" });
 }, [button]));
 
 onClick("#copy", (button) => attempt(async () => {

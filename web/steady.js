@@ -1,18 +1,28 @@
 // An update never moves what the reader is about to press, and never puts something else in its place.
 
+import { disable, element } from "./gate.js";
+
 const CONTROLS = "a, button, input, label.check, select, summary";
+/** A stray press on any other control costs nothing. A form's own boxes stay enabled, or it would be sent without them. */
+const ACTING = "button, input[type=checkbox]:not([name])";
 const ROWS = "li, article.review";
-/** For how long a control that has moved or appeared takes no press. */
-const SETTLE_MS = 600;
+/** For how long a control that has moved or appeared is disabled. Longer than the gap in a double tap. */
+export const SETTLE_MS = 600;
 const SETTLE_UNDER_POINTER_MS = 1500;
 /** For how long a finger is taken to be still above its last tap. */
 const FINGER_MS = 3000;
+const EXPLAIN_MS = 5000;
+const FINGER_PX = 40;
 const SLIGHT_PX = 4;
 
 /** @type {{ x: number, y: number, until: number } | undefined} */
 let pointer;
 /** @type {Set<HTMLElement>} Elements that have been given room, to hold what is below them in place. */
 const props = new Set();
+/** @type {Map<Element, () => void>} The controls that take no press just now, each with what ends that. */
+const settling = new Map();
+/** @type {Element | undefined} The one of them on which the latest press began. */
+let pressedEarly;
 
 for (const type of /** @type {const} */ (["pointermove", "pointerdown"])) {
   document.addEventListener(type, ({ clientX: x, clientY: y, pointerType }) => {
@@ -21,12 +31,28 @@ for (const type of /** @type {const} */ (["pointermove", "pointerdown"])) {
 }
 document.documentElement.addEventListener("mouseleave", () => (pointer = undefined));
 
-// The second half of a double tap on a link lands on the next page.
-document.querySelectorAll("[data-verdict], [data-post]").forEach((control) => settle(control, SETTLE_MS));
+// A key aims at the focus, which has not moved.
+document.addEventListener("keydown", () => settling.forEach((end) => end()), { capture: true });
+document.addEventListener("pointerdown", (event) => (pressedEarly = settlingUnder(event)), { capture: true });
+document.addEventListener("click", (event) => {
+  const control = event.detail > 0 && (pressedEarly ?? settlingUnder(event));
+  pressedEarly = undefined;
+  if (!control) return;
+  event.preventDefault();
+  event.stopImmediatePropagation();
+  explainIgnored(control);
+}, { capture: true });
+
+// Every script has run by then, so the buttons may be shown.
+document.addEventListener("DOMContentLoaded", () => {
+  // The second half of a double tap on a link lands on the next page.
+  document.querySelectorAll("[data-verdict], [data-post]").forEach((control) => settle(control, SETTLE_MS));
+  document.documentElement.classList.add("ready");
+});
 
 /** @param {() => void} change */
 export function steadily(change) {
-  const before = new Map([...document.querySelectorAll(CONTROLS)].map((control) => [control, control.getBoundingClientRect()]));
+  const before = new Map([...document.querySelectorAll(ACTING)].map((control) => [control, control.getBoundingClientRect()]));
   const aim = underPointer();
   const row = aim?.closest(`[data-live] :is(${ROWS})`);
   const candidates = [aim?.closest(CONTROLS), aim?.closest(".buttons"), row, row?.nextElementSibling];
@@ -40,10 +66,22 @@ export function steadily(change) {
   if (anchor) hold(anchor, top);
 
   const aimedAt = underPointer()?.closest(CONTROLS);
-  for (const control of document.querySelectorAll(CONTROLS)) {
+  for (const control of document.querySelectorAll(ACTING)) {
     const [was, is] = [before.get(control), control.getBoundingClientRect()];
     const hasMoved = !was || Math.hypot(is.x - was.x, is.y - was.y) > SLIGHT_PX;
-    if (hasMoved && is.bottom > 0 && is.top < innerHeight) settle(control, control === aimedAt ? SETTLE_UNDER_POINTER_MS : SETTLE_MS);
+    if (hasMoved && is.bottom > 0 && is.top < innerHeight) settle(control, aimedAt?.contains(control) ? SETTLE_UNDER_POINTER_MS : SETTLE_MS);
+  }
+}
+
+export function settleAroundPointer() {
+  const aim = underPointer();
+  if (!aim || !pointer) return;
+  const { x, y } = pointer;
+  const link = aim.closest("a");
+  if (link) settle(link, SETTLE_MS);
+  for (const control of document.querySelectorAll(ACTING)) {
+    const { left, right, top, bottom, width } = control.getBoundingClientRect();
+    if (width > 0 && Math.max(left - x, x - right, top - y, y - bottom) < FINGER_PX) settle(control, SETTLE_MS);
   }
 }
 
@@ -88,10 +126,42 @@ function removeProps() {
 }
 
 /**
- * The keyboard still reaches it.
  * @param {Element} control
  * @param {number} duration
  */
 function settle(control, duration) {
-  control.animate({ pointerEvents: ["none", "none"] }, duration);
+  // Disabling it would take the keyboard's focus away.
+  if (control.matches(":focus-visible")) return;
+  settling.get(control)?.();
+  const enable = disable(control);
+  const end = () => {
+    clearTimeout(timer);
+    settling.delete(control);
+    control.removeAttribute("data-settling");
+    enable();
+  };
+  const timer = setTimeout(end, duration);
+  settling.set(control, end);
+  control.toggleAttribute("data-settling", true);
+}
+
+/** @param {MouseEvent} press */
+function settlingUnder({ target, clientX: x, clientY: y }) {
+  if (!(target instanceof Node)) return undefined;
+  return [...settling.keys()].find((control) => {
+    const area = control.closest("label") ?? control;
+    const { left, right, top, bottom } = area.getBoundingClientRect();
+    const isBehind = (area.closest("li") ?? area.parentElement)?.contains(target);
+    return area.contains(target) || (isBehind && x >= left && x <= right && y >= top && y <= bottom);
+  });
+}
+
+/** @param {Element} control */
+function explainIgnored(control) {
+  const name = control.matches("button") ? `“${control.textContent}”` : `The ${control.matches("a") ? "link" : "box"}`;
+  const textContent = `${name} had only just come to that place, so the press on it was ignored.`;
+  const notice = Object.assign(document.createElement("p"), { id: "ignored", className: "notice open", role: "alert", textContent });
+  document.getElementById(notice.id)?.remove();
+  element("stale").after(notice);
+  setTimeout(() => notice.remove(), EXPLAIN_MS);
 }

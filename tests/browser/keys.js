@@ -13,8 +13,12 @@ async function nameOwnKey(page, name) {
 
 async function addDevice(page, device, name) {
   await page.reload();
+  await page.setViewportSize({ width: 320, height: 568 });
   await click(page, "Add a device");
-  await page.getByRole("img", { name: "QR code" }).waitFor();
+  const code = page.getByRole("img", { name: "QR code" });
+  await code.waitFor();
+  const { y, height } = await code.boundingBox();
+  assert.ok(y > -1 && y + height < 569, "the whole code is on the screen");
   assert.match(await page.locator("#qr-code path").getAttribute("d"), /^M4 4h1v1h-1z/);
   await enrol(device, await page.locator("#link").inputValue());
   await nameOwnKey(device, name);
@@ -52,6 +56,6 @@ await withBrowser(async (newPerson) => {
   await look(phone, "keys-revoke");
   await click(phone, "Confirm");
   await row(phone, "Tablet").getByText("Revoked").waitFor();
-  await tablet.reload();
+  // Its page notices by itself.
   await tablet.getByRole("heading", { name: "Sign in" }).waitFor();
 });
