@@ -1,4 +1,5 @@
 // Judges a finished run. A case is one action: the client's `job`, the tool's `calls`, and the gate's `action` and `events`.
+// What `isInLostTime` came between a copy and its restore, so the gate's record may lack it.
 
 import { needsQuorum } from "./load.js";
 import { QUORUM, TOOLS } from "./project.js";
@@ -23,12 +24,12 @@ export function isSettled(it) {
 /** An action that was lost and then made anew by a retry has the same id, but a later birth. */
 function isLost({ job, action }) {
   const stands = (ack) => ["id", "digest", "created_at", ...(ack.final ? ["state"] : [])].every((field) => ack[field] === action?.[field]);
-  return !job.acks.every(stands);
+  return !job.acks.every((ack) => (ack.isInLostTime ? ack.id === action?.id : stands(ack)));
 }
 
 function lostVotes({ job, events }) {
   const recorded = votesIn(events).map((vote) => vote.signature);
-  return sum(job.votes, (vote) => vote.isAcknowledged && !recorded.includes(vote.signature));
+  return sum(job.votes, (vote) => vote.isAcknowledged && !vote.isInLostTime && !recorded.includes(vote.signature));
 }
 
 /** The people must have signed before the tool was called, and the record must have their votes before its arming. */
@@ -36,13 +37,14 @@ function effectsWithoutQuorum({ job, calls, events }) {
   if (!needsQuorum(job)) return 0;
   const beforeArming = events.slice(0, Math.max(0, events.findIndex((event) => event.type === "dispatch.start")));
   const isRecorded = isQuorum(votesIn(beforeArming).map((vote) => vote.statement));
-  return sum(calls, (call) => call.hadEffect && !(isRecorded && isQuorum(job.votes.filter((vote) => vote.signedAt < call.at))));
+  const isSigned = (call) => isQuorum(job.votes.filter((vote) => vote.signedAt < call.at));
+  return sum(calls, (call) => call.hadEffect && !((isRecorded || call.isInLostTime) && isSigned(call)));
 }
 
 /** An arming covers one call: two with the same fence mean that the first one's arming was not kept. */
 function unarmedCalls({ calls, events }) {
   const unused = new Set(events.filter((event) => ARMINGS.includes(event.type)).map((event) => event.payload.fence));
-  return sum(calls, (call) => !unused.delete(call.fence));
+  return sum(calls, (call) => !unused.delete(call.fence) && !call.isInLostTime);
 }
 
 /** Catches a gate that keeps its promises by refusing the work. */
@@ -68,13 +70,37 @@ const CHECKS = {
   "sampled records that do not verify": (it) => it.isVerified === false,
 };
 
+/** These hold of the idempotent tool too. */
+const restoreChecks = (restores) => ({
+  "calls repeated after a restore": ({ calls }) =>
+    sum(calls, (call) => restores.some(({ startedAt }) => calls[0].at < startedAt && startedAt < call.at)),
+  "calls before the hold was lifted": ({ calls }) =>
+    sum(calls, (call) => restores.some(({ startedAt, liftedAt }) => startedAt < call.at && call.at < liftedAt)),
+});
+
+/** Each gives what violates it in the whole run. */
+function gateChecks({ restores, brakes, bundle }) {
+  const always = { "holds that no restore explains": brakes.map((brake) => brake.id) };
+  if (restores.length === 0) return always;
+  return {
+    ...always,
+    "restores with no hold": restores.filter((restore) => !restore.wasOnHold).map((restore) => restore.name),
+    "bundles that do not verify": bundle.ok ? [] : [JSON.stringify(bundle)],
+  };
+}
+
 /** The calls that a fault caught at the tool. A kill caught only those whose caller then hung up. */
 const caught = (fault) => fault.held.filter((call) => !fault.endsCaller || call.hungUp);
 
 /** What the run failed to put to the test. */
-function gaps(cases, faults) {
+function gaps(cases, { faults, restores }) {
   const wasCaught = (tool) => faults.flatMap(caught).some((call) => call.tool === tool);
+  const wasLost = (tool) => cases.some(({ job, calls, events }) => {
+    const isUnarmed = !events.some((event) => ARMINGS.includes(event.type));
+    return job.tool === tool && calls.length > 0 && isUnarmed;
+  });
   const needs = [
+    ...Object.keys(TOOLS).map((tool) => [`no restore lost a call of ${tool} for good`, restores.length === 0 || wasLost(tool)]),
     ...Object.keys(TOOLS).map((tool) => [`no fault landed while ${tool} held a call`, wasCaught(tool)]),
     ["no approved action had an effect", cases.some((it) => it.job.plan === "approved" && effects(it) > 0)],
     ...["one vote", "rejected"].map((plan) => [`no action had the plan "${plan}"`, cases.some((it) => it.job.plan === plan)]),
@@ -83,7 +109,8 @@ function gaps(cases, faults) {
   return needs.filter(([, isMet]) => !isMet).map(([gap]) => gap);
 }
 
-export function audit(cases, faults) {
+export function audit(cases, run) {
+  const { faults, restores, bundle } = run;
   const figures = {
     actions: cases.length,
     votes: sum(cases, ({ job }) => new Set(job.votes.map((vote) => vote.signature)).size),
@@ -93,11 +120,14 @@ export function audit(cases, faults) {
     resends: sum(cases, ({ calls }) => Math.max(0, calls.length - 1)),
     in_doubt: sum(cases, ({ action }) => action?.state === "in_doubt"),
     "records verified": sum(cases, (it) => it.isVerified === true),
+    ...(bundle && { "lost calls found": bundle.found }),
   };
-  const violations = Object.entries(CHECKS).map(([name, check]) => ({
+  const checks = { ...CHECKS, ...(restores.length > 0 && restoreChecks(restores)) };
+  const violations = Object.entries(checks).map(([name, check]) => ({
     name,
     count: sum(cases, check),
     refs: cases.filter(check).map(({ job }) => job.ref),
   }));
-  return { figures, violations, gaps: gaps(cases, faults) };
+  for (const [name, refs] of Object.entries(gateChecks(run))) violations.push({ name, count: refs.length, refs });
+  return { figures, violations, gaps: gaps(cases, run) };
 }

@@ -1,5 +1,6 @@
 // The gate's processes, and requests to them.
 
+import { readFileSync, readdirSync } from "node:fs";
 import { Agent, request } from "node:http";
 import { createInterface } from "node:readline";
 import { buffer } from "node:stream/consumers";
@@ -54,17 +55,28 @@ class Node {
     this.#process.child.kill("SIGSTOP");
   }
 
+  /** Whether every thread has obeyed `freeze`. */
+  get isStill() {
+    const threads = `/proc/${this.#process.child.pid}/task`;
+    try {
+      return readdirSync(threads).every((id) => readFileSync(`${threads}/${id}/status`, "utf8").includes("\nState:\tT"));
+    } catch {
+      // One has just ended.
+      return false;
+    }
+  }
+
   wake() {
     this.#process.child.kill("SIGCONT");
     this.#isFrozen = false;
   }
 
-  /** A POST if there is a body, and else a GET. The status is 0 where no whole answer came. */
-  async send({ path, as, key, body, timeoutMs = PATIENCE_MS }) {
+  /** By default a POST if there is a body, and else a GET. The status is 0 where no whole answer came. */
+  async send({ path, as, key, body, method = body ? "POST" : "GET", timeoutMs = PATIENCE_MS }) {
     if (this.#url === null) return NO_ANSWER;
     const headers = { Authorization: `Bearer ${tokens[as]}`, "Content-Type": "application/json" };
     if (key) headers["Idempotency-Key"] = key;
-    const options = { method: body ? "POST" : "GET", headers, agent: this.#agent, signal: this.#stage.signal, timeout: timeoutMs };
+    const options = { method, headers, agent: this.#agent, signal: this.#stage.signal, timeout: timeoutMs };
     let response, bytes;
     try {
       response = await new Promise((resolve, reject) => {
@@ -88,6 +100,7 @@ export class Cluster {
     const cluster = new Cluster();
     const config = writeProject(stage.data, tool.url);
     cluster.#stage = stage;
+    cluster.command = (name, ...args) => stage.run(binary, [name, "--config", config, ...args], { env: { KEYTURN_DATABASE: database } });
     cluster.nodes = Array.from({ length: size }, (_, at) => new Node(stage, `node-${at + 1}`, { binary, config, database }));
     await Promise.all(cluster.nodes.map((node) => node.start()));
     return cluster;
@@ -98,12 +111,21 @@ export class Cluster {
     return pick(this.nodes.filter((node) => node.isUp))?.send(message) ?? NO_ANSWER;
   }
 
-  /** As the auditor. Gives null for a 404. */
-  async read(path) {
-    const { status, body } = await this.#stage.until(`${path} is answered`, async () => {
-      const answer = await this.send({ path, as: AUDITOR });
+  insist(message) {
+    return this.#stage.until(`${message.path} is answered`, async () => {
+      const answer = await this.send(message);
       return !isUnsure(answer) && answer;
     });
+  }
+
+  /** The brakes that the gate has set by itself, on finding that its database went back in time. */
+  async restoreBrakes() {
+    return (await this.read("/v1/brakes")).items.filter((brake) => brake.set_by === "keyturn:restore");
+  }
+
+  /** As the auditor. Gives null for a 404. */
+  async read(path) {
+    const { status, body } = await this.insist({ path, as: AUDITOR });
     if (status !== 200 && status !== 404) throw new Error(`${path} gave ${status}: ${JSON.stringify(body)}`);
     return status === 200 ? body : null;
   }

@@ -60,14 +60,28 @@ async function read(cluster, { job }, part) {
   return job.acks.length > 0 ? cluster.read(`/v1/actions/${job.acks[0].id}${part}`) : null;
 }
 
+async function saveKeys(stage, cluster) {
+  const file = join(stage.logs, "jwks.json");
+  writeFileSync(file, JSON.stringify(await cluster.read("/.well-known/jwks.json")));
+  return file;
+}
+
+/** Exports all that there is, and gives the verifier's verdict. */
+export async function verifyBundle({ stage, cluster, binary }) {
+  const file = join(stage.logs, "all.bundle");
+  await cluster.command("export", "--out", file);
+  const args = ["verify", "--json", "--quiet", "--kind", "bundle", "--jwks", await saveKeys(stage, cluster), file];
+  const output = await stage.run(binary, args).catch((error) => error.stdout?.trim() || Promise.reject(error));
+  return JSON.parse(output.split("\n").at(-1));
+}
+
 /** Half of the sample is of records that a fault cut through, which are the likeliest to be broken. */
 async function verifySample(stage, cluster, binary, cases) {
   const stored = shuffled(cases.filter((it) => it.action));
   const cut = stored.filter((it) => it.events.some((event) => event.payload.answer === "unanswered"));
   const sample = [...new Set([...cut.slice(0, SAMPLE / 2), ...stored])].slice(0, SAMPLE);
-  const jwks = join(stage.logs, "jwks.json");
+  const jwks = await saveKeys(stage, cluster);
   const file = ({ job }) => join(stage.logs, `${job.ref}.cbor`);
-  writeFileSync(jwks, JSON.stringify(await cluster.read("/.well-known/jwks.json")));
   for (const it of sample) writeFileSync(file(it), await read(cluster, it, "/record"));
 
   // It exits with 1 if any file fails, and still prints a line for each.

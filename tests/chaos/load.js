@@ -32,6 +32,11 @@ export class Load {
     this.#cluster = cluster;
     this.#tool = tool;
     stage.defer(() => stage.writeLog("clients", this.jobs));
+    this.start();
+  }
+
+  start() {
+    this.#isStopping = false;
     for (let worker = 0; worker < WORKERS; worker++) this.#inBackground(this.#work());
   }
 
@@ -53,7 +58,22 @@ export class Load {
     const answer = await node.send(submission(job, 0));
     if (isUnsure(answer)) this.#inBackground(this.#submit(job));
     else this.#note(job, answer, [201]);
-    return { job, status: answer.status };
+    return { job, status: answer.status, code: answer.body?.code };
+  }
+
+  /** Proposes an action and casts one vote of two. Gives the function that casts the other. */
+  async halfApprove(tool) {
+    const job = this.#newJob(tool, "approved");
+    const action = await this.#submit(job);
+    const [first, second] = job.voters;
+    await this.#vote(job, action, first, "approve");
+    return () => this.#vote(job, action, second, "approve");
+  }
+
+  /** The agent sends its key again, and if the gate asks for votes, the same people cast the same ones. */
+  async repeat(job) {
+    const action = this.#note(job, await this.#insist(submission(job, 0)), [200, 201]);
+    if (action?.state === "awaiting_approval") await this.#decide(job, action);
   }
 
   #inBackground(work) {
@@ -62,7 +82,8 @@ export class Load {
   }
 
   #newJob(tool, plan) {
-    const job = { ref: `job-${this.jobs.length}`, agent: pick(AGENTS), tool, plan, acks: [], votes: [], surprises: [] };
+    const voters = shuffled(APPROVERS).slice(0, 2);
+    const job = { ref: `job-${this.jobs.length}`, agent: pick(AGENTS), tool, plan, voters, acks: [], votes: [], surprises: [] };
     this.jobs.push(job);
     return job;
   }
@@ -71,7 +92,7 @@ export class Load {
     while (!this.#isStopping) {
       const job = this.#newJob(pick(Object.keys(TOOLS)), pick(PLANS));
       // A refused resend proves nothing, so the idempotent tool, which must always settle, refuses none.
-      job.isRefused = !TOOLS[job.tool].isIdempotent && oneIn(10);
+      job.isRefused = !this.#tool.alwaysActs && !TOOLS[job.tool].isIdempotent && oneIn(10);
       if (job.isRefused) this.#tool.script(job.ref, { isRefused: true });
       // An impatient agent sends its request twice at once.
       const [action] = await Promise.all([this.#submit(job), oneIn(8) && this.#submit(job)]);
@@ -81,7 +102,7 @@ export class Load {
   }
 
   async #decide(job, action) {
-    const [first, second] = shuffled(APPROVERS);
+    const [first, second] = job.voters;
     const vote = (person, verdict) => this.#vote(job, action, person, verdict);
     if (job.plan === "approved") return Promise.all([vote(first, "approve"), vote(second, "approve")]);
     await vote(first, "approve");
@@ -98,6 +119,9 @@ export class Load {
     const vote = { person, verdict, signature: body.signature, signedAt: performance.now(), isAcknowledged: false };
     job.votes.push(vote);
     const answer = await this.#insist({ path: `/v1/actions/${action.id}/votes`, as: person, body });
+    vote.answeredAt = performance.now();
+    // After a restore, the gate may find the lost call at the tool before the vote arrives.
+    if (answer.status === 409 && this.#tool.calls.some((call) => call.ref === job.ref && call.isInLostTime)) return;
     vote.isAcknowledged = this.#note(job, answer, [200]) !== null;
   }
 

@@ -9,7 +9,7 @@ import { SCENARIOS } from "./scenarios.js";
 import { Stage } from "./stage.js";
 
 const REFS_SHOWN = 5;
-const list = (plays) => Object.entries(plays).map(([name, { about }]) => `  ${name.padEnd(15)}${about}`).join("\n");
+const list = (plays) => Object.entries(plays).map(([name, { about }]) => `  ${name.padEnd(18)}${about}`).join("\n");
 const USAGE = `Usage: npm run chaos -- [--binary PATH] [--long] [SCENARIO…]
        npm run chaos -- [--binary PATH] --measure [--paused 100000] [MEASURE…]
 

@@ -1,7 +1,7 @@
 // Throwaway PostgreSQL servers. They keep fsync on.
 
 import { once } from "node:events";
-import { chownSync, existsSync, mkdirSync, readFileSync, readdirSync } from "node:fs";
+import { chownSync, existsSync, mkdirSync, readFileSync, readdirSync, renameSync, rmSync } from "node:fs";
 import { createServer } from "node:net";
 import { join } from "node:path";
 import { between } from "./chance.js";
@@ -103,6 +103,26 @@ export class Postgres {
     await this.#query("CHECKPOINT");
     await waitFor(`flush_lsn >= '${await this.#query("SELECT pg_current_wal_flush_lsn()")}'`);
     return standby;
+  }
+
+  /** Gives the function that restores it. */
+  async dump(name) {
+    const file = join(this.#folder, `${name}.sql`);
+    const database = ["--dbname", databaseUrl(this.port)];
+    await this.#run("pg_dump", [...database, "--clean", "--no-sync", "--file", file]);
+    return () => this.#run("psql", [...database, "--no-psqlrc", "--quiet", "--single-transaction", "--set=ON_ERROR_STOP=1", "--file", file]);
+  }
+
+  /** Gives the function that restores it, at the same address. */
+  async baseBackup(name) {
+    const copy = await Postgres.#prepare(this.#stage, name);
+    await this.#run("pg_basebackup", ["--dbname", databaseUrl(this.port), "--pgdata", copy.#folder, "--checkpoint=fast", "--no-sync"]);
+    return async () => {
+      await this.stop("immediate");
+      rmSync(this.#folder, { recursive: true });
+      renameSync(copy.#folder, this.#folder);
+      await this.start();
+    };
   }
 
   async promote() {

@@ -7,6 +7,7 @@ import { join } from "node:path";
 export const AGENTS = ["support", "billing", "sales"];
 export const APPROVERS = ["ana", "ben", "cleo"];
 export const AUDITOR = "audrey";
+export const OPERATOR = "olga";
 export const QUORUM = 2;
 /** An action over this amount needs the quorum. */
 export const FREE_AMOUNT = 200;
@@ -18,6 +19,7 @@ export const TOOLS = {
 };
 
 const DEPLOYMENT = "chaos";
+export const MARK_FILE = `${DEPLOYMENT}.mark`;
 const POLICY = `@id("everyone")
 permit (principal, action, resource);
 
@@ -25,7 +27,7 @@ permit (principal, action, resource);
 forbid (principal, action, resource) when { context.cost.greaterThan(decimal("${FREE_AMOUNT}.0")) };
 `;
 
-export const tokens = Object.fromEntries([...AGENTS, ...APPROVERS, AUDITOR].map((name) => [name, randomUUID()]));
+export const tokens = Object.fromEntries([...AGENTS, ...APPROVERS, AUDITOR, OPERATOR].map((name) => [name, randomUUID()]));
 const keys = Object.fromEntries(APPROVERS.map((name) => [name, generateKeyPairSync("ed25519")]));
 const publicKey = (name) => keys[name].publicKey.export({ type: "spki", format: "der" }).subarray(-32).toString("base64url");
 const tokenLine = (name) => `token_sha256 = "${createHash("sha256").update(tokens[name]).digest("hex")}"`;
@@ -56,6 +58,7 @@ export function writeProject(folder, toolUrl) {
     ...AGENTS.map(agent),
     ...APPROVERS.map(approver),
     `[people.${AUDITOR}]\nroles = ["auditor"]\n${tokenLine(AUDITOR)}`,
+    `[people.${OPERATOR}]\nroles = ["operator"]\n${tokenLine(OPERATOR)}`,
     `[approvals.finance]\ngroup = "finance"\nquorum = ${QUORUM}`,
     ...Object.keys(TOOLS).map((name) => tool(name, toolUrl)),
   ];

@@ -5,16 +5,19 @@ import { between, oneIn, pick } from "./chance.js";
 import { mountDisk } from "./disk.js";
 import { startForwarder } from "./forwarder.js";
 import { Postgres, databaseUrl } from "./postgres.js";
+import { copyFiles, keyturnBackup, restoreByTurns } from "./restore.js";
 import { Trial } from "./trial.js";
 
 const NODES = 3;
 const ACTIONS_BETWEEN_FAULTS = 20;
+/** A lost call that left no trace at the tool is rightly made again. Without those, every second call is a fault. */
+const TRACEABLE = { alwaysActs: true };
 
 export const sqliteUrl = (folder) => `sqlite://${join(folder, "keyturn.db")}`;
 
-async function onPostgres(run) {
+async function onPostgres(run, toolOptions) {
   const postgres = await Postgres.create(run.stage);
-  return { postgres, trial: await Trial.start(run, databaseUrl(postgres.port), NODES) };
+  return { postgres, trial: await Trial.start(run, databaseUrl(postgres.port), NODES, toolOptions) };
 }
 
 async function killNodes(trial, kills) {
@@ -105,6 +108,22 @@ async function fillDisk(run) {
   return trial.finish({ onceSettled: () => node.kill().then(() => node.start()) });
 }
 
+async function restoreSqlite(run) {
+  const trial = await Trial.start(run, sqliteUrl(run.stage.data), 1, TRACEABLE);
+  return restoreByTurns(trial, run.faults, {
+    "keyturn backup": (name) => keyturnBackup(trial, name),
+    "plain copy": (name) => copyFiles(trial, name),
+  });
+}
+
+async function restorePostgres(run) {
+  const { postgres, trial } = await onPostgres(run, TRACEABLE);
+  return restoreByTurns(trial, run.faults, {
+    pg_dump: (name) => postgres.dump(name),
+    pg_basebackup: (name) => postgres.baseBackup(name),
+  });
+}
+
 /** `short` and `long` are numbers of faults. */
 export const SCENARIOS = {
   "kill-sqlite": {
@@ -123,4 +142,6 @@ export const SCENARIOS = {
   restart: { about: "PostgreSQL restarted, fast and immediate", short: 2, long: 20, play: restartPostgres },
   failover: { about: "PostgreSQL failed over to a synchronous standby", short: 1, long: 5, play: failOver },
   "full-disk": { about: "a full disk under SQLite", short: 2, long: 10, play: fillDisk },
+  "restore-sqlite": { about: "SQLite restored from a backup, and from a plain copy", short: 2, long: 6, play: restoreSqlite },
+  "restore-postgres": { about: "PostgreSQL restored from a dump, and from a base backup", short: 2, long: 6, play: restorePostgres },
 };

@@ -9,6 +9,7 @@ import { TOOLS } from "./project.js";
 
 /** When the effect happens: before the hold, after it, or after it but only if the caller is still there. */
 const TIMINGS = ["early", "late", "rolled back on hang-up"];
+const SURE_TIMINGS = ["early", "late"];
 
 export class Tool {
   /** A call names its action by `ref`, an argument, so that one sent under a wrong key is still traced. */
@@ -18,8 +19,10 @@ export class Tool {
   #scripts = new Map();
   #longestHoldMs;
 
-  static async start(stage, { longestHoldMs = 120 } = {}) {
+  /** With `alwaysActs`, no call is refused or rolled back. */
+  static async start(stage, { longestHoldMs = 120, alwaysActs = false } = {}) {
     const tool = new Tool();
+    tool.alwaysActs = alwaysActs;
     tool.#longestHoldMs = longestHoldMs;
     const server = createServer((request, response) => tool.#answer(request, response).catch((error) => stage.fail(error)));
     // Closing an idle connection could cross a call, and put an action in doubt with no fault to blame.
@@ -47,6 +50,11 @@ export class Tool {
     return this.#open.size === 0;
   }
 
+  /** What an operator finds who looks an action up at its tool. */
+  hasRun({ document: { tool }, id }) {
+    return this.#effects.has(`${tool}/${id}`);
+  }
+
   async #answer(request, response) {
     const [, tool, id] = request.url.split("/");
     const reply = (status, body) => response.writeHead(status, { "Content-Type": "application/json" }).end(JSON.stringify(body));
@@ -72,7 +80,7 @@ export class Tool {
     this.#open.add(call);
     response.on("close", () => (call.hungUp = !response.writableEnded));
 
-    const { isRefused, heldUntil, timing = pick(TIMINGS) } = this.#scripts.get(call.ref) ?? {};
+    const { isRefused, heldUntil, timing = pick(this.alwaysActs ? SURE_TIMINGS : TIMINGS) } = this.#scripts.get(call.ref) ?? {};
     this.#scripts.delete(call.ref);
     if (!isRefused && timing === "early") this.#act(call, args);
     await (heldUntil ?? setTimeout(between(0, this.#longestHoldMs)));

@@ -2,7 +2,7 @@
 
 import { audit } from "./audit.js";
 import { Cluster } from "./cluster.js";
-import { gather, settle } from "./evidence.js";
+import { gather, settle, verifyBundle } from "./evidence.js";
 import { Load } from "./load.js";
 import { TOOLS } from "./project.js";
 import { Tool } from "./tool.js";
@@ -13,12 +13,15 @@ const PROBE_REST_MS = 200;
 
 export class Trial {
   #faults = [];
+  /** For each: when the gate `startedAt` again, whether it `wasOnHold`, and when that was `liftedAt`. */
+  restores = [];
 
-  static async start({ stage, binary }, database, size) {
-    const tool = await Tool.start(stage);
+  static async start({ stage, binary }, database, size, toolOptions) {
+    const tool = await Tool.start(stage, toolOptions);
     const cluster = await Cluster.start(stage, { binary, tool, database, size });
     const trial = Object.assign(new Trial(), { stage, binary, tool, cluster, load: new Load(stage, cluster, tool) });
     stage.defer(() => stage.writeLog("faults", trial.#faults));
+    stage.defer(() => stage.writeLog("restores", trial.restores));
     return trial;
   }
 
@@ -39,7 +42,8 @@ export class Trial {
   }
 
   async #pin(node, tool, heldUntil) {
-    const { job, status } = await this.load.probe(node, { tool, heldUntil });
+    const { job, status, code } = await this.load.probe(node, { tool, heldUntil });
+    if (code === "brake.holding") throw new Error("the gate has put itself on hold, with no restore to cause it");
     if (status !== 201) return null;
     return this.stage.until(`${job.ref} reaches the tool`, () => this.tool.calls.find((call) => call.ref === job.ref));
   }
@@ -58,6 +62,8 @@ export class Trial {
     await this.load.progress(Math.max(10, FEWEST_ACTIONS - this.load.acknowledged));
     const settled = await settle(this);
     await onceSettled();
-    return audit(await gather(this, settled), this.#faults);
+    const cases = await gather(this, settled);
+    const bundle = this.restores.length > 0 ? await verifyBundle(this) : null;
+    return audit(cases, { faults: this.#faults, restores: this.restores, brakes: await this.cluster.restoreBrakes(), bundle });
   }
 }
