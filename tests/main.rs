@@ -24,6 +24,7 @@ mod email;
 mod erasure;
 mod faults;
 mod fences;
+mod firefox;
 mod forgery;
 mod formats;
 mod hook;
