@@ -273,3 +273,32 @@ async fn what_may_have_run_never_ends_as_unsent_by_itself() {
     gate.edit("listen", "high_water_mark = \"gate.pem\"\nlisten");
     assert!(gate.run(&["check"]).await.error().contains("would overwrite"));
 }
+
+#[tokio::test]
+async fn what_may_have_run_starts_unticked_and_a_later_page_never_says_that_all_is_decided() {
+    let gate = Gate::start_with(|it| it.add_tool("plain", PLAIN)).await;
+    gate.add_rule(
+        r#"@id("asked") @outcome("require_approval") @approval("finance")
+        forbid (principal, action == Action::"plain", resource);"#,
+    );
+    gate.reload().await;
+    let action = gate.agent().call("plain", json!({"n": 1})).await;
+    let starts_ticked = async |gate: &Gate| {
+        let page = Browser::signed_in(gate, "ana").await.get("/inbox/review").await;
+        assert!(page.text().contains(id(&action)));
+        page.text().contains(&format!("value=\"{}\" checked", id(&action)))
+    };
+    assert!(starts_ticked(&gate).await);
+    gate.copy_database("copy").await;
+    gate.agent().refund("lost", 5).await;
+    let project = gate.stop().await;
+    project.restore_database("copy").await;
+    let gate = project.serve().await;
+
+    eventually("the restore in its record", async || gate.agent().recorded(&action, "effect.looked_up").await.pop())
+        .await;
+    assert!(!starts_ticked(&gate).await);
+    let operator = Browser::signed_in(&gate, "olga").await;
+    let last = operator.get("/inbox/recovery?cursor=1").await;
+    assert!(last.text().contains("Nothing is left on this page") && !last.text().contains("Nothing is left to decide"));
+}

@@ -21,7 +21,7 @@ use crate::stored::Stored;
 use crate::{Engine, clock, unavailable};
 
 const REASON: &str =
-    "The database has gone back in time. Run `keyturn recovery`, or open Recovery, before lifting this.";
+    "The database has gone back in time. Actions wait until an operator has gone through the recovery.";
 const PAGE: usize = 100;
 /// Bounds the time of one request, where most open actions need no decision.
 const PAGES_LOOKED_AT: usize = 50;

@@ -5,6 +5,7 @@ use chrono_tz::Tz;
 use keyturn_config::Config;
 use keyturn_core::action::Action;
 use keyturn_core::document::{Document, EffectClass};
+use keyturn_core::machine::CANNOT_TELL;
 use keyturn_core::receipt::SignalVerdict;
 use keyturn_core::state::{Class, State};
 use keyturn_core::time::Time;
@@ -100,16 +101,17 @@ pub fn findings(action: &Action) -> Vec<&'static (&'static str, &'static str)> {
 /// The signals that did not simply pass.
 pub fn warnings(action: &Action) -> Vec<String> {
     let signals = action.signals().into_iter().filter(|(_, signal)| signal.verdict != SignalVerdict::Pass);
-    signals
-        .map(|(issuer, it)| {
-            format!("The signal from {issuer} is “{}”, with a score of {} of 100.", it.verdict, it.score)
-        })
-        .collect()
+    let may_have_run = action.approval.iter().flat_map(|approval| &approval.messages).filter(|it| *it == CANNOT_TELL);
+    let signals = signals.map(|(issuer, it)| {
+        format!("The signal from {issuer} is “{}”, with a score of {} of 100.", it.verdict, it.score)
+    });
+    may_have_run.cloned().chain(signals).collect()
 }
 
 /// The policy's own words, or else the rules' names.
 pub fn reasons(action: &Action) -> Vec<String> {
-    let messages = action.approval.iter().flat_map(|approval| approval.messages.clone()).collect::<Vec<_>>();
+    let messages = action.approval.iter().flat_map(|approval| approval.messages.clone());
+    let messages: Vec<_> = messages.filter(|it| it != CANNOT_TELL).collect();
     let rules = action.decision.iter().flat_map(|decided| &decided.terms.rules);
     if messages.is_empty() {
         rules.map(|rule| format!("The rule {rule} asks for approval.")).collect()

@@ -18,7 +18,7 @@ use crate::time::Time;
 
 const FIRST_DELAY: Duration = Duration::from_millis(100);
 const LONGEST_DELAY: Duration = Duration::from_secs(60);
-const CANNOT_TELL: &str = "The gate's database was restored while this waited, so it may have been sent already. \
+pub const CANNOT_TELL: &str = "The gate's database was restored while this waited, so it may have been sent already. \
     Check at the tool before you approve it.";
 
 impl Machine<'_> {

@@ -31,6 +31,7 @@ use serde_json::{Value, json};
 
 pub use absence::ABSENCE_TIMEOUT;
 pub use claim::{ClaimTerms, Report};
+pub use lookup::CANNOT_TELL;
 pub use recheck::Newcomers;
 pub use resolve::Resolution;
 pub use retry::RESEND_HELD;

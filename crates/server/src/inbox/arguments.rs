@@ -3,6 +3,7 @@
 use keyturn_core::canonical;
 use keyturn_core::marks::Mark;
 use keyturn_core::text::excerpt;
+use keyturn_core::text::is_right_to_left;
 use keyturn_tools::Preview;
 use serde_json::Value;
 
@@ -41,7 +42,15 @@ impl Row {
 
 /// Labels are the schema's titles where it has them, and else the keys themselves.
 pub fn rows(value: &Value, schema: &Value, request: Option<&Preview>) -> Vec<Row> {
-    let mut table = Table { rows: Vec::new(), path: Vec::new(), request };
+    fill(Table { rows: Vec::new(), path: Vec::new(), request, is_built: false }, value, schema)
+}
+
+/// For what a template has made of the arguments.
+pub fn built_rows(value: &Value) -> Vec<Row> {
+    fill(Table { rows: Vec::new(), path: Vec::new(), request: None, is_built: true }, value, &Value::Null)
+}
+
+fn fill(mut table: Table<'_>, value: &Value, schema: &Value) -> Vec<Row> {
     if value.is_object() {
         table.add_children(value, schema);
     } else {
@@ -56,6 +65,8 @@ struct Table<'a> {
     /// The keys that lead to the value in hand.
     path: Vec<String>,
     request: Option<&'a Preview>,
+    /// One text may then hold several values, which right-to-left letters would swap.
+    is_built: bool,
 }
 
 impl Table<'_> {
@@ -72,6 +83,7 @@ impl Table<'_> {
             || value.as_object().is_some_and(|map| !map.is_empty());
         let shown = match text {
             _ if has_children => None,
+            Some(text) if self.is_built && text.contains(is_right_to_left) => Some(Folded::from_the_left(text)),
             Some(text) => Some(Folded::new(self.path.last().map_or("", String::as_str), text)),
             None => Some(Folded::new("", &canonical::to_string(value))),
         };

@@ -11,6 +11,8 @@ use keyturn_core::vote::Verdict;
 use keyturn_engine::{Balance, Stored, summary};
 use keyturn_record::Verified;
 use keyturn_tools::Preview;
+
+use super::arguments::built_rows;
 use serde_json::{Value, json};
 
 use super::arguments::{Row, rows};
@@ -134,8 +136,8 @@ impl Request {
         let headers: Value = preview.headers.into_iter().collect();
         Self {
             destination,
-            headers: rows(&headers, &Value::Null, None),
-            body: preview.body.map(|body| rows(&body, &Value::Null, None)).unwrap_or_default(),
+            headers: built_rows(&headers),
+            body: preview.body.map(|body| built_rows(&body)).unwrap_or_default(),
             is_form: preview.is_form,
         }
     }

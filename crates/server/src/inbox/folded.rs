@@ -43,6 +43,10 @@ impl Folded {
         }
     }
 
+    pub fn from_the_left(text: &str) -> Self {
+        Self::fold(&with_marked_ends(text), Script::Code)
+    }
+
     pub fn code(text: &str) -> Self {
         Self::fold(&with_marks(text), Script::Code)
     }

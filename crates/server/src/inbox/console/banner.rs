@@ -61,7 +61,7 @@ impl BrakeInWords {
         Self {
             id: brake.id.clone(),
             title: Verbatim::new(&title(terms)),
-            set_by: brake.set_by.clone(),
+            set_by: if brake.set_by == SET_BY_RESTORE { "The gate".to_owned() } else { brake.set_by.clone() },
             set_at: brake.created_at,
             until: terms.until,
             long_reason: (short_reason != terms.reason).then(|| Verbatim::part(&terms.reason)),

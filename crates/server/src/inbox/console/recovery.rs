@@ -17,6 +17,7 @@ struct RecoveryPage<'a> {
     chrome: &'a Chrome,
     recovery: &'a Recovery,
     rows: Vec<(Row, Undecided)>,
+    is_continued: bool,
 }
 
 pub async fn show(State(app): State<App>, Visit { person, chrome }: Visit, query: Parameters) -> Response {
@@ -24,7 +25,12 @@ pub async fn show(State(app): State<App>, Visit { person, chrome }: Visit, query
         let cursor = query.get("cursor", "from a link on this page", |text| text.parse().ok())?;
         let (recovery, config) = (app.engine.recovery(&person, cursor).await?, app.engine.config());
         let rows = recovery.undecided.iter().filter_map(|(stored, why)| Some((Row::new(stored, &config).ok()?, *why)));
-        Ok(render(&RecoveryPage { chrome: &chrome, recovery: &recovery, rows: rows.collect() }))
+        Ok(render(&RecoveryPage {
+            chrome: &chrome,
+            recovery: &recovery,
+            rows: rows.collect(),
+            is_continued: cursor.is_some(),
+        }))
     };
     chrome.or_error(page.await)
 }
