@@ -4,8 +4,8 @@ use std::process::Stdio;
 use std::sync::Arc;
 
 use anyhow::{Context, ensure};
-use keyturn_core::digest::Digest;
-use keyturn_core::keys::PrivateKey;
+use keyturn_base::digest::Digest;
+use keyturn_base::keys::PrivateKey;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, Command};
 

@@ -94,7 +94,7 @@ impl Client {
 
 pub fn signed(statement: &Value) -> Value {
     let key = crate::gate::approvers_key();
-    json!({"key": key.public(), "signature": key.sign(keyturn_core::canonical::to_string(statement).as_bytes())})
+    json!({"key": key.public(), "signature": key.sign(keyturn_base::canonical::to_string(statement).as_bytes())})
 }
 
 pub fn expect(answer: &Response<Bytes>, text: &str) -> Result<()> {

@@ -24,6 +24,12 @@ groups:
         annotations:
           summary: A node cannot write to its database. Check the free space, and read the log.
 
+      - alert: KeyturnLoopPanicked
+        expr: increase(keyturn_loop_panics_total[2h]) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: The {{ $labels.loop }} loop panicked, and was started again. That is a bug in the gate. Read the log.
+
       - alert: KeyturnDamagedAction
         expr: increase(keyturn_damaged_reads_total[2h]) > 0
         labels: { severity: critical }

@@ -54,7 +54,7 @@ def test_bash_completes_a_command(unpacked):
     assert run("bash", "-c", script, unpacked / "completions/keyturn.bash") == "serve"
 
 
-@pytest.mark.parametrize("project", ["crates/cli/starter", "examples/stripe", "tests/python/gate"])
+@pytest.mark.parametrize("project", ["crates/cli/starter", "examples/stripe", "tests/interop/python/gate"])
 def test_the_schema_fits_a_config_but_not_a_misspelt_one(unpacked, project):
     validator = jsonschema_rs.validator_for(json.loads((unpacked / "keyturn.schema.json").read_text()))
     config = tomllib.loads((ROOT / project / "keyturn.toml").read_text())

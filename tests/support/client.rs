@@ -2,8 +2,8 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use keyturn_core::digest::Digest;
-use keyturn_core::keys::PrivateKey;
+use keyturn_base::digest::Digest;
+use keyturn_base::keys::PrivateKey;
 use reqwest::header::HeaderMap;
 use reqwest::{Method, RequestBuilder};
 
@@ -201,7 +201,7 @@ impl Client {
 }
 
 fn signed(statement: &Value, key: &PrivateKey) -> Value {
-    let signature = key.sign(keyturn_core::canonical::to_string(statement).as_bytes());
+    let signature = key.sign(keyturn_base::canonical::to_string(statement).as_bytes());
     json!({"statement": statement, "key": key.public(), "signature": signature})
 }
 

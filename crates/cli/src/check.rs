@@ -1,10 +1,11 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
+use keyturn_base::time::Time;
 use keyturn_config::Config;
-use keyturn_core::receipt::{Signal, SignalVerdict};
-use keyturn_core::time::Time;
-use keyturn_engine::{Proposal, Rehearsal, clock, parse_request};
+use keyturn_core::model::{Signal, SignalVerdict};
+use keyturn_engine::evaluate::{DryRun, Proposal, parse_request};
+use keyturn_store::clock;
 use serde_json::json;
 
 use crate::output;
@@ -55,12 +56,12 @@ impl Check {
         let read = || anyhow::Ok(Proposal::from_json(parse_request(&std::fs::read(call)?)?)?);
         let (proposal, signals) =
             (read().with_context(|| call.display().to_string())?, self.signals.iter().cloned().collect());
-        let rehearsed = Rehearsal::new(config).decide(agent, proposal, &signals, self.at.unwrap_or_else(clock::now))?;
-        let decision = &rehearsed.action.decision.as_ref().context("no decision was made")?.terms;
+        let outcome = DryRun::new(config).decide(agent, proposal, &signals, self.at.unwrap_or_else(clock::now))?;
+        let decision = &outcome.action.decision.as_ref().context("no decision was made")?.terms;
         if self.json {
-            output::json(explain::to_json(&rehearsed, decision));
+            output::json(explain::to_json(&outcome, decision));
         } else {
-            explain::print(&rehearsed, decision);
+            explain::print(&outcome, decision);
         }
         Ok(())
     }

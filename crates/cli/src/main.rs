@@ -4,6 +4,7 @@
 mod output;
 
 mod admin;
+mod arguments;
 mod check;
 mod demo;
 mod init;
@@ -17,9 +18,9 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use keyturn_core::time::Time;
 use tokio::signal::unix::{SignalKind, signal};
 
+/// Neither jemalloc nor the system's allocator is faster.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
@@ -107,10 +108,6 @@ enum Command {
     Schema,
 }
 
-fn time_or_date(text: &str) -> Result<Time, &'static str> {
-    text.parse().or_else(|_| format!("{text}T00:00:00Z").parse())
-}
-
 fn main() -> ExitCode {
     let mut arguments = std::env::args_os().skip(1);
     if arguments.next().is_some_and(|first| first == keyturn_tools::WARDEN) {
@@ -150,7 +147,7 @@ async fn run(Arguments { config, command }: Arguments) -> anyhow::Result<()> {
         Command::Key(key) => key.run(&config).await,
         Command::List(list) => list.run().await,
         Command::Show(show) => show.run().await,
-        Command::Approve(ballot) => ballot.cast(keyturn_core::vote::Verdict::Approve).await,
+        Command::Approve(ballot) => ballot.cast(keyturn_core::model::Verdict::Approve).await,
         Command::Reject(reject) => reject.run().await,
         Command::Cancel(intervention) => intervention.run("cancel").await,
         Command::Resume(intervention) => intervention.run("resume").await,

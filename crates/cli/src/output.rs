@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use keyturn_core::text::reveal;
+use keyturn_base::text::reveal;
 
 /// A line of the command's result, on standard output.
 macro_rules! say {

@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use anyhow::Context;
 use keyturn_config::{Config, LogFormat};
-use keyturn_engine::Engine;
+use keyturn_engine::Gate;
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::filter::Targets;
@@ -22,29 +22,29 @@ pub async fn run(path: &Path, braked: bool) -> anyhow::Result<()> {
     let config = Config::load_with_vacancies(path)?;
     start_logging(config.telemetry.log);
     let (settings, metrics_listen) = (config.settings.clone(), config.telemetry.metrics_listen);
-    let engine = Engine::open(config).await?;
+    let gate = Gate::open(config).await?;
     let listener = listen(settings.listen)
         .with_context(|| format!("{} cannot be listened on; change `listen`", settings.listen))?;
     if let Some(address) = metrics_listen {
         let listener =
             listen(address).with_context(|| format!("{address} cannot be listened on; change `metrics_listen`"))?;
-        tokio::spawn(keyturn_server::serve_metrics(engine.clone(), listener));
+        tokio::spawn(keyturn_server::serve_metrics(gate.clone(), listener));
     }
-    engine.start(braked).await?;
+    gate.start(braked).await?;
     let address = listener.local_addr()?;
     say!("Keyturn is listening on {address}. The inbox is at {}", settings.public_url(address.port()).join("/inbox"));
 
-    let mut server = tokio::spawn(keyturn_server::serve(engine.clone(), listener));
+    let mut server = tokio::spawn(keyturn_server::serve(gate.clone(), listener));
     loop {
         tokio::select! {
-            _ = hangup.recv() => reload(&engine, path).await,
+            _ = hangup.recv() => reload(&gate, path).await,
             _ = terminate.recv() => break,
             _ = interrupt.recv() => break,
             ended = &mut server => return Ok(ended??),
         }
     }
     tracing::info!("stopping once the calls in flight have ended; a second signal stops at once");
-    engine.stop();
+    gate.stop();
     tokio::select! {
         ended = server => ended??,
         _ = terminate.recv() => {}
@@ -71,10 +71,11 @@ fn listen(address: std::net::SocketAddr) -> std::io::Result<TcpListener> {
     socket.listen(BACKLOG)
 }
 
-async fn reload(engine: &Arc<Engine>, path: &Path) {
-    let reloaded = async { engine.reload(tokio::task::block_in_place(|| Config::load_with_vacancies(path))?).await };
+async fn reload(gate: &Arc<Gate>, path: &Path) {
+    let reloaded =
+        async { gate.reloader.reload(tokio::task::block_in_place(|| Config::load_with_vacancies(path))?).await };
     match reloaded.await {
-        Ok(()) => tracing::info!(policy = %engine.config().directory.policy, "reloaded the config"),
+        Ok(()) => tracing::info!(policy = %gate.live.config().directory.policy, "reloaded the config"),
         Err(error) => tracing::error!("the config was not reloaded, and the old one stays in force: {error}"),
     }
 }

@@ -1,8 +1,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
-use keyturn_core::approval::ApprovalRule;
-use keyturn_core::directory::{ApprovalTerms, Escalation};
-use keyturn_core::text::suggest;
+use keyturn_base::text::suggest;
+use keyturn_core::rules::{ApprovalRule, ApprovalTerms, Escalation};
 
 use crate::error::ConfigError;
 use crate::file::{ApprovalTable, File};

@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use keyturn_core::budget::{Budget, amount};
+use keyturn_core::rules::{Budget, amount};
 
 use crate::error::ConfigError;
 use crate::file::File;

@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
-use keyturn_core::document::EffectClass;
-use keyturn_core::text::{suggest, wildcard_matches};
+use keyturn_base::text::{suggest, wildcard_matches};
+use keyturn_core::model::EffectClass;
 use keyturn_tools::mcp::{McpTool, Upstream};
 use keyturn_tools::{CommandTool, Executor, HttpTool};
 use serde_json::{Value, json};
 
 use crate::error::ConfigError;
 use crate::file::{File, Runner, ToolTable};
-use crate::tools::Reader;
+use crate::tool_reader::Reader;
 
 /// Gives every pinned tool a table, and fills in what its own table leaves out.
 pub fn import(file: &mut File, upstreams: &[Arc<Upstream>]) {

@@ -1,18 +1,15 @@
 //! `keyturn.toml` as it is written. Editors show the doc comments, through `keyturn schema`.
 
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use keyturn_core::budget::Per;
-use keyturn_core::digest::Digest;
-use keyturn_core::directory::Role;
-use keyturn_core::document::EffectClass;
-use keyturn_core::keys::PublicKey;
-use keyturn_core::receipt::SignalKind;
-use keyturn_core::state::State;
+use keyturn_base::digest::Digest;
+use keyturn_base::keys::PublicKey;
+use keyturn_core::model::{EffectClass, State};
+use keyturn_core::rules::{Per, Role, SignalKind};
 use keyturn_tools::{CommandSpec, HttpSpec, OAuthSpec, ReadbackSpec};
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 

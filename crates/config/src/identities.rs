@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use keyturn_core::digest::Digest;
-use keyturn_core::directory::{Agent, Caller, Person};
+use keyturn_base::digest::Digest;
+use keyturn_core::rules::{Agent, Caller, Person};
 use keyturn_tools::Mailer;
 
 use crate::error::ConfigError;

@@ -1,6 +1,7 @@
 use std::collections::{BTreeMap, HashMap};
 
-use keyturn_core::receipt::{Issuer, SCANNER};
+use keyturn_core::model::SCANNER;
+use keyturn_core::rules::Issuer;
 use keyturn_tools::Endpoint;
 
 use crate::error::ConfigError;

@@ -13,8 +13,10 @@ mod roster;
 mod routes;
 mod secret;
 mod settings;
+mod snapshot;
 mod source;
 mod telemetry;
+mod tool_reader;
 mod tools;
 mod upstreams;
 
@@ -23,24 +25,25 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use keyturn_core::digest::Digest;
-use keyturn_core::directory::{Caller, Directory};
-use keyturn_core::time::Time;
+use keyturn_base::digest::Digest;
+use keyturn_base::time::Time;
+use keyturn_core::rules::{Caller, Directory};
 use keyturn_policy::{Policy, ToolProfile, Vocabulary};
 use keyturn_tools::mcp::Upstream;
 use keyturn_tools::{Credential, Endpoint, Mailer, WebhookSender};
 
-use crate::credentials::CredentialSource;
-pub use crate::error::ConfigError;
-pub use crate::file::{LogFormat, WebhookFormat};
-pub use crate::notices::{Email, Webhook};
-use crate::roster::Posts;
-pub use crate::roster::{Listed, Roster, Vacancy};
-pub use crate::settings::{Database, PublicUrl, Settings};
-use crate::source::{Source, TextFile};
-pub use crate::telemetry::Telemetry;
-pub use crate::tools::{Tool, WAIT_TOOL, mcp_name};
-pub use crate::upstreams::{Lock, Unpinned};
+use self::credentials::CredentialSource;
+pub use self::error::ConfigError;
+pub use self::file::{LogFormat, WebhookFormat};
+use self::notices::{Email, Webhook};
+use self::roster::Posts;
+pub use self::roster::{Roster, Vacancy};
+pub use self::settings::{Database, PublicUrl, Settings};
+pub use self::snapshot::ConfigSnapshot;
+use self::source::{Source, TextFile};
+use self::telemetry::Telemetry;
+pub use self::tools::{Tool, WAIT_TOOL, mcp_name};
+pub use self::upstreams::{Lock, Unpinned};
 
 /// One consistent reading of the config. A reload makes another.
 pub struct Config {

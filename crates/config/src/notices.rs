@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use keyturn_core::directory::Directory;
-use keyturn_core::state::State;
-use keyturn_core::text::suggest;
+use keyturn_base::text::suggest;
+use keyturn_core::model::State;
+use keyturn_core::rules::Directory;
 use keyturn_tools::{Endpoint, Mailer, WebhookSecret, WebhookSender};
 
 use crate::error::ConfigError;

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use keyturn_core::digest::Digest;
-use keyturn_core::keys::PublicKey;
+use keyturn_base::digest::Digest;
+use keyturn_base::keys::PublicKey;
 use serde::{Deserialize, Serialize};
 
 use crate::error::ConfigError;

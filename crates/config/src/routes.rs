@@ -1,7 +1,8 @@
 use std::collections::BTreeMap;
 
-use keyturn_core::crontab::{Crontab, TZ_VARIANTS, Tz};
-use keyturn_core::text::closest;
+use chrono_tz::{TZ_VARIANTS, Tz};
+use keyturn_base::crontab::Crontab;
+use keyturn_base::text::closest;
 use serde::Deserialize;
 use serde_json::Value;
 

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use keyturn_core::text::without_bom;
+use keyturn_base::text::without_bom;
 
 use crate::error::{ConfigError, Place};
 

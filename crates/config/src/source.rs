@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use keyturn_core::digest::Digest;
-use keyturn_core::text::{suggest, without_bom};
-use keyturn_core::time::Time;
+use keyturn_base::digest::Digest;
+use keyturn_base::text::{suggest, without_bom};
+use keyturn_base::time::Time;
 use keyturn_tools::Launcher;
 use serde_json::{Map, Value};
 use toml::de::{DeTable, DeValue};

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use super::*;
+use crate::*;
 
 const CONFIG: &str = r#"deployment = "test"
 

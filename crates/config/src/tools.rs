@@ -2,11 +2,11 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use bigdecimal::BigDecimal;
-use keyturn_core::call::{Readback, ToolTerms};
-use keyturn_core::canonical::{self, JsonError};
-use keyturn_core::digest::Digest;
-use keyturn_core::document::EffectClass;
-use keyturn_core::text::{suggest, wildcard_matches};
+use keyturn_base::canonical::{self, JsonError};
+use keyturn_base::digest::Digest;
+use keyturn_base::text::{suggest, wildcard_matches};
+use keyturn_core::model::EffectClass;
+use keyturn_core::rules::{Readback, ToolTerms};
 use keyturn_policy::{ArgumentSchema, CostRule};
 use keyturn_tools::mcp::Upstream;
 use keyturn_tools::template::{Scope, Source as Placeholders, Template};
@@ -15,8 +15,9 @@ use serde_json::{Value, json};
 
 use crate::error::{ConfigError, Place};
 use crate::executors::Way;
-use crate::file::{File, ToolTable};
+use crate::file::File;
 use crate::source::Source;
+use crate::tool_reader::Reader;
 
 pub struct Tool {
     pub description: Option<String>,
@@ -73,14 +74,6 @@ pub fn check_patterns(keys: &[&str], patterns: &[String], file: &File, source: &
             .at(keys)
             .error(format!("no tool is named `{pattern}`"), suggest(pattern, file.tools.keys().map(String::as_str))))
     })
-}
-
-pub struct Reader<'a> {
-    pub name: &'a str,
-    pub table: &'a ToolTable,
-    pub file: &'a File,
-    pub upstreams: &'a [Arc<Upstream>],
-    pub source: &'a Source,
 }
 
 impl Reader<'_> {

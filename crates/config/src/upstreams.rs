@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use keyturn_core::text::{suggest, wildcard_matches};
+use keyturn_base::text::{suggest, wildcard_matches};
 use keyturn_policy::ArgumentSchema;
 use keyturn_tools::mcp::{Address, Pin, Upstream};
 use keyturn_tools::{Credential, Endpoint};

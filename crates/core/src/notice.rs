@@ -1,8 +1,9 @@
 //! Who is told of a step, and of what.
 
-use crate::action::Action;
-use crate::directory::{Directory, Role};
-use crate::state::State;
+use keyturn_base::named_enum;
+
+use crate::model::{Action, State};
+use crate::rules::{Directory, Role};
 
 named_enum! {
     pub enum Topic {

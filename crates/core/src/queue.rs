@@ -4,10 +4,8 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::action::Action;
-use crate::approval::Need;
-use crate::directory::Directory;
-use crate::state::State;
+use crate::model::{Action, Need, State};
+use crate::rules::Directory;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Queue {
@@ -18,7 +16,7 @@ pub struct Queue {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Stance {
+pub enum InboxTab {
     Mine,
     Others,
     Unseen,
@@ -34,20 +32,20 @@ impl Queue {
         })
     }
 
-    pub fn stance(&self, name: &str, tenant: &str, directory: &Directory) -> Stance {
+    pub fn tab_of(&self, name: &str, tenant: &str, directory: &Directory) -> InboxTab {
         let Some(person) = directory.people.get(name).filter(|person| person.tenant == tenant) else {
-            return Stance::Unseen;
+            return InboxTab::Unseen;
         };
         let is_owner = directory.agents.get(&self.agent).is_some_and(|agent| agent.owner.as_deref() == Some(name));
         let counts = |need: &&Need| directory.counts(person, need, is_owner || self.owner.as_deref() == Some(name));
         let mut theirs = self.needs.iter().filter(counts).peekable();
         let may_see = theirs.peek().is_some() || is_owner || self.voters.contains(name) || person.oversees();
         if theirs.any(|need| need.missing() > 0 && !need.approved_by.iter().any(|voter| voter == name)) {
-            Stance::Mine
+            InboxTab::Mine
         } else if may_see {
-            Stance::Others
+            InboxTab::Others
         } else {
-            Stance::Unseen
+            InboxTab::Unseen
         }
     }
 }

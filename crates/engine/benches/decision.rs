@@ -7,8 +7,9 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use keyturn_config::Config;
-use keyturn_engine::{Proposal, Rehearsal, clock};
+use keyturn_engine::evaluate::{DryRun, Proposal};
 use keyturn_policy::scanner;
+use keyturn_store::clock;
 use serde_json::{Value, json};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
@@ -22,7 +23,7 @@ fn main() -> Result<()> {
     let lines = std::fs::read_to_string(data.join("calls.jsonl"))?;
     let calls = lines.lines().map(serde_json::from_str).collect::<serde_json::Result<Vec<Value>>>()?;
     for (label, for_every_tool) in [("10 for every tool, 40 for one each", 10), ("all 50 for every tool", RULES)] {
-        let times = decide_all(&Rehearsal::new(config(&tools, for_every_tool)?), &calls)?;
+        let times = decide_all(&DryRun::new(config(&tools, for_every_tool)?), &calls)?;
         println!(
             "decision, {label}: median {:.1?}, 99th percentile {:.1?}",
             times[times.len() / 2],
@@ -79,15 +80,15 @@ fn config(tools: &[Value], for_every_tool: usize) -> Result<Config> {
 }
 
 /// From a parsed proposal to the machine's first step: schema, document, digest, scanner, policy and events. Sorted.
-fn decide_all(rehearsal: &Rehearsal, calls: &[Value]) -> Result<Vec<Duration>> {
+fn decide_all(dry_run: &DryRun, calls: &[Value]) -> Result<Vec<Duration>> {
     let mut times = Vec::new();
     for call in calls.iter().cycle().take(calls.len() * ROUNDS) {
         let proposal =
             Proposal::from_json(json!({"tool": call["tool"], "task": call["task"], "arguments": call["arguments"]}))?;
         let start = Instant::now();
-        let rehearsed = rehearsal.decide("support", proposal, &Default::default(), clock::now())?;
+        let outcome = dry_run.decide("support", proposal, &Default::default(), clock::now())?;
         times.push(start.elapsed());
-        rehearsed.action.ruled.as_ref().ok_or("a call did not reach policy")?;
+        outcome.action.ruled.as_ref().ok_or("a call did not reach policy")?;
     }
     times.sort_unstable();
     Ok(times)

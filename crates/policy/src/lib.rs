@@ -1,25 +1,11 @@
 //! The checks on an action's content: facts in, a ruling out.
 
-mod arguments;
-mod cedar_schema;
-mod cost;
-mod effort;
-mod mentions;
-mod names;
-mod pattern;
-mod policy;
-mod rule;
-mod ruling;
+mod cedar;
 pub mod scanner;
-mod shape;
-mod sloppy;
-mod values;
+mod schema;
 
-pub use arguments::ArgumentSchema;
-pub use cost::CostRule;
-pub use policy::{Policy, ToolProfile, Vocabulary};
-pub use rule::PolicyError;
-pub use ruling::{Matched, Subject};
+pub use self::cedar::{Matched, Policy, PolicyError, Subject, ToolProfile, Vocabulary};
+pub use self::schema::{ArgumentSchema, CostRule};
 
 #[cfg(test)]
 mod tests;

@@ -1,11 +1,10 @@
 use bigdecimal::BigDecimal;
-use keyturn_core::canonical;
-use keyturn_core::decision::{Consent, Demand, Situation, Stop};
-use keyturn_core::document::EffectClass;
-use keyturn_core::state::Code;
+use keyturn_base::canonical;
+use keyturn_core::model::{Code, Consent, Denial, EffectClass, PolicyContext, Requirement};
 use serde_json::{Value, json};
 
-use super::*;
+use crate::cedar::{Policy, PolicyError, Subject, ToolProfile, Vocabulary};
+use crate::schema::{ArgumentSchema, CostRule, Shape};
 
 const PERMIT: &str = "@id(\"all\") permit (principal, action, resource);\n";
 
@@ -51,7 +50,7 @@ fn load(source: &str) -> Result<Policy, PolicyError> {
     )
 }
 
-fn rule(source: &str, tool: &str, arguments: &str) -> Result<Consent, Stop> {
+fn rule(source: &str, tool: &str, arguments: &str) -> Result<Consent, Denial> {
     let arguments = canonical::parse(arguments.as_bytes()).unwrap();
     let cost = CostRule::new(arguments.get("amount").map(|_| "$.amount"), 1.into()).unwrap().of(&arguments).unwrap();
     load(source).unwrap().rule(&Subject {
@@ -60,7 +59,7 @@ fn rule(source: &str, tool: &str, arguments: &str) -> Result<Consent, Stop> {
         arguments: &arguments,
         cost: &cost,
         findings: &[],
-        situation: &Situation::default(),
+        policy_context: &PolicyContext::default(),
     })
 }
 
@@ -77,7 +76,7 @@ fn the_strictest_match_wins_and_every_approval_is_kept() {
         @id("a") @outcome("require_approval") @approval("finance") forbid (principal, action, resource);
         @id("b") @outcome("require_approval") @approval("legal") forbid (principal, action in Action::"files", resource);"#;
     let consent = rule(&format!("{PERMIT}{approvals}"), "files.write", "{}").unwrap();
-    assert_eq!(Demand::rules(&consent.approvals), ["a", "b"]);
+    assert_eq!(Requirement::rules(&consent.approvals), ["a", "b"]);
     assert_eq!(consent.approvals.iter().map(|demand| &demand.name).collect::<Vec<_>>(), ["finance", "legal"]);
 
     let resample = r#"@id("c") @outcome("resample") forbid (principal, action, resource) when { resource.effect == "reversible" };"#;
@@ -258,6 +257,6 @@ fn references_are_followed_by_anchor_and_escape_and_only_so_far() {
     let schema = json!({"type": "object", "properties": properties, "if": true, "then": {"properties": {"c": {"type": "integer"}}}, "$defs": defs});
     let schema = ArgumentSchema::new(schema).unwrap();
     for name in ["a", "b", "c"] {
-        assert_eq!(schema.shape.fields().unwrap()[name].shape, shape::Shape::Long, "{name}");
+        assert_eq!(schema.shape.fields().unwrap()[name].shape, Shape::Long, "{name}");
     }
 }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use ciborium::Value;
 use ciborium_ll::{Decoder, Header, simple};
-use keyturn_core::digest::Digest;
+use keyturn_base::digest::Digest;
 use serde::{Serialize, Serializer};
 use serde_json::Value as Json;
 
@@ -76,7 +76,7 @@ pub fn to_json(value: &Value) -> Json {
         Value::Integer(_) => integer::<i64>(value).into(),
         Value::Float(number) => (*number).into(),
         Value::Text(text) => text.as_str().into(),
-        Value::Bytes(bytes) => keyturn_core::keys::base64url(bytes).into(),
+        Value::Bytes(bytes) => keyturn_base::keys::base64url(bytes).into(),
         Value::Array(items) => items.iter().map(to_json).collect(),
         Value::Map(entries) => entries.iter().filter_map(|(key, item)| Some((key.as_text()?, to_json(item)))).collect(),
         _ => Json::Null,

@@ -1,9 +1,9 @@
 //! The signed head of a stream: a tagged COSE_Sign1.
 
 use ciborium::Value;
-use keyturn_core::digest::Digest;
-use keyturn_core::keys::{Keyring, PrivateKey, Signature};
-use keyturn_core::text::excerpt;
+use keyturn_base::digest::Digest;
+use keyturn_base::keys::{Keyring, Signature, Signer};
+use keyturn_base::text::excerpt;
 
 use crate::cbor;
 use crate::failure::{Failure, require};
@@ -23,7 +23,7 @@ pub struct Checkpoint {
 }
 
 impl Checkpoint {
-    pub fn sign(&self, key: &PrivateKey) -> Vec<u8> {
+    pub fn sign(&self, key: &dyn Signer) -> Vec<u8> {
         let (protected, payload) = (protected_header(key.kid().as_bytes()), self.payload());
         let signature = key.sign(&to_be_signed(&protected, &payload));
         sign1(&protected, &payload, &signature.0)

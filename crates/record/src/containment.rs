@@ -1,9 +1,7 @@
 //! The last event of every record, with the fields of `aidefend.high-risk-action-containment.v1`.
 
-use keyturn_core::action::{Absence, Action};
-use keyturn_core::digest::Digest;
-use keyturn_core::event::{Event, Kind};
-use keyturn_core::receipt::SCANNER;
+use keyturn_base::digest::Digest;
+use keyturn_core::model::{Absence, Action, Event, Kind, SCANNER};
 use serde_json::{Value, json};
 
 /// `hashes_of` gives the SHA-256 of each of the record's events of a kind, in order.

@@ -1,9 +1,9 @@
 //! One event, as it is carried and hashed.
 
 use ciborium::Value;
-use keyturn_core::directory::Caller;
-use keyturn_core::event::Event;
-use keyturn_core::time::Time;
+use keyturn_base::time::Time;
+use keyturn_core::model::Event;
+use keyturn_core::rules::Caller;
 use serde::Serialize;
 use serde_json::Value as Json;
 

@@ -1,8 +1,8 @@
 //! A tenant's ledger: one more stream, which lists every sealed record and every administrative act.
 
-use keyturn_core::digest::Digest;
-use keyturn_core::event::Event;
-use keyturn_core::time::Time;
+use keyturn_base::digest::Digest;
+use keyturn_base::time::Time;
+use keyturn_core::model::Event;
 
 use crate::checkpoint::Checkpoint;
 use crate::envelope;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use keyturn_core::digest::Digest;
+use keyturn_base::digest::Digest;
 
 pub fn leaf(event: &[u8]) -> Digest {
     Digest::of_parts(&[b"\x00provetrail/event/v1\n", &(event.len() as u64).to_be_bytes(), event])

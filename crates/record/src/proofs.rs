@@ -1,8 +1,8 @@
 //! Provetrail's level 3: that an event is in a log, and that a log has only grown.
 
 use ciborium::Value;
-use keyturn_core::digest::Digest;
-use keyturn_core::keys::Keyring;
+use keyturn_base::digest::Digest;
+use keyturn_base::keys::Keyring;
 
 use crate::checkpoint::Checkpoint;
 use crate::envelope::Envelope;

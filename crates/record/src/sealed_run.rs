@@ -1,8 +1,8 @@
 //! The record as a file: its events, and the checkpoint over them.
 
 use ciborium::Value;
-use keyturn_core::digest::Digest;
-use keyturn_core::keys::{Keyring, PrivateKey};
+use keyturn_base::digest::Digest;
+use keyturn_base::keys::{Keyring, Signer};
 
 use crate::audit::{self, Account};
 use crate::checkpoint::Checkpoint;
@@ -40,12 +40,12 @@ pub fn verify(record: &[u8], keys: &Keyring) -> Result<Verified, Failure> {
     let is_governed = events.iter().any(|event| event.kind.starts_with("dispatch."));
     let is_too_late = keys.retired_at(&kid).is_some_and(|retired| events.iter().any(|event| event.time > retired));
     require(!is_too_late, "keyturn.key_retired", "its key had been retired by the time of its events")?;
-    let sealed_root = crate::redaction::sealed_root(&events, &bytes, checkpoint.root)?;
+    let sealed_root = crate::erased::sealed_root(&events, &bytes, checkpoint.root)?;
     Ok(Verified { origin: checkpoint.origin, root: checkpoint.root, sealed_root, kid, events, is_governed, account })
 }
 
 /// The same events under another key. `None` if the record is by none of these keys.
-pub fn sign_again(record: &[u8], keys: &Keyring, key: &PrivateKey) -> Option<Vec<u8>> {
+pub fn sign_again(record: &[u8], keys: &Keyring, key: &dyn Signer) -> Option<Vec<u8>> {
     let (events, checkpoint, _) = authenticate(record, keys).ok()?;
     Some(encode(events.iter().map(Vec::as_slice), &checkpoint.sign(key)))
 }

@@ -1,11 +1,7 @@
 //! An event in plain words.
 
-use keyturn_core::call::Finding;
-use keyturn_core::canonical::text_of;
-use keyturn_core::decision::Outcome;
-use keyturn_core::event::Kind;
-use keyturn_core::refusal::Reason;
-use keyturn_core::state::{Code, State};
+use keyturn_base::canonical::text_of;
+use keyturn_core::model::{Code, Finding, Kind, Outcome, Reason, State};
 use serde_json::Value;
 
 use crate::envelope::Envelope;

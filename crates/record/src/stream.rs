@@ -5,11 +5,10 @@
 
 use std::sync::Arc;
 
-use keyturn_core::action::Action;
-use keyturn_core::digest::Digest;
-use keyturn_core::event::{Event, Kind};
-use keyturn_core::keys::{Keyring, PrivateKey};
-use keyturn_core::time::Time;
+use keyturn_base::digest::Digest;
+use keyturn_base::keys::{Keyring, Signer};
+use keyturn_base::time::Time;
+use keyturn_core::model::{Action, Event, Kind};
 use serde::Deserialize;
 
 use crate::checkpoint::Checkpoint;
@@ -68,7 +67,7 @@ impl Stream {
         state: &[u8],
         mut events: Vec<Event>,
         now: Time,
-        key: &PrivateKey,
+        key: &dyn Signer,
     ) -> Vec<u8> {
         if let Some(last) = events.last_mut() {
             last.payload[STATE_HASH] = Digest::of(state).to_string().into();

@@ -7,22 +7,21 @@ use axum::extract::State;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
-use keyturn_core::directory::Caller;
-use keyturn_core::refusal::Reason;
-use keyturn_engine::Engine;
+use keyturn_core::model::Reason;
+use keyturn_core::rules::Caller;
+use keyturn_engine::Gate;
 use tokio::net::TcpListener;
 
-use crate::api::Bearer;
-use crate::problem::Problem;
-use crate::{App, connections};
+use crate::app::App;
+use crate::http::{Bearer, Problem, connections};
 
-pub async fn serve_metrics(engine: Arc<Engine>, listener: TcpListener) {
-    let router = Router::new().route("/metrics", get(async |State(engine): State<Arc<Engine>>| scrape(&engine).await));
-    connections::accept(&listener, router.with_state(engine.clone()), engine.stopped()).await.shutdown().await;
+pub async fn serve_metrics(gate: Arc<Gate>, listener: TcpListener) {
+    let router = Router::new().route("/metrics", get(async |State(gate): State<Arc<Gate>>| scrape(&gate).await));
+    connections::accept(&listener, router.with_state(gate.clone()), gate.stopped()).await.shutdown().await;
 }
 
 pub async fn for_operators(State(app): State<App>, Bearer(caller): Bearer) -> Result<Response, Problem> {
-    let directory = &app.engine.config().directory;
+    let directory = &app.gate.live.config().directory;
     let has_a_role =
         matches!(&caller, Caller::Person(name) if directory.people.get(name).is_some_and(|it| it.oversees()));
     if !has_a_role {
@@ -33,10 +32,10 @@ pub async fn for_operators(State(app): State<App>, Bearer(caller): Bearer) -> Re
             .because("Metrics cover every tenant. Set `telemetry.metrics_listen`, and scrape that.")
             .into());
     }
-    scrape(&app.engine).await
+    scrape(&app.gate).await
 }
 
-async fn scrape(engine: &Engine) -> Result<Response, Problem> {
-    Ok(([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], engine.metrics().await?)
+async fn scrape(gate: &Gate) -> Result<Response, Problem> {
+    Ok(([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], gate.health.metrics().await?)
         .into_response())
 }

@@ -2,21 +2,21 @@
 
 use askama::Template;
 use chrono_tz::Tz;
+use keyturn_base::canonical::text_of;
+use keyturn_base::marks::{Mark, with_marked_ends, with_marks};
+use keyturn_base::text::{Piece, excerpt, is_right_to_left, isolated, reveal};
+use keyturn_base::time::Time;
 use keyturn_config::{Config, PublicUrl, WebhookFormat};
-use keyturn_core::canonical::text_of;
-use keyturn_core::enrolment::Enrolment;
-use keyturn_core::marks::{Mark, with_marked_ends, with_marks};
+use keyturn_core::model::{Enrolment, State};
 use keyturn_core::notice::Topic;
-use keyturn_core::state::State;
-use keyturn_core::text::{Piece, excerpt, is_right_to_left, isolated, reveal};
-use keyturn_core::time::Time;
-use keyturn_engine::identity::INVITE_LIFE;
-use keyturn_engine::notices::{Announcement, Letter, Wording};
-use keyturn_engine::{Stored, clock, summary};
+use keyturn_engine::actions::{amount, summary};
+use keyturn_identity::INVITE_LIFE;
+use keyturn_notify::{Announcement, EmailContent, Wording};
+use keyturn_store::{Stored, clock};
 use keyturn_tools::Mail;
 use serde_json::json;
 
-use crate::inbox::action_url;
+use crate::links::action_url;
 use crate::wording;
 
 const ARGUMENTS_SHOWN: usize = 8;
@@ -82,7 +82,7 @@ fn set_apart(value: &str) -> String {
 
 fn sentence(stored: &Stored, config: &Config) -> String {
     let Ok(document) = stored.document() else { return set_apart(&stored.action.tool) };
-    let summary = summary::summary(&stored.action, &document, config);
+    let summary = summary(&stored.action, &document, config);
     let shown = |piece: &Piece| match piece {
         Piece::Value(value) if summary.needs_isolation() => isolated(&one_line(value)),
         piece => one_line(piece.text()),
@@ -107,7 +107,7 @@ fn status(stored: &Stored) -> &'static str {
 }
 
 impl Correspondent {
-    fn of_action(&self, stored: &Stored, letter: &Letter<'_>) -> Message {
+    fn of_action(&self, stored: &Stored, letter: &EmailContent<'_>) -> Message {
         let (action, is_waiting) = (&*stored.action, stored.action.state == State::AwaitingApproval);
         let kind = match letter.topic {
             Topic::Wanted | Topic::Escalation if !is_waiting => "Approval wanted, but no longer needed",
@@ -143,7 +143,7 @@ impl Correspondent {
         message
     }
 
-    fn of_many(&self, letter: &Letter<'_>) -> Message {
+    fn of_many(&self, letter: &EmailContent<'_>) -> Message {
         let count = letter.actions.len() + letter.more;
         let (heading, button, page) = match letter.topic {
             Topic::Outcome => (format!("{count} actions have ended"), "Open the inbox", "/inbox?tab=done"),
@@ -204,7 +204,7 @@ fn add_arguments(stored: &Stored, config: &Config, message: &mut Message) {
             is_whole &= value.chars().count() <= VALUE_CHARS;
             let value = excerpt(&value, VALUE_CHARS);
             marks.extend(with_marked_ends(&value).into_iter().filter_map(|(_, mark)| mark));
-            let label = property["title"].as_str().map_or_else(|| wording::label(key), str::to_owned);
+            let label = property["title"].as_str().map_or_else(|| keyturn_engine::actions::label(key), str::to_owned);
             let is_sent = request.as_ref().is_none_or(|request| request.uses(std::slice::from_ref(key)));
             facts.push((if is_sent { label } else { format!("{label} (not sent)") }, set_apart(&value)));
         }
@@ -218,12 +218,12 @@ fn add_arguments(stored: &Stored, config: &Config, message: &mut Message) {
     if marks.contains(&Mark::Space) {
         message.warnings.push("A value has an unusual space, or one at its end. The page marks it.".to_owned());
     }
-    let amount = summary::amount(&document, config).map(|amount| ("Counts as".to_owned(), amount));
+    let amount = amount(&document, config).map(|amount| ("Counts as".to_owned(), amount));
     message.facts.splice(..0, facts.into_iter().chain(amount));
 }
 
 impl Wording for Correspondent {
-    fn mail(&self, letter: &Letter<'_>) -> Result<Mail, String> {
+    fn mail(&self, letter: &EmailContent<'_>) -> Result<Mail, String> {
         let message = match &letter.actions[..] {
             [] => self.of_keys(&letter.keys, letter.person),
             [only] => self.of_action(only, letter),

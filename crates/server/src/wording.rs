@@ -2,14 +2,10 @@
 
 use bigdecimal::BigDecimal;
 use chrono_tz::Tz;
+use keyturn_base::time::Time;
 use keyturn_config::Config;
-use keyturn_core::action::Action;
-use keyturn_core::document::{Document, EffectClass};
 use keyturn_core::machine::CANNOT_TELL;
-use keyturn_core::receipt::SignalVerdict;
-use keyturn_core::state::{Class, State};
-use keyturn_core::time::Time;
-pub use keyturn_engine::summary::label;
+use keyturn_core::model::{Action, Class, Document, EffectClass, SignalVerdict, State};
 use keyturn_policy::scanner::FINDINGS;
 use keyturn_tools::Preview;
 

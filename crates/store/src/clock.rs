@@ -4,8 +4,8 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
-use keyturn_core::digest::Digest;
-use keyturn_core::time::{SteadyTime, Time};
+use keyturn_base::digest::Digest;
+use keyturn_base::time::{SteadyTime, Time};
 use rustix::time::{ClockId, clock_gettime};
 
 /// A difference this small is noise, and following it would make the time wobble.

@@ -1,16 +1,16 @@
 use std::sync::Arc;
 
 use futures_util::future::join_all;
-use keyturn_core::action::Action;
-use keyturn_core::books::{self, Books};
-use keyturn_core::document::Document;
-use keyturn_core::state::State;
-use keyturn_core::time::Time;
+use keyturn_base::time::Time;
+use keyturn_core::model::{Action, Document, State};
+use keyturn_core::shared::{SharedState, entries};
 use keyturn_testing::ScratchPostgres;
 
-use super::*;
-use crate::driver::Locks;
-use crate::driver::migrations::{SCRIPTS, Script};
+use crate::db::{Access, Database, Location, Locks, SCRIPTS, Statement};
+use crate::error::{Result, StoreError};
+use crate::store::Store;
+use crate::tables::{ActionRow, AppendBatch, Filter, Outgoing, QueuedEntry, Visibility};
+use crate::writer::{Changes, ReadSet};
 
 struct Scratch {
     _folder: tempfile::TempDir,
@@ -46,22 +46,22 @@ fn action(agent: &str, key: usize) -> Action {
     Action::proposed(&Document::from_bytes(document.into()).unwrap(), Vec::new())
 }
 
-/// Stores the action's next version, and counts that in the books. Gives the count that it found.
+/// Stores the action's next version, and counts that in the shared state. Gives the count that it found.
 async fn store_counted(store: &Store, action: Action, version: i64) -> Result<u64> {
-    let basis = Basis::of_action(&action.id, version, vec![books::pending(&action).key]);
+    let reads = ReadSet::of_action(&action.id, version, vec![entries::pending(&action).key]);
     let action = Arc::new(action);
-    let step = move |mut books: Books| {
-        let count = books.get(&books::pending(&action)).unwrap().unwrap_or(0);
-        books.set(books::pending(&action), &(count + 1));
+    let step = move |mut shared: SharedState| {
+        let count = shared.get(&entries::pending(&action)).unwrap().unwrap_or(0);
+        shared.set(entries::pending(&action), &(count + 1));
         let row = ActionRow {
             version: version + 1,
             due_at: action.due_at,
             document: action.id.clone().into(),
             ..ActionRow::default()
         };
-        (Changes { actions: vec![(action.clone(), row)], books, ..Changes::default() }, count)
+        (Changes { actions: vec![(action.clone(), row)], shared, ..Changes::default() }, count)
     };
-    store.commit(basis, step).await
+    store.commit(reads, step).await
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -123,14 +123,19 @@ async fn a_list_pages_through_exactly_what_matches_newest_first() {
     let mut filter = Filter { state: Some(State::Ready), limit: 2, ..Filter::default() };
     let mut pages = Vec::new();
     loop {
-        let page = store.list("t", &Sight::Agent("a"), &filter).await.unwrap();
+        let page = store.list("t", &Visibility::Agent("a"), &filter).await.unwrap();
         pages.push(page.items.into_iter().map(|row| row.document).collect::<Vec<_>>());
         let Some(next) = page.next else { break };
         filter.cursor = Some(next);
     }
     assert_eq!(pages, [[8, 6], [2, 0]].map(|keys| keys.map(|key| action("a", key).id)));
     assert!(
-        store.list("other", &Sight::All, &Filter { limit: 9, ..Filter::default() }).await.unwrap().items.is_empty()
+        store
+            .list("other", &Visibility::All, &Filter { limit: 9, ..Filter::default() })
+            .await
+            .unwrap()
+            .items
+            .is_empty()
     );
 }
 
@@ -154,13 +159,13 @@ async fn steps_of_several_processes_take_turns_on_what_they_share() {
 async fn entries_are_listed_in_the_order_of_their_bytes() {
     let (_scratch, store) = new_store().await;
     let tasks = ["B", "Z", "a", "a b", "a/b", "é"];
-    let step = move |mut books: Books| {
-        tasks.iter().for_each(|task| books.set(books::lineage("t", "x", task), &Vec::new()));
-        books.set(books::lineage("t-2", "x", "other"), &Vec::new());
-        (Changes { books, ..Changes::default() }, ())
+    let step = move |mut shared: SharedState| {
+        tasks.iter().for_each(|task| shared.set(entries::lineage("t", "x", task), &Vec::new()));
+        shared.set(entries::lineage("t-2", "x", "other"), &Vec::new());
+        (Changes { shared, ..Changes::default() }, ())
     };
-    store.commit(Basis::alone(Vec::new()), step).await.unwrap();
-    let entries = store.entries_under(&books::lineage_prefix("t"), "", 9).await.unwrap();
+    store.commit(ReadSet::alone(Vec::new()), step).await.unwrap();
+    let entries = store.entries_under(&entries::lineage_prefix("t"), "", 9).await.unwrap();
     assert_eq!(entries.iter().map(|(key, _)| &key["task/t/x/".len()..]).collect::<Vec<_>>(), tasks);
 }
 
@@ -172,7 +177,7 @@ async fn postgres_gives_each_due_action_to_one_node_until_its_claim_ends() {
     for key in 0..20 {
         store_counted(&first, Action { due_at: Some(Time(key as i64)), ..action("a", key) }, 0).await.unwrap();
     }
-    let mut claimed = join_all([&first, &second, &first].map(|store| store.claim_due(Time(14), 6)))
+    let mut claimed = join_all([&first, &second, &first].map(|store| store.lease_due(Time(14), 6)))
         .await
         .into_iter()
         .flat_map(Result::unwrap)
@@ -182,7 +187,7 @@ async fn postgres_gives_each_due_action_to_one_node_until_its_claim_ends() {
     due.sort();
     assert_eq!(claimed, due);
     assert_eq!(first.next_due(Time(14), 1).await.unwrap()[0].1, Time(15));
-    assert_eq!(second.claim_due(Time(60_000), 99).await.unwrap().len(), 20);
+    assert_eq!(second.lease_due(Time(60_000), 99).await.unwrap().len(), 20);
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -205,7 +210,7 @@ async fn commits_are_answered_only_once_they_are_on_disk() {
 #[tokio::test(flavor = "multi_thread")]
 async fn an_append_that_is_outrun_takes_nothing_and_keeps_its_connection() {
     let (_scratch, store) = new_store().await;
-    store.leave(Trail::of(Unlisted { entry: "one".into(), proof: None })).await.unwrap();
+    store.leave(Outgoing::of(QueuedEntry { entry: "one".into(), proof: None })).await.unwrap();
     let run = async |sql| {
         let mut connection = store.database.writer().await;
         let mut transaction = connection.begin(Locks::Everything).await.unwrap();
@@ -214,21 +219,21 @@ async fn an_append_that_is_outrun_takes_nothing_and_keeps_its_connection() {
     };
     // Only the connection that made it can see it.
     run("CREATE TEMPORARY TABLE mark (n INTEGER)").await;
-    let last = store.last_unlisted().await.unwrap().unwrap();
-    let built_on = |head: Option<&'static str>, taken: &[(i64, &str)]| Appendix {
+    let last = store.last_queued().await.unwrap().unwrap();
+    let built_on = |head: Option<&'static str>, taken: &[(i64, &str)]| AppendBatch {
         heads: head.map(|head| ("t".to_owned(), head.into())).into_iter().collect(),
         taken: taken.iter().map(|(seq, entry)| (*seq, (*entry).to_owned())).collect(),
         checkpoints: vec![("t".to_owned(), "older".into())],
-        ..Appendix::default()
+        ..AppendBatch::default()
     };
     let lacks_a_row = built_on(None, &[(last, "one"), (last + 1, "two")]);
     let meets_a_reused_number = built_on(None, &[(last, "listed since")]);
     let has_an_old_head = built_on(Some("old"), &[(last, "one")]);
     for outrun in [lacks_a_row, meets_a_reused_number, has_an_old_head] {
-        assert_eq!(store.append(&outrun).await.unwrap(), crate::Appended::Outrun);
+        assert_eq!(store.append(&outrun).await.unwrap(), crate::tables::Appended::Outrun);
     }
     assert!(store.ledger_heads().await.unwrap().is_empty());
-    assert_eq!(store.last_unlisted().await.unwrap(), Some(last));
+    assert_eq!(store.last_queued().await.unwrap(), Some(last));
     run("DROP TABLE mark").await;
 }
 
@@ -238,7 +243,7 @@ async fn a_further_migration_keeps_every_action_and_shuts_the_older_release_out(
     store_counted(&store, action("a", 1), 0).await.unwrap();
     let before = store.action(&action("a", 1).id).await.unwrap().unwrap();
     let sql = include_str!("../../../tests/data/further_migration.sql");
-    let scripts = [SCRIPTS, &[Script { name: "further", sqlite: sql, postgres: sql }]].concat();
+    let scripts = [SCRIPTS, &[crate::db::Script { name: "further", sqlite: sql, postgres: sql }]].concat();
     let nodes =
         (0..if store.is_shared() { 3 } else { 1 }).map(|_| Database::open(scratch.location(), Access::Serve, &scripts));
     for upgraded in join_all(nodes).await {

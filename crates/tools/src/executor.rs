@@ -1,23 +1,16 @@
 //! The kinds of tool, behind the one way to call them.
 
-use std::sync::Arc;
 use std::time::Duration;
 
-use keyturn_core::call::Answer;
-use keyturn_core::canonical;
-use keyturn_core::decision::ArgumentError;
-use keyturn_core::document::Document;
-use keyturn_core::fence::Fence;
-use keyturn_core::keys::PrivateKey;
-use keyturn_core::time::Time;
+use keyturn_base::canonical;
+use keyturn_base::keys::Signer;
+use keyturn_core::model::{Answer, ArgumentError, Document, Fence};
 use serde_json::Value;
 
+use crate::call::{Call, Permit};
 use crate::command::CommandTool;
-use crate::credential::Credential;
-use crate::http_tool::HttpTool;
+use crate::http_tool::{HttpTool, Preview};
 use crate::mcp::McpTool;
-use crate::preview::Preview;
-use crate::request::Trace;
 use crate::template::{RenderError, Values};
 
 pub enum Executor {
@@ -26,26 +19,6 @@ pub enum Executor {
     Mcp(McpTool),
     /// The agent runs it, under a claim.
     Agent,
-}
-
-/// What a tool is asked.
-#[derive(Clone, Copy)]
-pub struct Call<'a> {
-    pub action_id: &'a str,
-    pub tenant: &'a str,
-    pub arguments: &'a Value,
-    pub credential: Option<&'a Arc<Credential>>,
-    pub trace: Trace<'a>,
-    pub now: Time,
-}
-
-/// A fence, with the key that signs it for the very request that it goes with.
-pub(crate) type Permit<'a> = Option<(Fence, &'a PrivateKey)>;
-
-impl<'a> Call<'a> {
-    pub(crate) fn values(&self) -> Values<'a> {
-        Values { arguments: self.arguments, action_id: Some(self.action_id), result: None }
-    }
 }
 
 impl Executor {
@@ -77,7 +50,7 @@ impl Executor {
     }
 
     /// Makes the one attempt that the fence allows, with the arguments of the document that it names.
-    pub async fn call(&self, fence: Fence, document: &Document, call: Call<'_>, gate_key: &PrivateKey) -> Answer {
+    pub async fn call(&self, fence: Fence, document: &Document, call: Call<'_>, gate_key: &dyn Signer) -> Answer {
         let time_left = fence.expires_at().since(call.now);
         if time_left.is_zero() || fence.action() != document.digest() {
             return Answer::not_taken("its fence expired before it could be sent");
@@ -86,7 +59,7 @@ impl Executor {
     }
 
     /// What an agent gets for its claim.
-    pub fn sign_claim(fence: Fence, document: &Document, gate_key: &PrivateKey) -> String {
+    pub fn sign_claim(fence: Fence, document: &Document, gate_key: &dyn Signer) -> String {
         let (target, body) =
             (document.target.as_deref().unwrap_or_default(), canonical::to_string(&document.arguments));
         fence.sign(gate_key, Self::Agent.operation(), target, body.as_bytes())

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use keyturn_core::canonical;
+use keyturn_base::canonical;
 use serde_json::Value;
 
 use crate::spec::{SpecError, Under};
@@ -61,4 +61,23 @@ fn is_found(found: &[&Value], expected: &Value) -> bool {
     matches!(found, [one] if canonical::equal(one, expected))
         || (found.is_empty() && expected.is_null())
         || (expected.is_array() && canonical::equal(&found.iter().copied().cloned().collect(), expected))
+}
+
+/// Whether an object is an API's way to say, under a 200, that the request failed.
+pub fn reports_failure(value: &Value) -> bool {
+    ["ok", "success"].iter().any(|key| value[key] == false)
+        || ["error", "errors"].iter().any(|key| is_set(&value[key]))
+        || value["status"] == "error"
+        || value["status"] == "fail"
+}
+
+pub(super) fn is_set(value: &Value) -> bool {
+    match value {
+        Value::Null => false,
+        Value::Bool(flag) => *flag,
+        Value::Number(number) => number.as_f64() != Some(0.0),
+        Value::String(text) => !text.is_empty() && text != "false",
+        Value::Array(items) => !items.is_empty(),
+        Value::Object(fields) => fields.values().any(is_set),
+    }
 }

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use keyturn_core::digest::Digest;
-use keyturn_core::document::Document;
+use keyturn_base::digest::Digest;
+use keyturn_core::model::Document;
 
-use crate::endpoint::Endpoint;
+use crate::client::Endpoint;
 
 /// The token that it gave, still unverified, or why it gave none.
 pub async fn fetch_receipt(

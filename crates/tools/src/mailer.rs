@@ -7,7 +7,7 @@ use lettre::message::{Mailbox, MultiPart};
 use lettre::{AsyncSmtpTransport, AsyncTransport, Message, Tokio1Executor};
 use url::Url;
 
-use crate::setback::{Setback, Undelivered};
+use crate::client::{Setback, Undelivered};
 
 const TIMEOUT: Duration = Duration::from_secs(15);
 /// RFC 5321 gives a server this long to take a message. One that is sent again sooner may arrive twice.

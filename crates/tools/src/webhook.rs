@@ -5,11 +5,10 @@ use std::time::Duration;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use keyturn_core::time::Time;
+use keyturn_base::time::Time;
 use ring::hmac;
 
-use crate::endpoint::Endpoint;
-use crate::setback::{Setback, Undelivered};
+use crate::client::{Endpoint, Setback, Undelivered};
 
 const TIMEOUT: Duration = Duration::from_secs(15);
 /// The standard's own floor.

@@ -18,7 +18,7 @@ impl Backup {
             bail!("this copies only SQLite; back {database} up with pg_dump or pg_basebackup");
         };
         let out = self.out.display();
-        keyturn_engine::back_up(file, &self.out)
+        keyturn_store::back_up(file, &self.out)
             .with_context(|| format!("{database} cannot be copied to {out}; choose a new file"))?;
         say!("Wrote {out}. It opens only with the signing key {}, so keep that too.", signing_key.display());
         Ok(())

@@ -5,10 +5,11 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::ensure;
+use keyturn_base::named_enum;
 use keyturn_config::Config;
-use keyturn_core::named_enum;
-use keyturn_engine::identity::Authority;
-use keyturn_engine::{Access, StartError, key_file};
+use keyturn_engine::{StartError, Storage};
+use keyturn_identity::key_file;
+use keyturn_store::Access;
 use serde::Serialize;
 use serde_json::json;
 
@@ -47,15 +48,15 @@ impl Doctor {
         let mut checks = Vec::new();
         let mut add =
             |name: &str, (status, detail): Finding| checks.push(Check { name: name.to_owned(), status, detail });
-        let (found, authority) = database(&config).await;
+        let (found, storage) = database(&config).await;
         let key = signing_key(&config, found.0);
         add("database", found);
         add("signing_key", key);
-        if let Some(authority) = &authority {
-            add("restore", restore(&config, authority).await);
+        if let Some(storage) = &storage {
+            add("restore", restore(&config, storage).await);
         }
         for name in config.directory.approvals.keys() {
-            add(&format!("approvals.{name}"), approvers(name, &config, authority.as_ref()).await);
+            add(&format!("approvals.{name}"), approvers(name, &config, storage.as_ref()).await);
         }
         for (name, credential) in config.read_each_credential() {
             let token = async { credential.map_err(|error| error.to_string())?.token().await.map_err(|it| it.why) };
@@ -68,9 +69,9 @@ impl Doctor {
         for (name, webhook) in &config.webhooks {
             add(&format!("webhooks.{name}"), outcome(webhook.sender(), "it is ready to send"));
         }
-        add("public_url", public_url(&config, authority.as_ref()).await);
-        if let Some(authority) = authority {
-            authority.close().await?;
+        add("public_url", public_url(&config, storage.as_ref()).await);
+        if let Some(storage) = storage {
+            storage.close().await?;
         }
         let failures = checks.iter().filter(|check| check.status == Status::Failed).count();
         if self.json {
@@ -90,7 +91,7 @@ fn outcome<T>(result: Result<T, impl ToString>, if_good: &str) -> Finding {
     result.map_or_else(|why| (Status::Failed, why.to_string()), |_| (Status::Ok, if_good.to_owned()))
 }
 
-async fn database(config: &Config) -> (Finding, Option<Authority>) {
+async fn database(config: &Config) -> (Finding, Option<Storage>) {
     let database = &config.settings.database;
     if database.is_missing() {
         let has_folder = matches!(database, keyturn_config::Database::Sqlite(path) if std::path::absolute(path).is_ok_and(|it| it.with_file_name("").is_dir()));
@@ -101,16 +102,16 @@ async fn database(config: &Config) -> (Finding, Option<Authority>) {
         };
         return (finding, None);
     }
-    match Authority::open(&config.settings, Access::Inspect).await {
-        Ok(authority) => ((Status::Ok, format!("{database} opens, and is this gate's")), Some(authority)),
+    match Storage::open(&config.settings, Access::Inspect).await {
+        Ok(storage) => ((Status::Ok, format!("{database} opens, and is this gate's")), Some(storage)),
         Err(StartError::Unprepared(why)) => ((Status::Warning, why), None),
         Err(error) => ((Status::Failed, error.to_string()), None),
     }
 }
 
-async fn restore(config: &Config, authority: &Authority) -> Finding {
+async fn restore(config: &Config, storage: &Storage) -> Finding {
     let mark = &config.settings.high_water_mark;
-    match authority.is_recovering(&config.directory).await {
+    match storage.is_recovering(&config.directory).await {
         Ok(true) => {
             let advice = "the gate sends nothing until the hold is lifted, and `keyturn recovery` lists what to do";
             (Status::Failed, format!("the database has gone back in time; {advice}"))
@@ -139,14 +140,17 @@ fn signing_key(config: &Config, database: Status) -> Finding {
     }
 }
 
-async fn approvers(name: &str, config: &Config, authority: Option<&Authority>) -> Finding {
+async fn approvers(name: &str, config: &Config, storage: Option<&Storage>) -> Finding {
     let (directory, rule) = (&config.directory, &config.directory.approvals[name].rule);
     let (mut with_keys, mut without) = (0, Vec::new());
     for (name, person) in directory.people.iter().filter(|(_, person)| person.groups.contains(&rule.group)) {
-        let has_a_key = match authority {
-            Some(authority) => {
-                authority.keys_of(directory, name).await.is_ok_and(|keys| keys.iter().any(|it| it.revoked_at.is_none()))
-            }
+        let has_a_key = match storage {
+            Some(storage) => storage
+                .identity
+                .personal_keys
+                .keys_of(directory, name)
+                .await
+                .is_ok_and(|keys| keys.iter().any(|it| it.revoked_at.is_none())),
             None => !person.keys.is_empty(),
         };
         if has_a_key { with_keys += 1 } else { without.push(name.as_str()) }
@@ -160,7 +164,7 @@ async fn approvers(name: &str, config: &Config, authority: Option<&Authority>) -
     )
 }
 
-async fn public_url(config: &Config, authority: Option<&Authority>) -> Finding {
+async fn public_url(config: &Config, storage: Option<&Storage>) -> Finding {
     let url = config.settings.public_url(config.settings.listen.port()).join("");
     let is_local = |host: &str| matches!(host, "localhost" | "127.0.0.1" | "[::1]") || host.ends_with(".localhost");
     if reqwest::Url::parse(&url).is_ok_and(|url| url.scheme() == "http" && !url.host_str().is_some_and(is_local)) {
@@ -170,10 +174,10 @@ async fn public_url(config: &Config, authority: Option<&Authority>) -> Finding {
         tokio::time::timeout(ANSWER_TIME, Client::new(&url, "none")?.get("/.well-known/jwks.json")).await??.json()
     };
     match fetch.await {
-        Ok(jwks) if authority.is_some_and(|it| keyturn_core::canonical::equal(&it.keys().to_jwks(), &jwks)) => {
+        Ok(jwks) if storage.is_some_and(|it| keyturn_base::canonical::equal(&it.gate_keys.all().to_jwks(), &jwks)) => {
             (Status::Ok, format!("{url} reaches this gate"))
         }
-        Ok(_) if authority.is_none() => (
+        Ok(_) if storage.is_none() => (
             Status::Warning,
             format!("{url} answers; check again once the database opens, to see that it is this gate"),
         ),

@@ -38,7 +38,7 @@ impl Sender {
                 person.email.clone().with_context(|| format!("{to} has no `email` in the config; add it"))?
             }
             None if Mailer::is_address(to) => to.to_owned(),
-            None => super::require_person(config, to).map(|()| String::new())?,
+            None => super::report::require_person(config, to).map(|()| String::new())?,
         };
         Ok(Self { mailer, address })
     }
@@ -48,7 +48,7 @@ impl Sender {
         let sent = async {
             // A server that is silent is found out in seconds, where a sending would wait for minutes.
             self.mailer.check().await?;
-            self.mailer.send(&self.address, &keyturn_engine::random::secret(""), mail).await.map_err(|it| match it {
+            self.mailer.send(&self.address, &keyturn_base::random::secret(""), mail).await.map_err(|it| match it {
                 Undelivered::ForNow(Setback { why, .. }) | Undelivered::ForGood(why) => why,
             })
         };

@@ -3,8 +3,9 @@ use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use keyturn_config::Roster;
-use keyturn_engine::identity::Authority;
-use keyturn_engine::{Matches, clock};
+use keyturn_engine::Storage;
+use keyturn_ledger::Matches;
+use keyturn_store::clock;
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("which").required(true))]
@@ -28,19 +29,19 @@ pub struct Erase {
 
 impl Erase {
     pub async fn run(self, path: &Path) -> anyhow::Result<()> {
-        super::with_existing_store(&Roster::salvage(path)?.0, async |authority| self.erase(authority).await).await
+        super::storage::with_existing_store(&Roster::salvage(path)?.0, async |storage| self.erase(storage).await).await
     }
 
-    async fn erase(self, authority: &Authority) -> anyhow::Result<()> {
+    async fn erase(self, storage: &Storage) -> anyhow::Result<()> {
         if let Some(age) = self.older_than {
-            let (count, outcome) = authority.erase_before(clock::now() - age).await;
+            let (count, outcome) = storage.eraser.erase_before(clock::now() - age).await;
             say!("Actions erased: {count}.");
             return outcome.context("the erasure is not complete");
         }
         if let Some(text) = &self.matching {
-            return report(&authority.erase_matching(text, self.reason, self.dry_run).await?, self.dry_run);
+            return report(&storage.eraser.erase_matching(text, self.reason, self.dry_run).await?, self.dry_run);
         }
-        let erased = authority.erase(&self.ids, None, self.reason).await.context("the erasure is not complete")?;
+        let erased = storage.eraser.erase(&self.ids, None, self.reason).await.context("the erasure is not complete")?;
         erased.iter().for_each(|id| say!("Erased {id}."));
         Ok(())
     }

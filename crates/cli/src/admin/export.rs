@@ -1,18 +1,16 @@
-use super::spreadsheet;
-use std::io::{BufRead, BufReader};
-use std::io::{BufWriter, Write};
+use std::io::{BufRead, BufReader, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 use indicatif::ProgressBar;
+use keyturn_base::keys::Keyring;
+use keyturn_base::time::Time;
 use keyturn_config::Config;
-use keyturn_core::keys::Keyring;
-use keyturn_core::time::Time;
-use keyturn_engine::identity::Authority;
-use keyturn_engine::ledger::{self, Part, Selection};
+use keyturn_engine::Storage;
+use keyturn_ledger::{Part, Selection};
 use serde_json::json;
 
-use super::spreadsheet::Spreadsheet;
+use super::spreadsheet::{self, Spreadsheet};
 use crate::{output, verify};
 
 #[derive(clap::Args)]
@@ -21,10 +19,10 @@ pub struct Export {
     #[arg(long, value_name = "FILE")]
     out: PathBuf,
     /// Only actions that ended at or after this RFC 3339 time, or this date in UTC
-    #[arg(long, value_name = "TIME", value_parser = crate::time_or_date)]
+    #[arg(long, value_name = "TIME", value_parser = crate::arguments::time_or_date)]
     since: Option<Time>,
     /// Only actions that ended before it
-    #[arg(long, value_name = "TIME", value_parser = crate::time_or_date)]
+    #[arg(long, value_name = "TIME", value_parser = crate::arguments::time_or_date)]
     until: Option<Time>,
     /// Only this tenant
     #[arg(long, value_name = "NAME")]
@@ -59,24 +57,24 @@ impl Export {
         let Self { since, until, .. } = self;
         ensure!(since.zip(until).is_none_or(|(since, until)| since < until), "--since must come before --until");
         let config = Config::load_with_vacancies(path)?;
-        super::with_existing_store(&config.settings, async |authority| self.export(authority, &config).await).await
+        super::storage::with_existing_store(&config.settings, async |storage| self.export(storage, &config).await).await
     }
 
-    async fn export(&self, authority: &Authority, config: &Config) -> anyhow::Result<()> {
+    async fn export(&self, storage: &Storage, config: &Config) -> anyhow::Result<()> {
         ensure!(
             is_replaceable(&self.out),
             "{} is there, and is no earlier export; choose another with --out",
             self.out.display()
         );
         let listed = async {
-            authority.update_ledgers(self.tenant.as_deref()).await?;
-            authority.list_strays(self.tenant.as_deref()).await
+            storage.ledger.update_ledgers(self.tenant.as_deref()).await?;
+            storage.ledger.list_strays(self.tenant.as_deref()).await
         }
         .await;
-        let keys = authority.keys();
+        let keys = storage.gate_keys.all();
         let saved = verify::read_checkpoints(&self.checkpoints, &keys)?;
         let selection = Selection { tenant: self.tenant.clone(), since: self.since, until: self.until, saved };
-        let export = authority.export(&config.directory, &selection).await?;
+        let export = storage.ledger.export(&config.directory, &selection).await?;
 
         // It appears whole, for its owner only, or not at all.
         let out = self.out.display();
@@ -94,7 +92,12 @@ impl Export {
         listed.context("the latest actions are not in this export")
     }
 
-    async fn write(&self, export: &ledger::Export<'_>, keys: &Keyring, mut file: impl Write) -> anyhow::Result<u64> {
+    async fn write(
+        &self,
+        export: &keyturn_ledger::Export<'_>,
+        keys: &Keyring,
+        mut file: impl Write,
+    ) -> anyhow::Result<u64> {
         let is_named_csv = self.out.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("csv"));
         let is_csv = self.format.map_or(is_named_csv, |format| format == Format::Csv);
         let (progress, mut actions) = (ProgressBar::new(export.entries()), 0);

@@ -4,26 +4,25 @@ use std::path::Path;
 
 use anyhow::Context;
 use keyturn_config::Config;
-use keyturn_core::refusal::Reason;
-use keyturn_engine::identity::SignedAgain;
-use keyturn_engine::key_file;
+use keyturn_core::model::Reason;
+use keyturn_identity::{SignedAgain, key_file};
 
 const ACTIONS_NAMED: usize = 50;
 
 pub async fn rotate(path: &Path, out: &Path) -> anyhow::Result<()> {
     let config = Config::load_with_vacancies(path)?;
-    super::with_existing_store(&config.settings, async |authority| {
+    super::storage::with_existing_store(&config.settings, async |storage| {
         let key = key_file::create(out)
             .with_context(|| format!("{} cannot be created; choose another with --out", out.display()))?;
         // After any other failure the handover may have been stored, and the key is then needed.
-        let handed = authority.hand_over(&config.directory, &key).await;
+        let handed = storage.identity.rotation.hand_over(&config.directory, &key).await;
         if handed.as_ref().is_err_and(|refusal| refusal.reason == Reason::KeyTaken) {
             std::fs::remove_file(out)?;
         }
         handed?;
         say!("{}", key.kid());
         note!("The gate now trusts this key. Set `signing_key` to {}, and restart one node at a time.", out.display());
-        note!("The old one works until you then run `keyturn key retire {}`.", authority.kid());
+        note!("The old one works until you then run `keyturn key retire {}`.", storage.gate_keys.kid());
         Ok(())
     })
     .await
@@ -31,17 +30,17 @@ pub async fn rotate(path: &Path, out: &Path) -> anyhow::Result<()> {
 
 pub async fn retire(path: &Path, kid: &str) -> anyhow::Result<()> {
     let config = Config::load_with_vacancies(path)?;
-    super::with_existing_store(&config.settings, async |authority| {
-        let SignedAgain { passes, enrolments, open_actions, left } =
-            authority.retire_key(&config.directory, kid).await?;
+    super::storage::with_existing_store(&config.settings, async |storage| {
+        let SignedAgain { secrets, enrolments, open_actions, left } =
+            storage.identity.rotation.retire_key(&config.directory, kid).await?;
         say!("{kid} is retired. What it signed before still verifies.");
-        for pass in &passes {
+        for issued in &secrets {
             say!(
                 "Signed again: the {} {} of {}, made at {}.",
-                pass.kind,
-                super::token::id(pass.sha256),
-                pass.holder,
-                pass.issued_at
+                issued.kind,
+                super::report::id(issued.sha256),
+                issued.holder,
+                issued.issued_at
             );
         }
         for enrolment in &enrolments {
@@ -52,7 +51,7 @@ pub async fn retire(path: &Path, kid: &str) -> anyhow::Result<()> {
             say!("Signed again: {} more open actions.", open_actions.len() - ACTIONS_NAMED);
         }
         left.iter().for_each(|why| say!("Not signed again: {why}"));
-        if !passes.is_empty() || !enrolments.is_empty() {
+        if !secrets.is_empty() || !enrolments.is_empty() {
             note!("If the key has leaked, revoke whatever you do not know among these.");
         }
         Ok(())

@@ -1,7 +1,8 @@
 use std::path::Path;
 
 use keyturn_config::{Config, Roster};
-use keyturn_engine::identity::{Authority, INVITE_LIFE};
+use keyturn_engine::Storage;
+use keyturn_identity::INVITE_LIFE;
 use serde_json::json;
 
 use crate::output;
@@ -25,16 +26,16 @@ impl Invite {
     pub async fn run(self, path: &Path) -> anyhow::Result<()> {
         if self.cancel {
             let (settings, file) = Roster::salvage(path)?;
-            return super::with_store(&settings, async |authority| self.cancel(authority, &file).await).await;
+            return super::storage::with_store(&settings, async |storage| self.cancel(storage, &file).await).await;
         }
         let config = Config::load_with_vacancies(path)?;
-        super::require_person(&config, &self.person)?;
-        super::with_store(&config.settings, async |authority| self.create(authority, &config).await).await
+        super::report::require_person(&config, &self.person)?;
+        super::storage::with_store(&config.settings, async |storage| self.create(storage, &config).await).await
     }
 
-    async fn cancel(&self, authority: &Authority, file: &Roster) -> anyhow::Result<()> {
-        authority.require_known(file, &self.person).await?;
-        let cancelled = authority.cancel_invites(&self.person).await?.len();
+    async fn cancel(&self, storage: &Storage, file: &Roster) -> anyhow::Result<()> {
+        storage.identity.leavers.require_known(file, &self.person).await?;
+        let cancelled = storage.identity.invites.cancel_invites(&self.person).await?.len();
         if self.json {
             output::json(json!({"person": self.person, "cancelled": cancelled}));
         } else {
@@ -43,9 +44,9 @@ impl Invite {
         Ok(())
     }
 
-    async fn create(&self, authority: &Authority, config: &Config) -> anyhow::Result<()> {
+    async fn create(&self, storage: &Storage, config: &Config) -> anyhow::Result<()> {
         let sender = self.email.then(|| super::email::Sender::new(config, &self.person)).transpose()?;
-        let invite = authority.invite(&config.directory, &self.person).await?;
+        let invite = storage.identity.invites.invite(&config.directory, &self.person).await?;
         let url = keyturn_server::invite_url(&config.settings.public_url(config.settings.listen.port()), &invite, None);
         if let Some(sender) = sender {
             sender.send(keyturn_server::invite_mail(config, &self.person, &url)).await?;

@@ -1,11 +1,11 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
+use keyturn_base::keys::KeyId;
+use keyturn_base::time::Time;
 use keyturn_config::Roster;
-use keyturn_core::keys::KeyId;
-use keyturn_core::time::Time;
-use keyturn_engine::identity::{Authority, Ended, KeyStanding};
-use keyturn_engine::key_file;
+use keyturn_engine::Storage;
+use keyturn_identity::{Ended, KeyStanding, key_file};
 use serde_json::json;
 
 use crate::output;
@@ -58,7 +58,7 @@ impl Key {
             Self::Generate { out, json } => generate(&out, json),
             Self::List { person, json } => {
                 let (settings, file) = Roster::salvage(path)?;
-                super::with_store(&settings, async |authority| list(authority, &file, &person, json).await).await
+                super::storage::with_store(&settings, async |storage| list(storage, &file, &person, json).await).await
             }
             Self::Revoke { key, keep } => revoke(path, &key, &keep).await,
             Self::Retire { kid } => super::gate_key::retire(path, &kid).await,
@@ -82,12 +82,12 @@ fn generate(out: &Path, json: bool) -> anyhow::Result<()> {
     Ok(())
 }
 
-async fn list(authority: &Authority, file: &Roster, person: &str, json: bool) -> anyhow::Result<()> {
-    authority.require_known(file, person).await?;
+async fn list(storage: &Storage, file: &Roster, person: &str, json: bool) -> anyhow::Result<()> {
+    storage.identity.leavers.require_known(file, person).await?;
     let mut keys = Vec::new();
-    for standing in authority.all_keys_of(file, person).await? {
+    for standing in storage.identity.personal_keys.all_keys_of(file, person).await? {
         let added_from = standing.enrolment.as_ref().and_then(|enrolment| enrolment.sponsor);
-        keys.push((authority.label_of(&standing).await?, added_from, standing));
+        keys.push((storage.identity.personal_keys.label_of(&standing).await?, added_from, standing));
     }
     if json {
         let describe = |(name, added_from, it): &(String, Option<KeyId>, KeyStanding)| {
@@ -113,23 +113,26 @@ async fn list(authority: &Authority, file: &Roster, person: &str, json: bool) ->
 
 async fn revoke(path: &Path, key_or_person: &str, keep: &[KeyId]) -> anyhow::Result<()> {
     let (settings, file) = Roster::salvage(path)?;
-    super::with_store(&settings, async |authority| {
+    super::storage::with_store(&settings, async |storage| {
         let ended = match key_or_person.parse::<KeyId>() {
             Ok(key) if !file.people.contains_key(key_or_person) => {
-                let person = authority.person_with(&file, key).await?;
+                let person = storage.identity.personal_keys.person_with(&file, key).await?;
                 let person = person.context("nobody has this key; `keyturn key list PERSON` shows them")?;
-                Ended { keys: authority.revoke_key(&file, &person, key, keep, None).await?, ..Ended::default() }
+                Ended {
+                    keys: storage.identity.personal_keys.revoke_key(&file, &person, key, keep, None).await?,
+                    ..Ended::default()
+                }
             }
             _ => {
                 ensure!(keep.is_empty(), "--keep goes with a key to revoke, and not with a person");
-                authority.require_known(&file, key_or_person).await?;
-                let had_keys = !authority.all_keys_of(&file, key_or_person).await?.is_empty();
-                let ended = authority.revoke_all_keys(&file, key_or_person).await?;
+                storage.identity.leavers.require_known(&file, key_or_person).await?;
+                let had_keys = !storage.identity.personal_keys.all_keys_of(&file, key_or_person).await?.is_empty();
+                let ended = storage.identity.leavers.revoke_all_keys(&file, key_or_person).await?;
                 ensure!(had_keys || !ended.is_empty(), "{key_or_person} has no key to revoke");
                 ended
             }
         };
-        super::report(&ended);
+        super::report::report(&ended);
         if ended.is_empty() {
             say!("Revoked already.");
         }

@@ -14,8 +14,8 @@ pub struct Offboard {
 impl Offboard {
     pub async fn run(self, path: &Path) -> anyhow::Result<()> {
         let (settings, file) = Roster::salvage(path)?;
-        super::with_existing_store(&settings, async |authority| {
-            super::report(&authority.offboard(&file, &self.name, self.reason).await?);
+        super::storage::with_existing_store(&settings, async |storage| {
+            super::report::report(&storage.identity.leavers.offboard(&file, &self.name, self.reason).await?);
             say!("{} is offboarded, and their votes on unsent actions count no more.", self.name);
             if file.people.contains_key(&self.name) {
                 note!("Now take [people.{}] out of the config, and reload the gate.", self.name);

@@ -2,8 +2,8 @@
 
 use std::io::Write;
 
-use keyturn_core::canonical;
-use keyturn_core::text::reveal;
+use keyturn_base::canonical;
+use keyturn_base::text::reveal;
 use keyturn_record::bundle::Opened;
 
 const HEADING: [&str; 16] = [

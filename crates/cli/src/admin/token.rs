@@ -2,13 +2,15 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{bail, ensure};
+use keyturn_base::digest::Digest;
+use keyturn_base::text::suggest;
 use keyturn_config::{Config, Roster};
-use keyturn_core::digest::Digest;
-use keyturn_core::directory::Caller;
-use keyturn_core::text::suggest;
-use keyturn_engine::identity::{Authority, Ended, Pass};
+use keyturn_core::rules::Caller;
+use keyturn_engine::Storage;
+use keyturn_identity::{Ended, IssuedSecret};
 use serde_json::json;
 
+use super::report::id;
 use crate::output;
 
 #[derive(clap::Subcommand)]
@@ -82,36 +84,33 @@ fn parse_life(text: &str) -> Result<Duration, &'static str> {
     life.ok_or("write a time from a second to 100 years, such as 90d")
 }
 
-pub fn id(sha256: Digest) -> String {
-    format!("{sha256:.12}")
-}
-
 impl Token {
     pub async fn run(self, path: &Path) -> anyhow::Result<()> {
         match self {
             Self::Create { holder, expires, json } => {
                 let config = Config::load_with_vacancies(path)?;
                 let holder = holder.resolve(&config)?;
-                super::with_store(&config.settings, async |authority| {
-                    let token = authority.create_token(&config.directory, holder.clone(), expires).await?;
+                super::storage::with_store(&config.settings, async |storage| {
+                    let token =
+                        storage.identity.authenticator.create_token(&config.directory, holder.clone(), expires).await?;
                     show_new(&token, &holder, expires, json);
                     Ok(())
                 })
                 .await
             }
             Self::List { json } => {
-                super::with_store(&Roster::salvage(path)?.0, async |authority| list(authority, json).await).await
+                super::storage::with_store(&Roster::salvage(path)?.0, async |storage| list(storage, json).await).await
             }
             Self::Revoke(holder) => {
                 let (settings, file) = Roster::salvage(path)?;
-                super::with_store(&settings, async |authority| revoke(&holder, &file, authority).await).await
+                super::storage::with_store(&settings, async |storage| revoke(&holder, &file, storage).await).await
             }
         }
     }
 }
 
 fn show_new(token: &str, holder: &Caller, life: Option<Duration>, json: bool) {
-    let expires_at = life.map(|life| keyturn_engine::clock::now() + life);
+    let expires_at = life.map(|life| keyturn_store::now() + life);
     if json {
         output::json(json!({"id": id(Digest::of(token)), "holder": holder, "token": token, "expires_at": expires_at}));
     } else {
@@ -121,26 +120,26 @@ fn show_new(token: &str, holder: &Caller, life: Option<Duration>, json: bool) {
     }
 }
 
-async fn list(authority: &Authority, json: bool) -> anyhow::Result<()> {
-    let tokens = authority.tokens().await?.into_iter();
+async fn list(storage: &Storage, json: bool) -> anyhow::Result<()> {
+    let tokens = storage.identity.authenticator.tokens().await?.into_iter();
     if json {
-        let describe = |pass: Pass| json!({"id": id(pass.sha256), "holder": pass.holder, "created_at": pass.issued_at, "expires_at": pass.expires_at});
+        let describe = |issued: IssuedSecret| json!({"id": id(issued.sha256), "holder": issued.holder, "created_at": issued.issued_at, "expires_at": issued.expires_at});
         output::json(json!({"items": tokens.map(describe).collect::<Vec<_>>()}));
     } else {
-        let describe = |pass: Pass| {
-            let end = pass.expires_at.map_or("never".to_owned(), |at| at.to_string());
-            [id(pass.sha256), pass.holder.to_string(), pass.issued_at.to_string(), end]
+        let describe = |issued: IssuedSecret| {
+            let end = issued.expires_at.map_or("never".to_owned(), |at| at.to_string());
+            [id(issued.sha256), issued.holder.to_string(), issued.issued_at.to_string(), end]
         };
         output::table(["ID", "HOLDER", "CREATED", "EXPIRES"], tokens.map(describe));
     }
     Ok(())
 }
 
-async fn revoke(holder: &Holder, file: &Roster, authority: &Authority) -> anyhow::Result<()> {
-    let mut named = authority.tokens().await?;
-    named.retain(|pass| holder.includes_token(pass.sha256, &pass.holder));
-    let passes = authority.revoke_tokens(&named).await?;
-    super::report(&Ended { passes, ..Ended::default() });
+async fn revoke(holder: &Holder, file: &Roster, storage: &Storage) -> anyhow::Result<()> {
+    let mut named = storage.identity.authenticator.tokens().await?;
+    named.retain(|issued| holder.includes_token(issued.sha256, &issued.holder));
+    let secrets = storage.identity.authenticator.revoke_tokens(&named).await?;
+    super::report::report(&Ended { secrets, ..Ended::default() });
     let agents = file.agents.iter().map(|(name, it)| (Caller::Agent(name.clone()), it.token));
     let mut listed = agents.chain(file.people.iter().map(|(name, it)| (Caller::Person(name.clone()), it.token)));
     if let Some((caller, _)) = listed.find(|(caller, token)| token.is_some_and(|it| holder.includes_token(it, caller)))

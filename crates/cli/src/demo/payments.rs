@@ -21,7 +21,7 @@ impl Payments {
     pub async fn start() -> std::io::Result<Arc<Self>> {
         let listener = TcpListener::bind("127.0.0.1:0").await?;
         let url = format!("http://{}", listener.local_addr()?);
-        let payments = Arc::new(Self { url, secret: keyturn_engine::random::secret(""), paid: Mutex::default() });
+        let payments = Arc::new(Self { url, secret: keyturn_base::random::secret(""), paid: Mutex::default() });
         let routes = Router::new().route("/refunds", post(pay)).route("/refunds/{key}", get(look_up));
         tokio::spawn(axum::serve(listener, routes.with_state(payments.clone())).into_future());
         Ok(payments)

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use keyturn_base::keys::PrivateKey;
+use keyturn_base::random;
 use keyturn_config::{Config, Database, PublicUrl};
-use keyturn_core::directory::Caller;
-use keyturn_core::keys::PrivateKey;
-use keyturn_engine::{Engine, random};
+use keyturn_core::rules::Caller;
+use keyturn_engine::Gate;
 use tokio::net::TcpListener;
 
 use super::payments::Payments;
@@ -14,7 +15,7 @@ use crate::remote::Client;
 
 pub struct Stage {
     pub folder: tempfile::TempDir,
-    pub engine: Arc<Engine>,
+    pub gate: Arc<Gate>,
     pub url: PublicUrl,
     pub payments: Arc<Payments>,
     pub agent: Client,
@@ -50,12 +51,13 @@ impl Stage {
         let listener = TcpListener::bind(config.settings.listen).await?;
         let address = listener.local_addr()?;
         let url = config.settings.public_url(address.port());
-        let engine = Engine::open(config).await?;
-        engine.start(false).await?;
-        tokio::spawn(keyturn_server::serve(engine.clone(), listener));
+        let gate = Gate::open(config).await?;
+        gate.start(false).await?;
+        tokio::spawn(keyturn_server::serve(gate.clone(), listener));
 
         let client = async |caller| {
-            let token = engine.authority().create_token(&engine.config().directory, caller, None).await?;
+            let token =
+                gate.storage.identity.authenticator.create_token(&gate.live.config().directory, caller, None).await?;
             Client::new(&format!("http://{address}"), &token)
         };
         let voter = async |name: &'static str, key| {
@@ -63,6 +65,6 @@ impl Stage {
         };
         let agent = client(Caller::Agent("support".to_owned())).await?;
         let (script, you) = (voter("script", script_key).await?, voter("you", your_key).await?);
-        Ok(Self { folder, engine, url, payments, agent, script, you })
+        Ok(Self { folder, gate, url, payments, agent, script, you })
     }
 }

@@ -1,9 +1,9 @@
 //! What the scripted agent does. Every outcome that is printed is the gate's own answer.
 
 use anyhow::{Context, ensure};
-use keyturn_core::canonical::text_of;
-use keyturn_core::keys::Keyring;
-use keyturn_core::vote::Verdict;
+use keyturn_base::canonical::text_of;
+use keyturn_base::keys::Keyring;
+use keyturn_core::model::Verdict;
 use reqwest::Method;
 use serde_json::{Value, json};
 
@@ -35,7 +35,8 @@ pub async fn tell(stage: &Stage, auto: bool) -> anyhow::Result<()> {
     if auto {
         approve(&stage.you, &waiting).await?;
     } else {
-        let invite = stage.engine.authority().invite(&stage.engine.config().directory, stage.you.name).await?;
+        let invite =
+            stage.gate.storage.identity.invites.invite(&stage.gate.live.config().directory, stage.you.name).await?;
         say!("   The second is yours. Open this link, create your key, and decide:\n");
         say!("   {}\n", keyturn_server::invite_url(&stage.url, &invite, Some(&id)));
     }

@@ -1,9 +1,7 @@
-//! A rehearsed call, check by check.
+//! A dry run of a call, check by check.
 
-use keyturn_core::action::Action;
-use keyturn_core::decision::{Decision, Outcome};
-use keyturn_core::state::Code;
-use keyturn_engine::Rehearsed;
+use keyturn_core::model::{Action, Code, Decision, Outcome};
+use keyturn_engine::evaluate::DryRunOutcome;
 use serde_json::{Value, json};
 
 /// In their order, each with the codes that it stops an action with.
@@ -36,10 +34,10 @@ pub fn verdict(action: &Action, decision: &Decision) -> (Option<Code>, String) {
     }
 }
 
-pub fn to_json(rehearsed: &Rehearsed, decision: &Decision) -> Value {
-    let action = &rehearsed.action;
+pub fn to_json(outcome: &DryRunOutcome, decision: &Decision) -> Value {
+    let action = &outcome.action;
     let (code, message) = verdict(action, decision);
-    let matched = rehearsed
+    let matched = outcome
         .matched_rules()
         .into_iter()
         .map(|rule| json!({"id": rule.id, "outcome": rule.outcome, "text": rule.text}));
@@ -57,8 +55,8 @@ pub fn to_json(rehearsed: &Rehearsed, decision: &Decision) -> Value {
     })
 }
 
-pub fn print(rehearsed: &Rehearsed, decision: &Decision) {
-    let action = &rehearsed.action;
+pub fn print(outcome: &DryRunOutcome, decision: &Decision) {
+    let action = &outcome.action;
     let (code, message) = verdict(action, decision);
     say!("{}{}\n{message}\n", decision.outcome, code.map(|code| format!(" ({code})")).unwrap_or_default());
     checks(action).for_each(|(name, result)| say!("  {name:9} {result}"));
@@ -66,7 +64,7 @@ pub fn print(rehearsed: &Rehearsed, decision: &Decision) {
     for (issuer, signal) in action.signals() {
         say!("Signal assumed from {issuer}: {}, score {}", signal.verdict, signal.score);
     }
-    for rule in rehearsed.matched_rules() {
+    for rule in outcome.matched_rules() {
         let role = if decision.rules.contains(&rule.id) { "gives the outcome" } else { "also matches" };
         say!("\nThe rule {} {role}:", rule.id);
         rule.text.lines().for_each(|line| say!("    {line}"));

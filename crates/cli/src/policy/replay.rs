@@ -1,8 +1,8 @@
 use std::time::{Duration, Instant};
 
 use keyturn_config::Config;
-use keyturn_core::decision::Ruled;
-use keyturn_engine::Replayed;
+use keyturn_core::model::Ruled;
+use keyturn_engine::evaluate::Replayed;
 use serde_json::json;
 
 use crate::output;
@@ -50,7 +50,7 @@ impl Replay {
                 last_progress = Instant::now();
             }
         };
-        keyturn_engine::replay(config, report).await?;
+        keyturn_engine::evaluate::replay(config, report).await?;
         note!(
             "{changed} of {seen} stored actions would change. {skipped} were not compared, as another check stopped them or their agent is gone."
         );

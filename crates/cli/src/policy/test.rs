@@ -2,13 +2,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use anyhow::{Context, anyhow, ensure};
+use keyturn_base::text::without_bom;
+use keyturn_base::time::Time;
 use keyturn_config::Config;
-use keyturn_core::decision::Outcome;
-use keyturn_core::receipt::Signal;
-use keyturn_core::state::Code;
-use keyturn_core::text::without_bom;
-use keyturn_core::time::Time;
-use keyturn_engine::{Proposal, Rehearsal, clock, parse_request};
+use keyturn_core::model::{Code, Outcome, Signal};
+use keyturn_engine::evaluate::{DryRun, Proposal, parse_request};
+use keyturn_store::clock;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
@@ -56,12 +55,12 @@ impl Test {
         let cases = cases.with_context(|| format!("{file} is not JSON"))?;
         ensure!(!cases.is_empty(), "{file} holds no call, so nothing was tested");
 
-        let (rehearsal, mut failures) = (Rehearsal::new(config), Vec::new());
+        let (dry_run, mut failures) = (DryRun::new(config), Vec::new());
         let (mut line, mut counted) = (1, 0);
         for case in &cases {
             let offset = case.get().as_ptr().addr() - text.as_ptr().addr();
             (line, counted) = (line + text[counted..offset].matches('\n').count(), offset);
-            let difference = self.difference(&rehearsal, case).with_context(|| format!("{file}:{line}"))?;
+            let difference = self.difference(&dry_run, case).with_context(|| format!("{file}:{line}"))?;
             failures.extend(difference.map(|difference| (line, difference)));
         }
         let passed = cases.len() - failures.len();
@@ -77,12 +76,12 @@ impl Test {
         Ok(())
     }
 
-    fn difference(&self, rehearsal: &Rehearsal, case: &RawValue) -> anyhow::Result<Option<String>> {
+    fn difference(&self, dry_run: &DryRun, case: &RawValue) -> anyhow::Result<Option<String>> {
         let mut submission = parse_request(case.get().as_bytes())?;
         let fields = submission.as_object_mut().context("a case must be an object")?;
         let known = || OWN_FIELDS.into_iter().chain(Proposal::FIELDS);
         if let Some(stray) = fields.keys().find(|name| known().all(|known| known != *name)) {
-            anyhow::bail!("there is no field `{stray}`; {}", keyturn_core::text::suggest(stray, known()));
+            anyhow::bail!("there is no field `{stray}`; {}", keyturn_base::text::suggest(stray, known()));
         }
         let own: Map<_, _> = OWN_FIELDS.iter().filter_map(|name| fields.remove_entry(*name)).collect();
         let expected: Expectation =
@@ -90,7 +89,7 @@ impl Test {
         let agent =
             expected.agent.as_ref().or(self.agent.as_ref()).context("give the case an `agent`, or use --agent")?;
         let at = expected.at.unwrap_or_else(clock::now);
-        let action = rehearsal.decide(agent, Proposal::from_json(submission)?, &expected.signals, at)?.action;
+        let action = dry_run.decide(agent, Proposal::from_json(submission)?, &expected.signals, at)?.action;
 
         let decision = &action.decision.as_ref().context("no decision was made")?.terms;
         let rules: BTreeSet<_> = decision.rules.iter().cloned().collect();

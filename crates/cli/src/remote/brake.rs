@@ -1,12 +1,13 @@
 use std::io::IsTerminal;
 
-use keyturn_core::canonical::text_of;
-use keyturn_core::time::Time;
+use keyturn_base::canonical::text_of;
+use keyturn_base::time::Time;
 use keyturn_tools::template::encode;
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use super::{Client, Connection};
+use super::Connection;
+use super::client::Client;
 use crate::output;
 
 #[derive(clap::Args)]
@@ -65,7 +66,7 @@ struct Terms {
 }
 
 fn parse_until(text: &str) -> Result<Time, &'static str> {
-    let after = || humantime::parse_duration(text).map(|duration| keyturn_engine::clock::now() + duration);
+    let after = || humantime::parse_duration(text).map(|duration| keyturn_store::now() + duration);
     text.parse()
         .or_else(|_| after())
         .map_err(|_| "write a time such as 2027-01-02T03:04:05Z, or a duration such as 30m")

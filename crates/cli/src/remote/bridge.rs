@@ -17,7 +17,8 @@ use tokio::sync::oneshot;
 use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::Instant;
 
-use super::{Address, Client};
+use super::Address;
+use super::client::Client;
 use crate::output;
 
 /// Long enough for a restart. The gate may then take 40 s more, and clients give up at 60.
@@ -68,7 +69,7 @@ impl Bridge {
         let relay = Arc::new(Relay {
             client: self.address.client()?,
             task: self.task,
-            name: keyturn_engine::random::secret(""),
+            name: keyturn_base::random::secret(""),
             version: OnceLock::new(),
         });
         let (mut lines, mut posts) = (BufReader::new(tokio::io::stdin()).split(b'\n'), JoinSet::new());

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, bail};
-use keyturn_core::canonical;
+use keyturn_base::canonical;
 use keyturn_tools::template::encode;
 use reqwest::{Method, RequestBuilder, Url};
 use serde_json::Value;

@@ -1,6 +1,6 @@
 //! An action, for a person at a terminal.
 
-use keyturn_core::canonical::{self, text_of};
+use keyturn_base::canonical::{self, text_of};
 use serde_json::Value;
 
 pub fn action(action: &Value) {

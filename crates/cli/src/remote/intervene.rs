@@ -1,7 +1,8 @@
-use keyturn_core::canonical;
+use keyturn_base::canonical;
 use serde_json::{Value, json};
 
-use super::{Client, Connection};
+use super::Connection;
+use super::client::Client;
 
 #[derive(clap::Args)]
 pub struct Intervention {

@@ -5,7 +5,7 @@ use reqwest::Method;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::Client;
+use super::client::Client;
 
 /// The gate's own bounds on a page.
 const DEFAULT_LIMIT: usize = 100;

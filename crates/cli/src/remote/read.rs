@@ -1,8 +1,9 @@
-use keyturn_core::canonical::text_of;
+use keyturn_base::canonical::text_of;
 use serde_json::Value;
 
+use super::Connection;
+use super::client::Client;
 use super::pages::{Page, Paging};
-use super::{Client, Connection};
 use crate::output;
 
 #[derive(clap::Args)]
@@ -45,7 +46,7 @@ struct Filter {
 }
 
 fn rfc_3339(text: &str) -> Result<String, &'static str> {
-    crate::time_or_date(text).map(|time| time.to_string())
+    crate::arguments::time_or_date(text).map(|time| time.to_string())
 }
 
 impl List {

@@ -1,7 +1,7 @@
 //! What is left to do after a restore.
 
-use keyturn_core::canonical::{self, text_of};
-use keyturn_core::text::excerpt;
+use keyturn_base::canonical::{self, text_of};
+use keyturn_base::text::excerpt;
 use reqwest::Method;
 use serde_json::Value;
 

@@ -1,12 +1,13 @@
 //! The actions that will not move without someone, each with why and what to do.
 
-use keyturn_core::canonical::text_of;
+use keyturn_base::canonical::text_of;
 use keyturn_core::machine::RESEND_HELD;
-use keyturn_core::state::Code;
+use keyturn_core::model::Code;
 use serde_json::{Value, json};
 
+use super::Connection;
+use super::client::Client;
 use super::pages::{Page, Paging};
-use super::{Client, Connection};
 use crate::output;
 
 /// Most urgent first.

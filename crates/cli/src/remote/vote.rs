@@ -1,13 +1,14 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
-use keyturn_core::digest::Digest;
-use keyturn_core::keys::PrivateKey;
-use keyturn_core::vote::{Statement, StatementType, Verdict, Vote};
-use keyturn_engine::key_file;
+use keyturn_base::digest::Digest;
+use keyturn_base::keys::PrivateKey;
+use keyturn_core::model::{Statement, StatementType, Verdict, Vote};
+use keyturn_identity::key_file;
 use serde_json::Value;
 
-use super::{Client, Connection};
+use super::Connection;
+use super::client::Client;
 
 #[derive(clap::Args)]
 pub struct Ballot {

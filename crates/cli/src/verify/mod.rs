@@ -7,8 +7,8 @@ use std::io::{BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
-use keyturn_core::keys::{Keyring, PublicKey};
-use keyturn_core::text::without_bom;
+use keyturn_base::keys::{Keyring, PublicKey};
+use keyturn_base::text::without_bom;
 use keyturn_record::{Checkpoint, Failure, bundle, decode_stream, proofs};
 use serde_json::{Value, json};
 

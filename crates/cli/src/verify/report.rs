@@ -1,7 +1,7 @@
 //! What was verified, in plain words and as JSON.
 
-use keyturn_core::canonical;
-use keyturn_core::text::excerpt;
+use keyturn_base::canonical;
+use keyturn_base::text::excerpt;
 use keyturn_record::bundle::{Opened, Summary};
 use keyturn_record::{Checkpoint, Envelope, Verified};
 use serde_json::{Value, json};

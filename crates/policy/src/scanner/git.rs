@@ -1,6 +1,6 @@
 //! Git commands that discard work or rewrite history.
 
-use super::{after_options, has_option};
+use super::words::{after_options, has_option};
 
 /// Judges the words that follow `git`.
 pub(super) fn is_destructive(arguments: &[&str]) -> bool {

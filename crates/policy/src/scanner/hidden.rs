@@ -1,9 +1,9 @@
 //! Characters that make text show differently from how a program reads it.
 
-use keyturn_core::marks::{FLAGS, is_ordinary};
-use keyturn_core::text::{is_hidden, is_right_to_left};
+use keyturn_base::marks::{FLAGS, is_ordinary};
+use keyturn_base::text::{is_hidden, is_right_to_left};
 
-use super::{Finding, Found};
+use super::finding::{Finding, Found};
 
 pub(super) fn scan(text: &str, found: &mut Found) {
     if text.bytes().all(|byte| matches!(byte, b' '..=b'~' | b'\r' | b'\n' | b'\t')) {

@@ -4,7 +4,7 @@ use std::net::{Ipv4Addr, Ipv6Addr};
 
 use url::Host;
 
-use super::is_one_of;
+use super::words::is_one_of;
 
 /// Far beyond any real name. It bounds the decoding of international names, which is not linear.
 const LONGEST_HOST: usize = 1024;

@@ -1,6 +1,7 @@
 //! Paths that climb out of their directory, or that name a store of credentials.
 
-use super::{Finding, Found, is_one_of};
+use super::finding::{Finding, Found};
+use super::words::is_one_of;
 
 const SECRET_NAMES: &[&str] = &[".netrc", ".pgpass", ".npmrc", ".pypirc", ".git-credentials", ".gnupg", ".my.cnf"];
 /// These count only in a path, since `server.key` alone may be a field in program code.

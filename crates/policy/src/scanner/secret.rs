@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use super::is_one_of;
+use super::words::is_one_of;
 
 const SHORTEST_SECRET: usize = 20;
 

@@ -1,6 +1,8 @@
 //! Shell commands that destroy data, stop a machine or run downloaded code.
 
-use super::{Finding, Found, after_options, git, has_option, is_one_of, shell_syntax, sql};
+use super::finding::{Finding, Found};
+use super::words::{after_options, has_option, is_one_of};
+use super::{git, shell_syntax, sql};
 
 /// How many commands may run one another. Each level reads its text again, so this keeps the time linear.
 const DEEPEST: usize = 6;

@@ -7,8 +7,8 @@ use sqlparser::dialect::{Dialect, MsSqlDialect, MySqlDialect, PostgreSqlDialect}
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::Token;
 
-use super::is_one_of;
 use super::sql_syntax::{Quoting, Tokens, outside_parentheses, until_unmatched};
+use super::words::is_one_of;
 
 const VERBS: &[&str] = &["drop", "truncate", "alter", "delete", "update"];
 const OTHER_OPENINGS: &[&str] = &["select", "insert", "with", "create", "explain", "values", "merge", "begin"];

@@ -118,7 +118,7 @@ pub(super) fn outside_parentheses(keywords: &'static [&'static str]) -> impl FnM
     let mut depth = 0_isize;
     move |token: &&str| {
         depth += nesting(token);
-        depth == 0 && super::is_one_of(token, keywords)
+        depth == 0 && super::words::is_one_of(token, keywords)
     }
 }
 

@@ -1,6 +1,7 @@
 use serde_json::{Value, json};
 
-use super::{FINDINGS, scan};
+use super::finding::FINDINGS;
+use super::scan;
 
 fn cases() -> Vec<Value> {
     let file: Value = serde_json::from_str(include_str!("cases.json")).unwrap();

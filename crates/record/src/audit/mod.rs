@@ -1,74 +1,23 @@
 //! Keyturn's own checks of a genuine record: from action to decision, votes, fence, readback and containment.
 
+mod account;
+mod context;
+mod tally;
 mod votes;
 
 use std::collections::BTreeSet;
 
-use keyturn_core::decision::{Decision, Outcome};
-use keyturn_core::digest::Digest;
-use keyturn_core::event::Kind;
-use keyturn_core::jws::Jws;
-use keyturn_core::keys::{KeyId, Keyring};
-use keyturn_core::time::Time;
-use serde::{Deserialize, Serialize};
+use keyturn_base::digest::Digest;
+use keyturn_base::jws::Jws;
+use keyturn_base::keys::Keyring;
+use keyturn_core::model::{Decision, Kind, Outcome};
 use serde_json::{Value, json};
 
-use self::votes::Votes;
+pub use self::account::Account;
+use self::context::{Audit, read};
 use crate::containment;
 use crate::envelope::Envelope;
 use crate::failure::{Failure, require};
-
-/// What a record proves of its action.
-#[derive(Debug, Serialize)]
-pub struct Account {
-    #[serde(flatten)]
-    pub proposal: Proposal,
-    pub decision: Option<Outcome>,
-    /// The hash of every policy that it was decided under.
-    pub policies: BTreeSet<Digest>,
-    pub approved_by: BTreeSet<String>,
-    /// A fence was armed, and it did not end unsent.
-    pub admitted: bool,
-    /// It ended on a call that the tool showed or an operator vouched for, and that this record does not have.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub found: bool,
-    /// Whose notes have been erased. Their signatures covered those, so such a vote rests on the gate's word.
-    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
-    pub notes_erased: BTreeSet<String>,
-    /// Each time that a key voted, or was counted toward a quorum.
-    #[serde(skip)]
-    pub(crate) key_uses: Vec<(KeyId, Time)>,
-    #[serde(skip)]
-    pub(crate) armed_at: Vec<Time>,
-    pub state: Option<String>,
-    pub code: Option<String>,
-    /// `None` until it is sealed.
-    pub containment: Option<String>,
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Proposal {
-    pub deployment: String,
-    pub action: Digest,
-    pub tenant: String,
-    pub agent: String,
-    pub owner: Option<String>,
-    pub task: String,
-    pub tool: String,
-}
-
-struct Audit<'a> {
-    account: Account,
-    keys: &'a Keyring,
-    decided: Option<(Digest, Decision)>,
-    votes: Votes,
-    receipts: BTreeSet<Digest>,
-    attempt: u64,
-    /// The tool was asked about a call that a restore may have lost.
-    is_looked_up: bool,
-    last_check: Option<&'a Value>,
-    issuers: Vec<String>,
-}
 
 pub fn check(origin: &str, events: &[Envelope], bytes: &[Vec<u8>], keys: &Keyring) -> Result<Option<Account>, Failure> {
     let is = |event: &Envelope, kind: Kind| event.kind == kind.as_str();
@@ -110,11 +59,6 @@ pub fn check(origin: &str, events: &[Envelope], bytes: &[Vec<u8>], keys: &Keyrin
         audit.follow(event, hashes_of).map_err(|failure| failure.within(format_args!("event {}", event.seq)))?;
     }
     Ok(Some(audit.account))
-}
-
-fn read<'a, T: Deserialize<'a>>(payload: &'a Value) -> Result<T, Failure> {
-    T::deserialize(payload)
-        .map_err(|error| Failure::new("keyturn.malformed", format!("its payload does not fit: {error}")))
 }
 
 impl<'a> Audit<'a> {

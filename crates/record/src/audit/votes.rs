@@ -1,38 +1,14 @@
 //! Verifying each vote, and counting the quorum again.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use keyturn_core::enrolment::Enrolment;
-use keyturn_core::keys::KeyId;
-use keyturn_core::time::Time;
-use keyturn_core::vote::{Ballot, Verdict, Vote};
+use keyturn_base::time::Time;
+use keyturn_core::model::{Ballot, Enrolment, Verdict, Vote};
 use serde_json::{Value, json};
 
-use super::{Audit, read};
+use super::context::{Audit, read};
 use crate::envelope::Envelope;
 use crate::failure::{Failure, require};
-
-#[derive(Default)]
-pub struct Votes {
-    approvers: BTreeMap<String, KeyId>,
-    holders: BTreeMap<KeyId, String>,
-    is_met: bool,
-    is_refused: bool,
-}
-
-impl Votes {
-    pub fn start_anew(&mut self) {
-        (self.approvers, self.is_met) = Default::default();
-    }
-
-    pub fn lapse(&mut self, person: &str) {
-        self.is_met &= self.approvers.remove(person).is_none();
-    }
-
-    pub fn clear_the_way(&self) -> bool {
-        self.is_met && !self.is_refused
-    }
-}
 
 impl Audit<'_> {
     pub(super) fn vote(&mut self, event: &Envelope) -> Result<(), Failure> {

@@ -1,11 +1,9 @@
 //! One event of a ledger, with the record and the document that it lists.
 
 use ciborium::Value;
-use keyturn_core::digest::Digest;
-use keyturn_core::document::Document;
-use keyturn_core::erasure::Erasure;
-use keyturn_core::event::Kind;
-use keyturn_core::keys::Keyring;
+use keyturn_base::digest::Digest;
+use keyturn_base::keys::Keyring;
+use keyturn_core::model::{Document, Erasure, Kind};
 use serde_json::json;
 
 use super::{Manifest, frame, malformed};

@@ -10,10 +10,10 @@ use std::io::Read;
 
 use ciborium::Value;
 use ciborium_ll::{Decoder, Header};
-use keyturn_core::digest::Digest;
-use keyturn_core::jws;
-use keyturn_core::keys::PrivateKey;
-use keyturn_core::time::Time;
+use keyturn_base::digest::Digest;
+use keyturn_base::jws;
+use keyturn_base::keys::Signer;
+use keyturn_base::time::Time;
 use serde::{Deserialize, Serialize};
 
 pub use self::entry::{Entry, Opened};
@@ -46,7 +46,7 @@ pub struct Extent {
 }
 
 impl Manifest {
-    pub fn frame(&self, key: &PrivateKey) -> Vec<u8> {
+    pub fn frame(&self, key: &dyn Signer) -> Vec<u8> {
         frame(jws::sign(key, MANIFEST_TYPE, &serde_json::json!(self)).as_bytes())
     }
 

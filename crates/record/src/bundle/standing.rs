@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::time::Duration;
 
-use keyturn_core::brake::Brake;
-use keyturn_core::event::Kind;
-use keyturn_core::keys::KeyId;
-use keyturn_core::time::Time;
+use keyturn_base::keys::KeyId;
+use keyturn_base::time::Time;
+use keyturn_core::model::Kind;
+use keyturn_core::shared::Brake;
 use serde::Deserialize;
 
-use super::Opened;
+use super::entry::Opened;
 use crate::envelope::Envelope;
 use crate::failure::{Failure, require};
 use crate::ledger::IN_FORCE_AT;

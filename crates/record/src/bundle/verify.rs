@@ -3,15 +3,16 @@
 use std::collections::HashSet;
 use std::io::Read;
 
-use keyturn_core::digest::Digest;
-use keyturn_core::jws::{self, Jws};
-use keyturn_core::keys::Keyring;
-use keyturn_core::time::Time;
+use keyturn_base::digest::Digest;
+use keyturn_base::jws::{self, Jws};
+use keyturn_base::keys::Keyring;
+use keyturn_base::time::Time;
 use rayon::prelude::*;
 use serde::Serialize;
 
+use super::entry::{Entry, Opened};
 use super::standing::Standing;
-use super::{Entry, Extent, MANIFEST_TYPE, Manifest, Opened, malformed, read_frame};
+use super::{Extent, MANIFEST_TYPE, Manifest, malformed, read_frame};
 use crate::checkpoint::Checkpoint;
 use crate::failure::{Failure, require};
 use crate::merkle::{Frontier, subtrees};

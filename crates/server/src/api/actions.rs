@@ -5,19 +5,18 @@ use axum::body::Body;
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
-use keyturn_core::digest::Digest;
-use keyturn_core::state;
-use keyturn_core::time::Time;
-use keyturn_engine::{Filter, Proposal};
+use keyturn_base::digest::Digest;
+use keyturn_base::time::Time;
+use keyturn_core::model::state;
+use keyturn_engine::evaluate::Proposal;
+use keyturn_store::Filter;
 use serde::Serialize;
 use serde_json::Value;
-
 use utoipa::ToSchema;
 
-use super::extract::{Bearer, Parameters, PathId, header_text, idempotency_key};
 use super::view::{self, ActionView};
-use crate::problem::Problem;
-use crate::{App, body};
+use crate::app::App;
+use crate::http::{Bearer, Parameters, PathId, Problem, body, header_text, idempotency_key};
 
 const DEFAULT_LIMIT: usize = 100;
 const MAX_LIMIT: usize = 500;
@@ -83,7 +82,7 @@ pub async fn submit(
     let mut proposal = Proposal::from_json(body::json(body).await?)?;
     proposal.submission.traceparent = header_text(&headers, "traceparent");
     proposal.submission.tracestate = header_text(&headers, "tracestate");
-    let submitted = app.engine.submit(agent, idempotency_key(&headers)?.as_deref(), proposal, wait).await?;
+    let submitted = app.gate.submissions.submit(agent, idempotency_key(&headers)?.as_deref(), proposal, wait).await?;
     let status = if submitted.is_new { StatusCode::CREATED } else { StatusCode::OK };
     Ok((status, Json(ActionView::new(&submitted.stored, &app)?)).into_response())
 }
@@ -116,7 +115,7 @@ pub async fn prepare(
     body: Body,
 ) -> Result<Response, Problem> {
     let (agent, proposal) = (bearer.agent()?, Proposal::from_json(body::json(body).await?)?);
-    let prepared = app.engine.prepare(agent, idempotency_key(&headers)?.as_deref(), proposal).await?;
+    let prepared = app.gate.submissions.prepare(agent, idempotency_key(&headers)?.as_deref(), proposal).await?;
     let (document, digest) = (view::document(prepared.document.bytes())?, prepared.document.digest());
     Ok(Json(Preparation { document, digest, policy: prepared.policy, issuers: &prepared.issuers }).into_response())
 }
@@ -137,7 +136,7 @@ pub async fn show(
     query: Parameters,
 ) -> Result<Response, Problem> {
     let follow = query.get("follow", "true or false", |text| text.to_lowercase().parse().ok())?.unwrap_or(false);
-    let stored = app.engine.await_rest(&caller, &id, query.wait(0.0)?, follow).await?;
+    let stored = app.gate.queries.await_rest(&caller, &id, query.wait(0.0)?, follow).await?;
     Ok(Json(ActionView::new(&stored, &app)?).into_response())
 }
 
@@ -185,7 +184,7 @@ pub async fn list(State(app): State<App>, Bearer(caller): Bearer, query: Paramet
         limit: limit.unwrap_or(DEFAULT_LIMIT).min(MAX_LIMIT),
         ..Filter::default()
     };
-    let page = app.engine.list(&caller, &filter).await?;
+    let page = app.gate.queries.list(&caller, &filter).await?;
     let items = page.items.iter().map(|stored| ActionView::new(stored, &app)).collect::<Result<_, _>>()?;
     let next = page.next.map(|cursor| cursor.to_string());
     Ok(Json(ActionList { items, next, looked_back_to: page.looked_back_to }).into_response())

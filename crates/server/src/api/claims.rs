@@ -4,16 +4,15 @@ use axum::Json;
 use axum::body::Body;
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
-use keyturn_core::digest::Digest;
+use keyturn_base::digest::Digest;
 use keyturn_core::machine;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use super::extract::{Bearer, PathId};
 use super::view::ActionView;
-use crate::problem::Problem;
-use crate::{App, body};
+use crate::app::App;
+use crate::http::{Bearer, PathId, Problem, body};
 
 #[derive(Default, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -63,7 +62,7 @@ pub async fn claim(
     body: Body,
 ) -> Result<Response, Problem> {
     let ClaimTerms { declinable, label } = body::optional(body).await?;
-    let (stored, fence) = app.engine.claim(&caller, &id, machine::ClaimTerms { declinable, label }).await?;
+    let (stored, fence) = app.gate.commands.claim(&caller, &id, machine::ClaimTerms { declinable, label }).await?;
     Ok(Json(Claimed { action: ActionView::new(&stored, &app)?, fence }).into_response())
 }
 
@@ -84,6 +83,6 @@ pub async fn report(
     body: Body,
 ) -> Result<Response, Problem> {
     let Report { ok, result, arguments_sha256 } = body::with_result(body).await?;
-    let stored = app.engine.report(&caller, &id, ok, &result.unwrap_or_default(), arguments_sha256).await?;
+    let stored = app.gate.commands.report(&caller, &id, ok, &result.unwrap_or_default(), arguments_sha256).await?;
     Ok(Json(ActionView::new(&stored, &app)?).into_response())
 }

@@ -5,15 +5,12 @@ use axum::body::Body;
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
 use keyturn_core::machine::Resolution;
-use keyturn_core::refusal::{Reason, Refusal};
-use keyturn_core::vote::Vote;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::extract::{Bearer, Parameters, PathId};
 use super::view::ActionView;
-use crate::problem::Problem;
-use crate::{App, body};
+use crate::app::App;
+use crate::http::{Bearer, Justification, Parameters, PathId, Problem, body, read_vote};
 
 #[derive(Serialize, ToSchema)]
 #[schema(as = Vote)]
@@ -56,21 +53,6 @@ struct Statement {
     expires_at: String,
 }
 
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Justification {
-    /// It goes into the signed record.
-    #[schema(min_length = 1, max_length = 2000)]
-    pub reason: String,
-}
-
-pub async fn read_vote(body: Body) -> Result<Vote, Refusal> {
-    body::typed(body).await.map_err(|refusal| match refusal.reason {
-        Reason::RequestInvalid => Reason::VoteMalformed.because(refusal.detail),
-        _ => refusal,
-    })
-}
-
 /// Cast a signed vote
 ///
 /// The same vote again counts once. A refused vote is recorded, and leaves the state as it was.
@@ -89,7 +71,7 @@ pub async fn vote(
 ) -> Result<Response, Problem> {
     // Long enough that a quick tool's outcome needs no second request, and too short for a person to notice.
     let wait = query.wait(0.1)?;
-    let stored = app.engine.vote(&caller, &id, read_vote(body).await, wait).await?;
+    let stored = app.gate.commands.vote(&caller, &id, read_vote(body).await, wait).await?;
     Ok(Json(ActionView::new(&stored, &app)?).into_response())
 }
 
@@ -113,8 +95,9 @@ pub async fn receipts(
     PathId(id): PathId,
     body: Body,
 ) -> Result<Response, Problem> {
-    let receipts = body::typed(body).await.and_then(|Receipts { receipts }| keyturn_engine::read_receipts(&receipts));
-    let stored = app.engine.push_receipts(&caller, &id, receipts).await?;
+    let receipts =
+        body::typed(body).await.and_then(|Receipts { receipts }| keyturn_engine::evaluate::read_receipts(&receipts));
+    let stored = app.gate.commands.push_receipts(&caller, &id, receipts).await?;
     Ok(Json(ActionView::new(&stored, &app)?).into_response())
 }
 
@@ -132,7 +115,7 @@ pub async fn cancel(
     body: Body,
 ) -> Result<Response, Problem> {
     let Justification { reason } = body::typed(body).await?;
-    let stored = app.engine.cancel(&caller, &id, reason).await?;
+    let stored = app.gate.commands.cancel(&caller, &id, reason).await?;
     Ok(Json(ActionView::new(&stored, &app)?).into_response())
 }
 
@@ -150,7 +133,7 @@ pub async fn resume(
     body: Body,
 ) -> Result<Response, Problem> {
     let Justification { reason } = body::typed(body).await?;
-    let stored = app.engine.resume(&caller, &id, reason).await?;
+    let stored = app.gate.commands.resume(&caller, &id, reason).await?;
     Ok(Json(ActionView::new(&stored, &app)?).into_response())
 }
 
@@ -180,7 +163,7 @@ pub async fn resolve(
     body: Body,
 ) -> Result<Response, Problem> {
     let Claim { effect, reason, result } = body::typed(body).await?;
-    let stored = app.engine.resolve(&caller, &id, effect, reason, result).await?;
+    let stored = app.gate.commands.resolve(&caller, &id, effect, reason, result).await?;
     Ok(Json(ActionView::new(&stored, &app)?).into_response())
 }
 
@@ -198,7 +181,7 @@ pub async fn acknowledge(
     body: Body,
 ) -> Result<Response, Problem> {
     let Justification { reason } = body::typed(body).await?;
-    let stored = app.engine.acknowledge(&caller, &id, reason).await?;
+    let stored = app.gate.alarms.acknowledge(&caller, &id, reason).await?;
     Ok(Json(ActionView::new(&stored, &app)?).into_response())
 }
 
@@ -217,6 +200,6 @@ pub async fn erase(
     body: Body,
 ) -> Result<Response, Problem> {
     let Justification { reason } = body::typed(body).await?;
-    let stored = app.engine.erase(&caller, &id, reason).await?;
+    let stored = app.gate.erasures.erase(&caller, &id, reason).await?;
     Ok(Json(ActionView::new(&stored, &app)?).into_response())
 }

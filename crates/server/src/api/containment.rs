@@ -7,20 +7,18 @@ use axum::body::Body;
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
-use keyturn_core::brake::{Brake, BrakeTerms};
-use keyturn_core::budget::amount;
-use keyturn_core::refusal::Reason;
-use keyturn_core::task::Task;
-use keyturn_core::time::Time;
-use keyturn_engine::Balance;
+use keyturn_base::time::Time;
+use keyturn_core::model::{Reason, Task};
+use keyturn_core::rules::amount;
+use keyturn_core::shared::{Brake, BrakeTerms};
+use keyturn_engine::admin::Balance;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
-use super::extract::{Bearer, Parameters, PathId, bearer_token};
-use crate::problem::Problem;
-use crate::{App, body};
+use crate::app::App;
+use crate::http::{Bearer, Parameters, PathId, Problem, bearer_token, body};
 
 /// A part of the scope that is left out takes in the whole tenant.
 #[derive(Serialize, ToSchema)]
@@ -127,14 +125,14 @@ struct NewTask {
 /// For an operator. Once this is answered, nothing in its scope is armed without passing it, or sent again.
 #[utoipa::path(post, path = "/v1/brakes", request_body = BrakeRequest, responses((status = 201, body = BrakeView, description = "It is on")))]
 pub async fn set_brake(State(app): State<App>, Bearer(caller): Bearer, body: Body) -> Result<Response, Problem> {
-    let set = app.engine.set_brake(&caller, body::typed(body).await?).await?;
+    let set = app.gate.brakes.set_brake(&caller, body::typed(body).await?).await?;
     Ok((StatusCode::CREATED, Json(BrakeView { in_flight: Some(set.in_flight), ..set.brake.into() })).into_response())
 }
 
 /// List the brakes that are on
 #[utoipa::path(get, path = "/v1/brakes", responses((status = 200, body = BrakeList, description = "Oldest first")))]
 pub async fn brakes(State(app): State<App>, Bearer(caller): Bearer) -> Result<Response, Problem> {
-    Ok(Json(BrakeList { items: app.engine.brakes(&caller).await?.into_iter().map(BrakeView::from).collect() })
+    Ok(Json(BrakeList { items: app.gate.brakes.brakes(&caller).await?.into_iter().map(BrakeView::from).collect() })
         .into_response())
 }
 
@@ -145,7 +143,7 @@ pub async fn lift_brake(
     Bearer(caller): Bearer,
     PathId(id): PathId,
 ) -> Result<Response, Problem> {
-    Ok(Json(BrakeView::from(app.engine.lift_brake(&caller, &id).await?)).into_response())
+    Ok(Json(BrakeView::from(app.gate.brakes.lift_brake(&caller, &id).await?)).into_response())
 }
 
 /// List what is spent and left of each budget
@@ -154,7 +152,7 @@ pub async fn lift_brake(
     responses((status = 200, body = BudgetList, description = "Up to 500 accounts")),
 )]
 pub async fn budgets(State(app): State<App>, Bearer(caller): Bearer, query: Parameters) -> Result<Response, Problem> {
-    let (balances, next) = app.engine.budgets(&caller, query.text("cursor")?.as_deref()).await?;
+    let (balances, next) = app.gate.budgets.budgets(&caller, query.text("cursor")?.as_deref()).await?;
     let view = |Balance { name, per, agent, task, limit, spent, left, resets_at, .. }| {
         let [limit, spent, left] =
             [limit, spent, left].map(|amount| RawValue::from_string(amount.to_plain_string()).unwrap_or_default());
@@ -179,6 +177,6 @@ pub async fn create_task(
     let no_amount = || Reason::RequestInvalid.because("`budget` must be a number that is not negative.");
     let limit = budget.as_ref().map(|budget| amount(budget).ok_or_else(no_amount)).transpose()?;
     let task = Task { id: id.clone(), grant: grant.clone(), budget: limit };
-    let (token, expires_at) = app.engine.create_task(&caller, bearer_token(&headers)?, task, life).await?;
+    let (token, expires_at) = app.gate.child_tasks.create_task(&caller, bearer_token(&headers)?, task, life).await?;
     Ok((StatusCode::CREATED, Json(NewTask { id, grant, budget, token, expires_at })).into_response())
 }

@@ -3,15 +3,13 @@
 use axum::Json;
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
-use keyturn_core::directory::Caller;
-
+use keyturn_core::rules::Caller;
 use serde::Serialize;
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use super::extract::Bearer;
-use crate::App;
-use crate::problem::Problem;
+use crate::app::App;
+use crate::http::{Bearer, Problem};
 
 #[derive(Serialize, ToSchema)]
 struct ToolList<'a> {
@@ -50,8 +48,8 @@ pub struct Health {
 /// List the tools that the agent is granted
 #[utoipa::path(get, path = "/v1/tools", responses((status = 200, body = ToolList, description = "By name")))]
 pub async fn tools(State(app): State<App>, bearer: Bearer) -> Result<Response, Problem> {
-    let config = app.engine.config();
-    let is_granted = app.engine.grant_of(bearer.agent()?).await?;
+    let config = app.gate.live.config();
+    let is_granted = app.gate.child_tasks.grant_of(bearer.agent()?).await?;
     let granted = config.tools.iter().filter(|(name, _)| is_granted(name));
     let items = granted.map(|(name, tool)| Tool {
         name,
@@ -65,7 +63,7 @@ pub async fn tools(State(app): State<App>, bearer: Bearer) -> Result<Response, P
 /// Say whose token this is
 #[utoipa::path(get, path = "/v1/me", responses((status = 200, body = Identity, description = "The caller")))]
 pub async fn me(State(app): State<App>, Bearer(caller): Bearer) -> Response {
-    let directory = &app.engine.config().directory;
+    let directory = &app.gate.live.config().directory;
     let kind = if matches!(caller, Caller::Person(_)) { "person" } else { "agent" };
     let tenant = directory.tenant_of(&caller).unwrap_or_default();
     Json(Identity { deployment: &directory.deployment, tenant, kind, name: caller.name(), task: caller.task() })
@@ -81,6 +79,6 @@ pub async fn health() -> Json<Health> {
 /// Whether the gate takes actions
 #[utoipa::path(get, path = "/readyz", security(()), responses((status = 200, body = Health, description = "It does")))]
 pub async fn readiness(State(app): State<App>) -> Result<Json<Health>, Problem> {
-    app.engine.check_ready().await?;
+    app.gate.health.check_ready().await?;
     Ok(health().await)
 }

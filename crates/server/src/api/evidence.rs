@@ -9,9 +9,8 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
-use super::extract::{Bearer, Parameters, PathId};
-use crate::App;
-use crate::problem::Problem;
+use crate::app::App;
+use crate::http::{Bearer, Parameters, PathId, Problem};
 
 #[derive(Serialize, ToSchema)]
 struct EventList {
@@ -28,7 +27,7 @@ struct EventList {
     responses((status = 200, content_type = "application/cbor", description = "For `keyturn verify`")),
 )]
 pub async fn record(State(app): State<App>, Bearer(caller): Bearer, PathId(id): PathId) -> Result<Response, Problem> {
-    let stored = app.engine.evidence(&caller, &id).await?;
+    let stored = app.gate.queries.evidence(&caller, &id).await?;
     Ok(([(CONTENT_TYPE, "application/cbor")], stored.record().clone()).into_response())
 }
 
@@ -38,16 +37,16 @@ pub async fn record(State(app): State<App>, Bearer(caller): Bearer, PathId(id): 
     responses((status = 200, body = EventList, description = "Oldest first")),
 )]
 pub async fn events(State(app): State<App>, Bearer(caller): Bearer, PathId(id): PathId) -> Result<Response, Problem> {
-    let stored = app.engine.evidence(&caller, &id).await?;
-    Ok(Json(EventList { items: json!(app.engine.verified(&stored).await?.events) }).into_response())
+    let stored = app.gate.queries.evidence(&caller, &id).await?;
+    Ok(Json(EventList { items: json!(app.gate.queries.verified(&stored).await?.events) }).into_response())
 }
 
 /// The public keys that sign records and fences
 #[utoipa::path(get, path = "/.well-known/jwks.json", security(()), responses((status = 200, body = Object, description = "A JWK Set")))]
 pub async fn jwks(State(app): State<App>) -> Json<Value> {
-    let authority = app.engine.authority();
+    let storage = &app.gate.storage;
     // Tools check fences with it, so it is served even while the store cannot be reached.
-    Json(authority.learn_keys().await.unwrap_or_else(|_| authority.keys()).to_jwks())
+    Json(storage.gate_keys.learn().await.unwrap_or_else(|_| storage.gate_keys.all()).to_jwks())
 }
 
 /// Check a fence, as a proxy's forward authentication
@@ -64,7 +63,8 @@ pub async fn jwks(State(app): State<App>) -> Json<Value> {
 pub async fn check_fence(State(app): State<App>, query: Parameters, headers: HeaderMap) -> Result<StatusCode, Problem> {
     let header = |name| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
     let tool = query.text("tool").ok().flatten().unwrap_or_default();
-    app.engine
+    app.gate
+        .fences
         .check_fence(header("keyturn-fence"), &tool, header("x-forwarded-method"), header("x-forwarded-uri"))
         .await?;
     Ok(StatusCode::NO_CONTENT)

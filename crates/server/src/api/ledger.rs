@@ -5,14 +5,13 @@ use axum::extract::State;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
-use keyturn_core::refusal::{Reason, Refusal};
+use keyturn_core::model::{Reason, Refusal};
 use serde::Serialize;
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
-use super::extract::{Bearer, Parameters, PathId};
-use crate::App;
-use crate::problem::Problem;
+use crate::app::App;
+use crate::http::{Bearer, Parameters, PathId, Problem};
 
 #[derive(Serialize, ToSchema)]
 struct LedgerPage {
@@ -45,7 +44,7 @@ fn number(query: &Parameters, name: &str) -> Result<u64, Refusal> {
 )]
 pub async fn events(State(app): State<App>, Bearer(caller): Bearer, query: Parameters) -> Result<Response, Problem> {
     let after = query.get("cursor", "the `next` of an earlier page", |text| text.parse().ok())?;
-    let (events, head) = app.engine.ledger_events(&caller, after.unwrap_or(0)).await?;
+    let (events, head) = app.gate.proofs.ledger_events(&caller, after.unwrap_or(0)).await?;
     let next = events.last().filter(|last| last.seq.unsigned_abs() < head.size).map(|last| last.seq.to_string());
     Ok(Json(LedgerPage { items: json!(events), next, size: head.size, root: head.root.to_string() }).into_response())
 }
@@ -58,7 +57,7 @@ pub async fn events(State(app): State<App>, Bearer(caller): Bearer, query: Param
     responses((status = 200, content_type = "application/cbor", description = "For `keyturn verify --kind checkpoint`")),
 )]
 pub async fn checkpoint(State(app): State<App>, Bearer(caller): Bearer) -> Result<Response, Problem> {
-    Ok(cbor(app.engine.checkpoint(&caller).await?))
+    Ok(cbor(app.gate.proofs.checkpoint(&caller).await?))
 }
 
 /// Prove that an event is in the ledger
@@ -67,7 +66,7 @@ pub async fn checkpoint(State(app): State<App>, Bearer(caller): Bearer) -> Resul
     responses((status = 200, content_type = "application/cbor", description = "For `keyturn verify --kind event-proof`")),
 )]
 pub async fn inclusion(State(app): State<App>, Bearer(caller): Bearer, query: Parameters) -> Result<Response, Problem> {
-    Ok(cbor(app.engine.prove_event(&caller, number(&query, "seq")?).await?))
+    Ok(cbor(app.gate.proofs.prove_event(&caller, number(&query, "seq")?).await?))
 }
 
 /// Prove that the ledger has only grown
@@ -81,7 +80,7 @@ pub async fn consistency(
     Bearer(caller): Bearer,
     query: Parameters,
 ) -> Result<Response, Problem> {
-    Ok(cbor(app.engine.prove_consistency(&caller, number(&query, "size")?).await?))
+    Ok(cbor(app.gate.proofs.prove_consistency(&caller, number(&query, "size")?).await?))
 }
 
 /// Prove that a finished action's record is in the ledger
@@ -96,5 +95,5 @@ pub async fn record_inclusion(
     Bearer(caller): Bearer,
     PathId(id): PathId,
 ) -> Result<Response, Problem> {
-    Ok(cbor(app.engine.prove_record(&caller, &id).await?))
+    Ok(cbor(app.gate.proofs.prove_record(&caller, &id).await?))
 }

@@ -6,7 +6,6 @@ mod commands;
 mod containment;
 mod discovery;
 mod evidence;
-mod extract;
 mod ledger;
 mod recovery;
 mod view;
@@ -21,10 +20,8 @@ use utoipa::openapi::{ContentBuilder, Ref, ResponseBuilder};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-pub use self::commands::{Justification, read_vote};
-pub use self::extract::{Bearer, Parameters, PathId, header_text};
-use crate::App;
-use crate::problem::ProblemDocument;
+use crate::app::App;
+use crate::http::ProblemDocument;
 
 #[derive(OpenApi)]
 #[openapi(

@@ -3,15 +3,15 @@
 use axum::Json;
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
-use keyturn_core::time::Time;
-use keyturn_engine::{MAY_BE_LOST, Stored, Undecided};
+use keyturn_base::time::Time;
+use keyturn_engine::admin::{MAY_BE_LOST, Undecided};
+use keyturn_store::Stored;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::extract::{Bearer, Parameters};
 use super::view::ActionView;
-use crate::App;
-use crate::problem::Problem;
+use crate::app::App;
+use crate::http::{Bearer, Parameters, Problem};
 
 #[derive(Serialize, ToSchema)]
 #[schema(as = Recovery)]
@@ -66,7 +66,7 @@ fn view<'a>((stored, why): &'a (Stored, Undecided), app: &App) -> Result<Undecid
 )]
 pub async fn recovery(State(app): State<App>, Bearer(caller): Bearer, query: Parameters) -> Result<Response, Problem> {
     let cursor = query.get("cursor", "the `next` of an earlier page", |text| text.parse().ok())?;
-    let recovery = app.engine.recovery(&caller, cursor).await?;
+    let recovery = app.gate.restores.recovery(&caller, cursor).await?;
     let restore = recovery.restore.as_ref().map(|restore| RestoreView {
         lost_from: restore.lost_from,
         noticed_at: restore.noticed_at,

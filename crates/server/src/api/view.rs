@@ -4,25 +4,20 @@ use std::borrow::Cow;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use keyturn_core::action::Action;
-use keyturn_core::call::Reply;
-use keyturn_core::canonical;
-use keyturn_core::decision::{ArgumentError, Outcome};
-use keyturn_core::digest::Digest;
-use keyturn_core::directory::Directory;
-use keyturn_core::refusal::{Reason, Refusal};
-use keyturn_core::reply::Content;
-use keyturn_core::state::{Class, Code, State};
-use keyturn_core::time::Time;
-use keyturn_engine::{Acknowledgement, Stored};
+use keyturn_base::canonical;
+use keyturn_base::digest::Digest;
+use keyturn_base::time::Time;
+use keyturn_core::model::{Action, ArgumentError, Class, Code, Content, Outcome, Reason, Refusal, Reply, State};
+use keyturn_core::rules::Directory;
+use keyturn_store::{Acknowledgement, Stored};
 use serde::Serialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
 use utoipa::openapi::{Object, ObjectBuilder, Type};
 
-use crate::App;
-use crate::inbox::action_url;
+use crate::app::App;
+use crate::links::action_url;
 
 #[derive(Serialize, ToSchema)]
 #[schema(as = Action)]
@@ -216,7 +211,7 @@ impl<'a> ActionView<'a> {
             successor: action.successor.as_deref(),
             claim_label: action.run.as_ref().and_then(|run| run.claim_label.as_deref()),
             signals: (action.state == State::AwaitingSignals)
-                .then(|| SignalsView::new(action, &app.engine.config().directory)),
+                .then(|| SignalsView::new(action, &app.gate.live.config().directory)),
             alarm: action.alarm,
             acknowledgement: stored.acknowledgement().map(|Acknowledgement { by, reason, at }| AcknowledgementView {
                 by,
@@ -235,7 +230,7 @@ impl<'a> ActionView<'a> {
 impl SignalsView {
     /// A receipt that has gone stale counts as missing, and the policy is the one that a new receipt must name.
     fn new(action: &Action, directory: &Directory) -> Self {
-        let now = keyturn_engine::clock::now();
+        let now = keyturn_store::now();
         let is_missing = |issuer: &&str| {
             action.receipts.get(*issuer).is_none_or(|held| held.flaw(&action.tool, directory, now).is_some())
         };

@@ -5,10 +5,12 @@ use std::time::Duration;
 
 use axum::http::request::Parts;
 use keyturn_config::WAIT_TOOL;
-use keyturn_core::directory::Caller;
 use keyturn_core::machine::Unkeyed;
-use keyturn_core::refusal::{Reason, Refusal};
-use keyturn_engine::{Delivery, Proposal, Stored, clock};
+use keyturn_core::model::{Reason, Refusal};
+use keyturn_core::rules::Caller;
+use keyturn_engine::actions::Delivery;
+use keyturn_engine::evaluate::Proposal;
+use keyturn_store::{Stored, clock};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CancelTaskParams, CreateTaskResult, GetTaskParams, GetTaskResult,
     Implementation, ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig,
@@ -21,8 +23,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::pending::Pending;
 use super::{outcome, tools};
-use crate::App;
-use crate::api::header_text;
+use crate::app::App;
+use crate::http::header_text;
 
 /// Well inside the 60 s after which most clients give up.
 const ANSWER_WITHIN: Duration = Duration::from_secs(40);
@@ -72,7 +74,7 @@ impl Door {
         context: &Context,
         can_poll: bool,
     ) -> Result<Called, Refusal> {
-        let (engine, config, deadline) = (&self.0.engine, self.0.engine.config(), Instant::now() + ANSWER_WITHIN);
+        let (gate, config, deadline) = (&self.0.gate, self.0.gate.live.config(), Instant::now() + ANSWER_WITHIN);
         let tool = tools::named(&config, name);
         if config.tools.get(tool).is_some_and(|tool| tool.terms.by_agent) {
             return Err(
@@ -84,7 +86,7 @@ impl Door {
         let mut body = json!({"tool": tool, "task": task, "context": meta("keyturn/context")});
         body["arguments"] = visit.arguments.clone();
         let mut proposal = Proposal::from_json(body)?;
-        let key = context.meta.get("keyturn/idempotencyKey").map(keyturn_core::canonical::text_of);
+        let key = context.meta.get("keyturn/idempotencyKey").map(keyturn_base::canonical::text_of);
         proposal.submission.unkeyed = key.is_none().then(Unkeyed::default);
         proposal.given_up = key.is_none().then(|| visit.given_up.clone());
         let is_traced_in_meta = meta("traceparent").is_some();
@@ -92,20 +94,22 @@ impl Door {
             if is_traced_in_meta { meta(name)?.as_str().map(str::to_owned) } else { header_text(&head.headers, name) }
         };
         (proposal.submission.traceparent, proposal.submission.tracestate) = (trace("traceparent"), trace("tracestate"));
-        let submitted = engine.submit(&visit.caller, key.as_deref(), proposal, ANSWER_WITHIN).await?;
+        let submitted = gate.submissions.submit(&visit.caller, key.as_deref(), proposal, ANSWER_WITHIN).await?;
         if submitted.is_new || (can_poll && submitted.stored.action.state.is_paused()) {
             return Ok(Called::Own(submitted.stored));
         }
-        let stored =
-            engine.await_rest(&visit.caller, &submitted.stored.action.id, deadline - Instant::now(), true).await?;
+        let stored = gate
+            .queries
+            .await_rest(&visit.caller, &submitted.stored.action.id, deadline - Instant::now(), true)
+            .await?;
         let Some(delivery) = Delivery::of(&stored.action) else { return Ok(Called::Own(stored)) };
         tokio::time::sleep(FIRST_CALLERS_LEAD.saturating_sub(clock::now().since(stored.action.updated_at))).await;
         if visit.given_up.is_cancelled() {
             return Ok(Called::Own(stored));
         }
-        let is_first = engine.deliver_to_repeat(delivery.clone()).await?;
+        let is_first = gate.deliveries.deliver_to_repeat(delivery.clone()).await?;
         if is_first && visit.given_up.is_cancelled() {
-            engine.take_back(delivery).await?;
+            gate.deliveries.take_back(delivery).await?;
         }
         let is_its_own = is_first && !self.1.may_have_read(&stored.action.id);
         Ok(if is_its_own { Called::Own(stored) } else { Called::Shared(stored) })
@@ -114,11 +118,11 @@ impl Door {
     async fn wait(&self, visit: &Visit) -> Result<Arc<Stored>, Refusal> {
         let id =
             visit.arguments["id"].as_str().ok_or_else(|| Reason::RequestInvalid.because("Give the action's `id`."))?;
-        self.0.engine.await_rest(&visit.caller, id, ANSWER_WITHIN, true).await
+        self.0.gate.queries.await_rest(&visit.caller, id, ANSWER_WITHIN, true).await
     }
 
     async fn latest(&self, visit: &Visit, id: &str) -> Result<Arc<Stored>, ErrorData> {
-        self.0.engine.await_rest(&visit.caller, id, Duration::ZERO, true).await.map_err(error)
+        self.0.gate.queries.await_rest(&visit.caller, id, Duration::ZERO, true).await.map_err(error)
     }
 }
 
@@ -134,8 +138,8 @@ impl ServerHandler for Door {
         _: Option<PaginatedRequestParams>,
         context: Context,
     ) -> Result<ListToolsResult, ErrorData> {
-        let is_granted = self.0.engine.grant_of(&Visit::of(&context)?.0.caller).await.map_err(error)?;
-        Ok(ListToolsResult::with_all_items(tools::list(&self.0.engine.config(), is_granted)))
+        let is_granted = self.0.gate.child_tasks.grant_of(&Visit::of(&context)?.0.caller).await.map_err(error)?;
+        Ok(ListToolsResult::with_all_items(tools::list(&self.0.gate.live.config(), is_granted)))
     }
 
     async fn call_tool(&self, request: CallToolRequestParams, context: Context) -> Result<CallToolResponse, ErrorData> {
@@ -169,7 +173,8 @@ impl ServerHandler for Door {
         let stored = self.latest(visit, &request.task_id).await?;
         match self
             .0
-            .engine
+            .gate
+            .commands
             .cancel(&visit.caller, &stored.action.id, "Its MCP client cancelled the task.".to_owned())
             .await
         {

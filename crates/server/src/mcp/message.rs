@@ -1,6 +1,6 @@
 //! A JSON-RPC message, with a call's arguments taken out. They are read as strictly as at every other door.
 
-use keyturn_engine::parse_request;
+use keyturn_engine::evaluate::parse_request;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;

@@ -15,16 +15,15 @@ use axum::http::header::CONTENT_LENGTH;
 use axum::response::{IntoResponse, Response};
 use axum::routing::any;
 use keyturn_config::PublicUrl;
-use keyturn_engine::Delivery;
+use keyturn_engine::actions::Delivery;
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::streamable_http_server::{StreamableHttpServerConfig, StreamableHttpService};
 
 use self::door::{Door, Visit};
 use self::message::Message;
 use self::pending::Pending;
-use crate::api::{Bearer, header_text};
-use crate::problem::Problem;
-use crate::{App, body};
+use crate::app::App;
+use crate::http::{Bearer, Problem, body, header_text};
 
 struct Endpoint {
     service: StreamableHttpService<Door, NeverSessionManager>,
@@ -65,7 +64,7 @@ impl Endpoint {
         if envelope["method"] == "notifications/cancelled"
             && let Some(crossed) = self.pending.cancel(&client, &envelope["params"]["requestId"])
         {
-            app.engine.take_back(crossed).await?;
+            app.gate.deliveries.take_back(crossed).await?;
         }
         let request = self.pending.enter(&client, &envelope["id"]);
         let visit = Arc::new(Visit::new(caller.clone(), arguments, request.given_up.clone()));
@@ -76,11 +75,11 @@ impl Endpoint {
         let delivery = visit.answered_with.get().and_then(|stored| Delivery::of(&stored.action));
         let (delivery, given_up) = (delivery.filter(|_| !request.given_up.is_cancelled()), request.given_up.clone());
         if let Some(delivery) = delivery.clone() {
-            app.engine.deliver(delivery).await;
+            app.gate.deliveries.deliver(delivery).await;
         }
         request.answer(visit.answered_with.get().map(|stored| stored.action.id.as_str()), delivery.clone());
         if let Some(delivery) = delivery.filter(|_| given_up.is_cancelled()) {
-            app.engine.take_back(delivery).await?;
+            app.gate.deliveries.take_back(delivery).await?;
         }
         Ok(response.into_response())
     }

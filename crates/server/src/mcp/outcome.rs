@@ -3,18 +3,16 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use keyturn_config::WAIT_TOOL;
-use keyturn_core::action::Action;
-use keyturn_core::refusal::Refusal;
-use keyturn_core::reply::{Content, Reply};
-use keyturn_core::state::State;
-use keyturn_engine::Stored;
+use keyturn_core::model::{Action, Content, Refusal, Reply, State};
+use keyturn_store::Stored;
 use keyturn_tools::Executor;
 use rmcp::model::{
     CallToolResult, ContentBlock, DetailedTask, MetaObject, ResourceContents, Task, TaskPayload, TaskStatus,
 };
 use serde_json::json;
 
-use crate::{App, action_url};
+use crate::app::App;
+use crate::links::action_url;
 
 const POLL_EVERY_MS: u64 = 1000;
 
@@ -23,7 +21,7 @@ pub fn result(stored: &Stored, app: &App) -> CallToolResult {
     let mut brief = json!({"id": action.id, "state": action.state, "class": action.state.class(), "code": action.code, "url": action_url(&app.url, &action.id)});
     let reply = action.result.as_ref().filter(|_| stored.erased_at.is_none());
     let is_imported =
-        app.engine.config().tools.get(&action.tool).is_some_and(|tool| matches!(tool.executor, Executor::Mcp(_)));
+        app.gate.live.config().tools.get(&action.tool).is_some_and(|tool| matches!(tool.executor, Executor::Mcp(_)));
     let is_from_readback = action.state == State::Succeeded && action.run.as_ref().is_some_and(|run| !run.accepted);
     let upstreams = reply
         .filter(|_| is_imported && !is_from_readback)

@@ -4,8 +4,8 @@ use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use keyturn_core::digest::Digest;
-use keyturn_engine::Delivery;
+use keyturn_base::digest::Digest;
+use keyturn_engine::actions::Delivery;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 

@@ -1,7 +1,7 @@
 //! The gate's tools, as MCP lists them.
 
 use keyturn_config::{Config, WAIT_TOOL, mcp_name};
-use keyturn_core::document::EffectClass;
+use keyturn_core::model::EffectClass;
 use rmcp::model::{Tool, ToolAnnotations};
 use serde_json::{Value, json};
 

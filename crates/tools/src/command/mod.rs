@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::Duration;
 
-use keyturn_core::call::{Answer, Reply};
-use keyturn_core::canonical;
+use keyturn_base::canonical;
+use keyturn_core::model::{Answer, Reply};
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::ChildStdout;
@@ -15,10 +15,10 @@ use tokio::time::Instant;
 
 use self::warden::Ending;
 pub use self::warden::{WARDEN, run_warden};
-use crate::executor::Call;
+use crate::call::Call;
+use crate::client::MAX_BODY_BYTES;
 use crate::patience;
 use crate::process::{Group, Launcher};
-use crate::response::MAX_BODY_BYTES;
 use crate::spec::{CommandSpec, SpecError, Under};
 use crate::template::{RenderError, Scope, Template, Values};
 

@@ -13,8 +13,8 @@ use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::Command;
 
+use crate::client::MAX_BODY_BYTES;
 use crate::process::Group;
-use crate::response::MAX_BODY_BYTES;
 
 /// The first argument, by which the gate's own binary becomes a warden.
 pub const WARDEN: &str = "--warden";

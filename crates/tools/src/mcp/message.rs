@@ -1,6 +1,6 @@
 //! What a server says, read as leniently as the official clients read it. A result stays as it was written.
 
-use keyturn_core::{canonical, loose_json};
+use keyturn_base::{canonical, loose_json};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};

@@ -15,8 +15,8 @@ mod upstream;
 use std::sync::Arc;
 use std::time::Duration;
 
-use keyturn_core::call::{Answer, Reply};
-use keyturn_core::canonical;
+use keyturn_base::canonical;
+use keyturn_core::model::{Answer, Reply};
 use memchr::memmem;
 use serde_json::{Value, json};
 use tokio::time::{Instant, timeout_at};
@@ -25,9 +25,8 @@ use self::message::{MAY_FOLLOW_WORK, Outcome};
 pub use self::pin::Pin;
 pub use self::session::Address;
 pub use self::upstream::Upstream;
-use crate::credential::Token;
-use crate::executor::{Call, Permit};
-use crate::setback::Setback;
+use crate::call::{Call, Permit};
+use crate::client::{Setback, Token};
 
 /// A request that the server could not parse, or whose version or headers it does not take.
 const NEVER_RUN: [i64; 3] = [-32700, -32020, -32022];

@@ -1,6 +1,6 @@
 //! A tool as its server lists it.
 
-use keyturn_core::canonical;
+use keyturn_base::canonical;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 

@@ -8,19 +8,16 @@ use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use http::header::{ACCEPT, LOCATION};
 use http::{HeaderMap, HeaderValue, Method};
-use keyturn_core::call::Answer;
-use keyturn_core::canonical;
+use keyturn_base::canonical;
+use keyturn_core::model::Answer;
 use serde_json::Value;
 use sse_stream::SseStream;
 use tokio::time::{Instant, timeout};
 
 use super::message::{self, Incoming, MAX_MESSAGE_BYTES, MAY_FOLLOW_WORK, Outcome, TOO_LARGE};
 use super::result;
-use crate::credential::Token;
-use crate::endpoint::Endpoint;
+use crate::client::{Endpoint, MAX_BODY_BYTES, Response, Token, media_type, read_body};
 use crate::patience;
-use crate::response::{MAX_BODY_BYTES, Response, media_type};
-use crate::transport::read_body;
 
 const SESSION: &str = "mcp-session-id";
 const NOTE_TIME: Duration = Duration::from_secs(2);

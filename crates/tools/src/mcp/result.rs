@@ -2,12 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use keyturn_core::call::Reply;
+use keyturn_core::model::Reply;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
-use crate::credential::Token;
-use crate::response::MAX_BODY_BYTES;
+use crate::client::{MAX_BODY_BYTES, Token};
 
 /// MCP has no statuses. A result has the one that any tool's success has, and an error has none.
 const DONE: u16 = 200;

@@ -3,7 +3,7 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use http::{HeaderMap, HeaderName};
-use keyturn_core::canonical::text_of;
+use keyturn_base::canonical::text_of;
 use serde_json::Value;
 
 /// `schema` is the called tool's, whose `x-mcp-header` marks the arguments that are repeated.

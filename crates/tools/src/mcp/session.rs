@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
 use http::HeaderMap;
-use keyturn_core::call::Answer;
+use keyturn_core::model::Answer;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
@@ -16,8 +16,7 @@ use super::pin::Pin;
 use super::remote::Remote;
 use super::routing;
 use super::stdio::Program;
-use crate::credential::Token;
-use crate::endpoint::Endpoint;
+use crate::client::{Endpoint, Token};
 use crate::process::Launcher;
 
 /// The last revision with a handshake, and the first without.

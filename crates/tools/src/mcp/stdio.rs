@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use keyturn_core::call::Answer;
-use keyturn_core::canonical;
+use keyturn_base::canonical;
+use keyturn_core::model::Answer;
 use rustix::process::Signal;
 use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
@@ -232,7 +232,9 @@ impl Shared {
         state.silent_since = None;
         match message {
             Incoming::Response { id, outcome } => {
-                let _ = id.and_then(|id| state.requests.remove(&id)).map(|it| it.answer.send(Ok(outcome)));
+                if let Some(request) = id.and_then(|id| state.requests.remove(&id)) {
+                    let _ = request.answer.send(Ok(outcome));
+                }
             }
             Incoming::Question { answer } => self.note(&answer),
             Incoming::ToolsChanged => self.has_news.store(true, Ordering::Relaxed),

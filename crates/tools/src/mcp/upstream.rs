@@ -7,12 +7,11 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
-use keyturn_core::call::Answer;
+use keyturn_core::model::Answer;
 
 use super::pin::Pin;
 use super::session::{Address, Session};
-use crate::credential::{Credential, Token};
-use crate::setback::{Backoff, Setback};
+use crate::client::{Backoff, Credential, Setback, Token};
 
 /// A server need not say that it has changed, so its list is believed for no longer than this.
 const LIST_LIFE: Duration = Duration::from_secs(1);

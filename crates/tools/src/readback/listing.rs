@@ -1,7 +1,9 @@
 //! Whether an answer is a whole list. Only then does an entry that is not in it prove anything.
 
-use keyturn_core::call::Reply;
+use keyturn_core::model::Reply;
 use serde_json::{Map, Value};
+
+use crate::expectation::{is_set, reports_failure};
 
 /// How deep an envelope keeps its paging: `structuredContent.meta.pagination.next`.
 const ENVELOPE_DEPTH: usize = 5;
@@ -20,14 +22,6 @@ pub fn is_whole(reply: &Reply, body: &Value, lists: &[&Value]) -> bool {
             reply.truncated || reply.has_more_pages || reply.total.is_some_and(|total| total > length as u64);
         !lists.is_empty() && !is_a_part && !envelope.casts_doubt(body, ENVELOPE_DEPTH)
     })
-}
-
-/// Whether an object is an API's way to say, under a 200, that the request failed.
-pub fn reports_failure(value: &Value) -> bool {
-    ["ok", "success"].iter().any(|key| value[key] == false)
-        || ["error", "errors"].iter().any(|key| is_set(&value[key]))
-        || value["status"] == "error"
-        || value["status"] == "fail"
 }
 
 struct Envelope<'a> {
@@ -82,17 +76,6 @@ impl Envelope<'_> {
                 is_next && !name.contains("sync") && is_set(value)
             }
         }
-    }
-}
-
-fn is_set(value: &Value) -> bool {
-    match value {
-        Value::Null => false,
-        Value::Bool(flag) => *flag,
-        Value::Number(number) => number.as_f64() != Some(0.0),
-        Value::String(text) => !text.is_empty() && text != "false",
-        Value::Array(items) => !items.is_empty(),
-        Value::Object(fields) => fields.values().any(is_set),
     }
 }
 

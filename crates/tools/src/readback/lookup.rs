@@ -4,16 +4,15 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http::Method;
-use keyturn_core::call::{Answer, Reply};
+use keyturn_core::model::{Answer, Reply};
 use memchr::memmem;
 use serde_json::{Value, json};
 
-use crate::executor::{Call, Executor};
-use crate::request::{Request, usual_headers};
-use crate::response::MAX_BODY_BYTES;
+use crate::call::Call;
+use crate::client::{MAX_BODY_BYTES, Request, Transport, usual_headers};
+use crate::executor::Executor;
 use crate::spec::{ReadbackSpec, SpecError, Under};
 use crate::template::{RenderError, Scope, Source, Table, Tree, UrlTemplate, Values};
-use crate::transport::Transport;
 
 /// A shorter one is on any page by chance.
 const SHORTEST_NAME: usize = 4;
@@ -82,7 +81,7 @@ impl Lookup {
     }
 
     /// The arguments that its tool would get.
-    pub fn rehearse(&self, values: Values<'_>) -> Result<Option<Value>, RenderError> {
+    pub fn preflight(&self, values: Values<'_>) -> Result<Option<Value>, RenderError> {
         match self {
             Self::Url(url, _) => url.render(values).map(|_| None),
             Self::Tool(_, arguments) => arguments.render(values).map(Some),
@@ -182,7 +181,7 @@ fn names(reply: &Reply, sought: &Value) -> bool {
         Value::Object(arguments) => arguments.values().any(|value| names(reply, value)),
         Value::Array(items) => items.iter().any(|value| names(reply, value)),
         value => {
-            let text = keyturn_core::canonical::text_of(value);
+            let text = keyturn_base::canonical::text_of(value);
             text.len() >= SHORTEST_NAME && memmem::find(&reply.body, text.as_bytes()).is_some()
         }
     }

@@ -1,17 +1,18 @@
 //! Judges what a tool shows of an effect.
 
-pub(crate) mod listing;
+mod listing;
 mod lookup;
 
 use std::time::Duration;
 
-use keyturn_core::call::{Finding, Readback, Reading, Reply};
-use keyturn_core::decision::ArgumentError;
+use keyturn_core::model::{ArgumentError, Finding, Reading, Reply};
+use keyturn_core::rules::Readback;
 use serde_json::Value;
 
 use self::lookup::{Lookup, Shown};
-use crate::executor::{Call, Executor};
-use crate::expectation::Expectation;
+use crate::call::Call;
+use crate::executor::Executor;
+use crate::expectation::{Expectation, reports_failure};
 use crate::spec::{ReadbackSpec, SpecError, Under};
 use crate::template::{PathTemplate, RenderError, Scope, Source, Values, list_of};
 
@@ -83,9 +84,9 @@ impl ReadbackTemplate {
 
     /// Finds, before anything is sent, the arguments that would make the effect impossible to read back.
     /// Gives what its tool would be asked, where that is known by now.
-    pub fn rehearse(&self, arguments: &Value) -> Result<Option<Value>, ArgumentError> {
+    pub fn preflight(&self, arguments: &Value) -> Result<Option<Value>, ArgumentError> {
         let values = Values { arguments, action_id: None, result: None };
-        let (asked, fault) = self.lookup.rehearse(values).map_or_else(|error| (None, Some(error)), |it| (it, None));
+        let (asked, fault) = self.lookup.preflight(values).map_or_else(|error| (None, Some(error)), |it| (it, None));
         let select = self.select.as_ref().and_then(|select| select.candidates.query(&Value::Null, values).err());
         let conditions = self.conditions().map(|it| it.holds_for(&Value::Null, values).err());
         let mut faults = [fault, select].into_iter().chain(conditions).flatten();
@@ -167,9 +168,9 @@ impl ReadbackTemplate {
             Finding::Refused
         } else if self.expect.holds_for(object, values).ok()? == Some(false) {
             // An error in place of the object is no differing effect.
-            let is_an_error = listing::reports_failure(object) && !self.expect.finds_anything_in(object, values);
+            let is_an_error = reports_failure(object) && !self.expect.finds_anything_in(object, values);
             if is_an_error { Finding::Unknown } else { Finding::Mismatch }
-        } else if self.expect.is_empty() && (listing::reports_failure(object) || is_nothing(object)) {
+        } else if self.expect.is_empty() && (reports_failure(object) || is_nothing(object)) {
             Finding::Unknown
         } else {
             Finding::Present

@@ -1,12 +1,12 @@
 use std::borrow::Cow;
 
-use keyturn_core::canonical;
-use keyturn_core::text::safe_to_parse;
+use keyturn_base::canonical;
+use keyturn_base::text::safe_to_parse;
 use serde_json::Value;
 use serde_json_path::JsonPath;
 
-use super::text::Part;
-use super::{Placeholder, RenderError, Scope, Source, Template, Values};
+use super::text::{Part, Placeholder, Source, Template};
+use super::{RenderError, Scope, Values};
 use crate::spec::SpecError;
 
 #[derive(Debug)]

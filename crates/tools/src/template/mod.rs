@@ -5,8 +5,8 @@ mod text;
 mod tree;
 mod url;
 
-use keyturn_core::decision::ArgumentError;
-use keyturn_core::text::closest;
+use keyturn_base::text::closest;
+use keyturn_core::model::ArgumentError;
 use serde_json::Value;
 
 pub use self::json_path::{PathTemplate, list_of};

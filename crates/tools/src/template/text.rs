@@ -1,8 +1,8 @@
 use std::borrow::Cow;
 
-use keyturn_core::canonical;
-use keyturn_core::decision::ArgumentError;
-use keyturn_core::text::Piece;
+use keyturn_base::canonical;
+use keyturn_base::text::Piece;
+use keyturn_core::model::ArgumentError;
 use serde_json::Value;
 
 use super::{RenderError, Scope, Values};

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use keyturn_core::canonical;
+use keyturn_base::canonical;
 use serde_json::{Map, Value};
 
-use super::text::Part;
-use super::{RenderError, Scope, Source, Template, Values, unless_absent};
+use super::text::{Part, Source, Template};
+use super::{RenderError, Scope, Values, unless_absent};
 use crate::spec::{SpecError, Under};
 
 #[derive(Debug)]

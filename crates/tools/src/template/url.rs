@@ -1,9 +1,10 @@
 use http::Uri;
-use keyturn_core::canonical;
+use keyturn_base::canonical;
 use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::text::Part;
-use super::{Placeholder, RenderError, Scope, Source, Table, Template, Values};
+use super::text::{Part, Placeholder, Source, Template};
+use super::tree::Table;
+use super::{RenderError, Scope, Values};
 use crate::spec::SpecError;
 
 /// The fence repeats the URL in a header, and servers commonly stop at 8 KiB for either.

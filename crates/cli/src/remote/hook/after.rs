@@ -3,16 +3,15 @@
 use std::time::Duration;
 
 use anyhow::Context;
-use keyturn_core::canonical::{self, text_of};
-use keyturn_core::digest::Digest;
-use keyturn_core::document::action_id;
-use keyturn_core::text::excerpt;
+use keyturn_base::canonical::{self, text_of};
+use keyturn_base::digest::Digest;
+use keyturn_base::text::excerpt;
+use keyturn_core::model::action_id;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::event::Event;
-use crate::remote::Client;
-use crate::remote::client::Refused;
+use crate::remote::client::{Client, Refused};
 
 /// Long enough for a restart of the gate.
 const RETRY_FOR: Duration = Duration::from_secs(10);

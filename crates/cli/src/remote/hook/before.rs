@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use anyhow::bail;
-use keyturn_core::canonical::text_of;
-use keyturn_core::state::State;
+use keyturn_base::canonical::text_of;
+use keyturn_core::model::State;
 use reqwest::Method;
 use serde::Serialize;
 use serde_json::value::RawValue;
@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::event::Event;
-use crate::remote::Client;
+use crate::remote::client::Client;
 
 /// Kept back from a wait, for the claim and for saying why.
 const LAST_STEPS: Duration = Duration::from_secs(2);

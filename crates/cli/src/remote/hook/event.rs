@@ -1,13 +1,13 @@
 //! What Claude Code tells its hook, and how that names an action.
 
-use keyturn_core::canonical;
-use keyturn_core::digest::Digest;
+use keyturn_base::canonical;
+use keyturn_base::digest::Digest;
 use reqwest::Method;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use crate::remote::Client;
+use crate::remote::client::Client;
 
 #[derive(Deserialize)]
 pub struct Event {

@@ -64,7 +64,7 @@ async fn read_event() -> anyhow::Result<Event> {
     let mut text = String::new();
     let read = async {
         tokio::io::stdin().take(MAX_EVENT_BYTES).read_to_string(&mut text).await?;
-        anyhow::Ok(serde_json::from_str(keyturn_core::text::without_bom(&text))?)
+        anyhow::Ok(serde_json::from_str(keyturn_base::text::without_bom(&text))?)
     };
     read.await.context("the hook event cannot be read")
 }

@@ -1,0 +1,10 @@
+//! Canonical JSON: RFC 8785, except that an integer that fits in 64 bits keeps all its digits.
+
+pub mod parse;
+mod write;
+
+pub use self::parse::{JsonError, MAX_DEPTH, parse, parse_stored};
+pub use self::write::{equal, text_of, to_string};
+
+#[cfg(test)]
+mod tests;

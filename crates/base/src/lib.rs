@@ -1,0 +1,18 @@
+//! What every other crate builds on. It knows nothing of actions, and does no I/O.
+
+#[macro_use]
+mod names;
+
+pub mod canonical;
+pub mod crontab;
+pub mod digest;
+pub mod jws;
+pub mod keys;
+pub mod loose_json;
+pub mod marks;
+pub mod passkey;
+pub mod proof;
+pub mod random;
+pub mod text;
+pub mod throttle;
+pub mod time;

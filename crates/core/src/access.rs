@@ -1,0 +1,79 @@
+//! Who may see, approve and reject an action.
+
+use crate::model::{Action, Need, Reason, Refusal};
+use crate::queue::{InboxTab, Queue};
+use crate::rules::{Agent, ApprovalRule, Caller, Directory, Person};
+
+impl Directory {
+    /// The action's agent, unless it has since been removed or moved to another tenant.
+    pub fn agent_of(&self, action: &Action) -> Option<&Agent> {
+        self.agents.get(&action.agent).filter(|agent| agent.tenant == action.tenant)
+    }
+
+    fn colleague(&self, name: &str, action: &Action) -> Option<&Person> {
+        self.people.get(name).filter(|person| person.tenant == action.tenant)
+    }
+
+    pub fn is_owner(&self, name: &str, action: &Action) -> bool {
+        self.colleague(name, action).is_some()
+            && self.agent_of(action).is_some_and(|agent| agent.owner.as_deref() == Some(name))
+    }
+
+    /// Whether this person's approval counts toward this need.
+    pub fn may_approve(&self, name: &str, need: &Need, action: &Action) -> bool {
+        // Whoever owned the agent when it asked stays the requester, even if the config has changed since.
+        let is_requester = self.is_owner(name, action) || action.owner.as_deref() == Some(name);
+        self.colleague(name, action).is_some_and(|person| self.counts(person, need, is_requester))
+    }
+
+    /// A second group counts only for as long as the config still escalates to it.
+    pub(crate) fn counts(&self, person: &Person, need: &Need, is_requester: bool) -> bool {
+        let escalation = self.approvals.get(&need.rule.name).and_then(|terms| terms.escalate.as_ref());
+        let second = need.escalated_to.as_ref().filter(|group| escalation.is_some_and(|it| it.group == **group));
+        [&need.rule.group].into_iter().chain(second).any(|group| person.groups.contains(group))
+            && (need.rule.allow_requester || !is_requester)
+    }
+
+    pub fn may_approve_any(&self, name: &str, action: &Action) -> bool {
+        action.needs().any(|need| self.may_approve(name, need, action))
+    }
+
+    /// Whether this person's approval would bring the action nearer to its quorum.
+    pub fn waits_for(&self, name: &str, action: &Action) -> bool {
+        Queue::of(action).is_some_and(|queue| queue.tab_of(name, &action.tenant, self) == InboxTab::Mine)
+    }
+
+    pub fn may_reject(&self, name: &str, action: &Action) -> bool {
+        self.is_owner(name, action) || self.may_approve_any(name, action)
+    }
+
+    pub fn can_make_quorum(&self, rule: &ApprovalRule, action: &Action) -> bool {
+        let standing = action.needs().find(|need| need.rule == *rule).cloned();
+        let need = standing.unwrap_or_else(|| Need::new(rule.clone()));
+        self.people.keys().filter(|name| self.may_approve(name, &need, action)).count() >= rule.quorum
+    }
+
+    pub fn may_see(&self, caller: &Caller, action: &Action) -> bool {
+        match caller {
+            Caller::Agent(name) => *name == action.agent && self.agent_of(action).is_some(),
+            Caller::Task { agent, task } => {
+                self.may_see(&Caller::Agent(agent.clone()), action) && action.lineage.iter().any(|own| own.id == *task)
+            }
+            Caller::Person(name) => self.colleague(name, action).is_some_and(|person| {
+                person.oversees() || action.voters.contains(name) || self.may_reject(name, action)
+            }),
+        }
+    }
+}
+
+pub fn operators_tenant<'a>(directory: &'a Directory, by: &Caller) -> Result<&'a str, Refusal> {
+    let tenant = directory.tenant_of(by).filter(|_| directory.is_operator(by));
+    tenant.ok_or_else(|| Reason::Forbidden.because("Only an operator can set or lift a brake."))
+}
+
+pub fn overseers_tenant<'a>(directory: &'a Directory, by: &Caller) -> Result<&'a str, Refusal> {
+    let person = directory.people.get(by.name()).filter(|person| by.agent().is_none() && person.oversees());
+    person
+        .map(|person| person.tenant.as_str())
+        .ok_or_else(|| Reason::Forbidden.because("This is for operators and auditors."))
+}

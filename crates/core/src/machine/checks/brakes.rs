@@ -1,0 +1,93 @@
+//! What brakes and the repeat breaker do to an action.
+
+use keyturn_base::digest::Digest;
+use serde_json::json;
+
+use super::halt::Halt;
+use crate::machine::context::{Machine, Progress};
+use crate::model::{Code, Denial, Kind, Refusal, Requirement, State};
+use crate::rules::Caller;
+use crate::shared::{Brake, BrakeOutcome, RepeatCounter, entries, restore};
+
+impl Machine<'_> {
+    /// The brakes that are on and cover this action.
+    pub(crate) fn brakes(&self) -> Result<Vec<Brake>, Refusal> {
+        let mut brakes = self.world.shared.get(&entries::brakes(&self.action.tenant))?.unwrap_or_default();
+        brakes.retain(|brake| brake.is_on(self.world.now) && brake.covers(&self.action));
+        Ok(brakes)
+    }
+
+    /// A hold or a kill switch: either keeps a cleared action waiting.
+    pub(crate) fn holding_brake(&self) -> Result<Option<Brake>, Refusal> {
+        Ok(self.brakes()?.into_iter().find(Brake::stops_calls))
+    }
+
+    pub(crate) fn check_kill_switch(&self) -> Result<(), Halt> {
+        let kill_switch = self.brakes()?.into_iter().find(|brake| brake.terms.outcome == BrakeOutcome::Block);
+        let Some(brake) = kill_switch else { return Ok(()) };
+        let message = format!("An operator has stopped such actions: “{}”", brake.terms.reason);
+        Err(Denial { rules: vec![rule_of(&brake)], ..Denial::new(Code::BrakeEngaged, message) }.into())
+    }
+
+    /// A read neither counts nor ends a run of repeats, since a looping agent often looks between its tries.
+    pub(crate) fn check_repeats(&mut self) -> Result<(), Halt> {
+        let action = &self.action;
+        let Some(agent) = self.world.directory.agent_of(action).filter(|_| !action.is_read()) else { return Ok(()) };
+        let (entry, limit) = (entries::repeats(action), agent.repeat_limit);
+        let call = Digest::of_parts(&[&action.arguments_sha256.0, action.tool.as_bytes()]);
+        let looping = || {
+            Denial::new(
+                Code::BrakeRepeat,
+                format!("The task has made this same call {limit} times in a row within an hour."),
+            )
+        };
+        let repeats =
+            RepeatCounter::extend(self.world.shared.get(&entry)?, call, limit, self.world.now).ok_or_else(looping)?;
+        self.world.shared.set(entry, &repeats);
+        Ok(())
+    }
+
+    pub(crate) fn approvals_by_brakes(&self) -> Result<Vec<Requirement>, Refusal> {
+        let requirement = |brake: Brake| {
+            let message = Some(format!("An operator wants such actions approved for now: “{}”", brake.terms.reason));
+            Some(Requirement { rule: rule_of(&brake), name: brake.terms.approval?, message })
+        };
+        Ok(self.brakes()?.into_iter().filter_map(requirement).collect())
+    }
+
+    /// Lifting a brake makes every action that it holds due.
+    pub(crate) fn hold_for_brake(&mut self, brake: &Brake) -> Progress {
+        self.record(Kind::Held, json!({"code": Code::BrakeHolding, "brake": brake.id}));
+        let holder = if brake.set_by == restore::SET_BY { "the gate" } else { "an operator" };
+        let message = format!("It is cleared, but {holder} is holding such actions: “{}”", brake.terms.reason);
+        self.pause_until(State::Ready, Code::BrakeHolding, message, brake.terms.until);
+        Ok(())
+    }
+
+    /// A brake has been set that covers this action.
+    pub(crate) fn braked(&mut self) -> Progress {
+        if !self.action.state.is_stoppable() || self.expire_if_overdue()? || self.cancel_by_brake()? {
+            return Ok(());
+        }
+        // An action that is deferred or awaits signals has its approvals still ahead of it.
+        let is_decided = matches!(self.action.state, State::AwaitingApproval | State::AwaitingClaim | State::Ready);
+        let is_new =
+            |requirement: &Requirement| !self.action.approval_rules().any(|rule| rule.name == requirement.name);
+        let is_tightened = self.approvals_by_brakes()?.iter().any(is_new);
+        let is_held =
+            matches!(self.action.code, Code::ToolRetrying | Code::ClaimReady) && self.holding_brake()?.is_some();
+        if is_decided && (is_tightened || is_held) { self.advance() } else { Ok(()) }
+    }
+
+    /// Whether a brake with `cancel_pending` ended it.
+    pub(crate) fn cancel_by_brake(&mut self) -> Result<bool, Refusal> {
+        let cancels =
+            |brake: &Brake| brake.terms.cancel_pending && !self.action.brakes_at_submission.contains(&brake.id);
+        let Some(brake) = self.brakes()?.into_iter().find(cancels) else { return Ok(false) };
+        self.end_cancelled(&Caller::Person(brake.set_by), &brake.terms.reason).map(|()| true)
+    }
+}
+
+fn rule_of(brake: &Brake) -> String {
+    format!("brake:{}", brake.id)
+}

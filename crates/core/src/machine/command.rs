@@ -1,0 +1,103 @@
+//! What can be done to a stored action.
+
+use super::checks::Fetched;
+use super::commands::{ClaimTerms, Newcomers, Report, Resolution};
+use crate::model::{Answer, Ballot, Reading, Refusal, Reply};
+use crate::rules::Caller;
+
+#[derive(Clone, Debug)]
+pub enum Command {
+    /// A vote, or why what was sent is none.
+    Vote {
+        by: Caller,
+        ballot: Result<Box<Ballot>, Refusal>,
+    },
+    Cancel {
+        by: Caller,
+        reason: String,
+    },
+    Resume {
+        by: Caller,
+        reason: String,
+    },
+    Resolve {
+        by: Caller,
+        resolution: Resolution,
+        reason: String,
+        result: Option<Reply>,
+    },
+    Claim {
+        by: Caller,
+        terms: ClaimTerms,
+    },
+    Report {
+        by: Caller,
+        report: Report,
+    },
+    /// Pushed receipts, or why what was sent is none.
+    Receipts {
+        by: Caller,
+        receipts: Result<Vec<String>, Refusal>,
+    },
+    Fetched {
+        answers: Vec<Fetched>,
+    },
+    /// A brake has been set that covers the action.
+    Braked,
+    /// The rules have changed.
+    Recheck {
+        newcomers: std::sync::Arc<Newcomers>,
+    },
+    LookedUp {
+        reading: Reading,
+    },
+    /// The action's due time may have come.
+    Tick,
+    /// An attempt ended. A readback that came promptly rides along, which saves a commit.
+    Answered {
+        attempt: u32,
+        answer: Answer,
+        reading: Option<Reading>,
+    },
+    ReadBack {
+        attempt: u32,
+        reading: Reading,
+    },
+}
+
+impl Command {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Vote { .. } => "vote",
+            Self::Cancel { .. } => "cancel",
+            Self::Resume { .. } => "resume",
+            Self::Resolve { .. } => "resolve",
+            Self::Claim { .. } => "claim",
+            Self::Report { .. } => "report",
+            Self::Receipts { .. } | Self::Fetched { .. } => "receipts",
+            Self::Braked => "brake",
+            Self::Tick | Self::Recheck { .. } => "timer",
+            Self::Answered { .. } | Self::ReadBack { .. } | Self::LookedUp { .. } => "settle",
+        }
+    }
+
+    /// `None` for what the gate does by itself.
+    pub fn caller(&self) -> Option<&Caller> {
+        match self {
+            Self::Vote { by, .. }
+            | Self::Cancel { by, .. }
+            | Self::Resume { by, .. }
+            | Self::Resolve { by, .. }
+            | Self::Claim { by, .. }
+            | Self::Report { by, .. }
+            | Self::Receipts { by, .. } => Some(by),
+            Self::Fetched { .. }
+            | Self::Recheck { .. }
+            | Self::LookedUp { .. }
+            | Self::Braked
+            | Self::Tick
+            | Self::Answered { .. }
+            | Self::ReadBack { .. } => None,
+        }
+    }
+}

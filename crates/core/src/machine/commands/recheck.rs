@@ -1,0 +1,68 @@
+//! What a change of policy, people or groups does to an action that waits. One that it leaves alone is not written.
+
+use std::collections::BTreeSet;
+
+use crate::machine::context::{Machine, Progress};
+use crate::model::{Approval, Denial, Requirement, State};
+
+/// Who has joined which group.
+pub type Newcomers = BTreeSet<(String, String)>;
+
+impl Machine<'_> {
+    /// Budgets, `once_per` and receipts are left to the arming: they may look otherwise by then.
+    pub(crate) fn recheck(&mut self, newcomers: &Newcomers) -> Progress {
+        if !self.action.state.is_stoppable() || self.unheeded_restore()?.is_some() || self.expire_if_overdue()? {
+            return Ok(());
+        }
+        let mut requirements = match self.requirements_now() {
+            Ok(requirements) => requirements,
+            Err(denial) => return self.deny(denial),
+        };
+        // An action that is deferred or awaits signals has its approvals still ahead of it.
+        if matches!(self.action.state, State::Deferred | State::AwaitingSignals) {
+            return Ok(());
+        }
+        let before = self.action.approval.clone();
+        self.drop_lapsed_votes()?;
+        requirements.extend(self.approvals_by_brakes()?);
+        match self.approvals_for(&requirements) {
+            Err(denial) => return self.deny(denial),
+            Ok(rules) if rules.iter().eq(self.action.approval_rules()) => self.ask(newcomers),
+            Ok(rules) => {
+                if let Err(denial) = self.check_quorums(&rules, &requirements) {
+                    return self.deny(denial);
+                }
+                self.record_recheck("tightened");
+                self.ask_for_approval(&requirements, rules);
+            }
+        }
+        if self.action.approval == before {
+            return Ok(());
+        }
+        if self.events.is_empty() {
+            self.record_recheck("recounted");
+        }
+        if self.action.approval.as_ref().is_some_and(Approval::is_met) {
+            return self.decide();
+        }
+        self.await_votes();
+        Ok(())
+    }
+
+    fn requirements_now(&self) -> Result<Vec<Requirement>, Denial> {
+        self.world.evaluation.charge().map_err(Denial::clone)?;
+        self.check_grant()?;
+        // Policy cannot be asked without the signals that it reads.
+        if !self.missing().is_empty() {
+            return Ok(Vec::new());
+        }
+        Ok(self.world.evaluation.ruling(&self.policy_context())?.approvals)
+    }
+
+    fn ask(&mut self, newcomers: &Newcomers) {
+        let Some(approval) = &mut self.action.approval else { return };
+        let is_asked = |group: &str| approval.open_needs().any(|need| need.groups().any(|asked| asked == group));
+        let asked: Vec<_> = newcomers.iter().filter(|(_, group)| is_asked(group)).map(|it| it.0.clone()).collect();
+        approval.joined.extend(asked);
+    }
+}

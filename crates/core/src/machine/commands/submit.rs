@@ -1,0 +1,135 @@
+//! The first step of an action: an agent's proposal, or the successor of a deferred one.
+
+use std::time::Duration;
+
+use serde_json::json;
+
+use crate::machine::context::{Effect, Machine, Step, World};
+use crate::model::{Action, Kind, Parent, Reason, Refusal, SCANNER};
+use crate::rules::Caller;
+use crate::shared::{Undelivered, entries};
+
+/// People clear a queue in minutes, so asking again sooner is futile.
+const PENDING_RETRY_AFTER: Duration = Duration::from_secs(60);
+
+/// What comes with a proposal and is no part of its document.
+#[derive(Clone, Debug, Default)]
+pub struct Submission {
+    pub expires_in: Option<Duration>,
+    pub receipts: Vec<String>,
+    /// The id of the returned action that it corrects.
+    pub replaces: Option<String>,
+    pub traceparent: Option<String>,
+    pub tracestate: Option<String>,
+    /// For a caller that has no idempotency key, and so can only repeat its call.
+    pub unkeyed: Option<Unkeyed>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Unkeyed {
+    /// Undelivered actions that are too old to stand for this call, or for any other.
+    pub outdated: Vec<String>,
+    /// Those of equal calls that were made at the same moment, by clients that still wait.
+    pub twins: Vec<String>,
+}
+
+/// Decides an action that `Action::proposed` made. An error leaves nothing to commit.
+pub fn submit(
+    proposed: &Action,
+    parent: Option<&Parent>,
+    submission: &Submission,
+    world: World<'_>,
+) -> Result<Step, Refusal> {
+    crate::machine::context::require_rules_in_force(&world.shared, world.directory)?;
+    let mut undelivered = Undelivered::default();
+    if let Some(Unkeyed { outdated, twins }) = &submission.unkeyed {
+        undelivered = world.shared.get(&entries::undelivered(proposed))?.unwrap_or_default();
+        undelivered.0.retain(|id| !outdated.contains(id));
+        if !undelivered.0.iter().all(|id| twins.contains(id)) {
+            return Err(Reason::Undelivered.because("The same call is already under way. Send it again."));
+        }
+    }
+    let agent = world.directory.agent_of(proposed);
+    let wait = submission.expires_in.unwrap_or(Duration::MAX).min(world.directory.max_wait);
+    let action = Action {
+        owner: agent.and_then(|agent| agent.owner.clone()),
+        expires_at: world.now + wait,
+        predecessor: submission.replaces.clone(),
+        traceparent: submission.traceparent.clone(),
+        tracestate: submission.tracestate.clone(),
+        ..proposed.clone()
+    };
+    let mut machine = Machine::open(action, Some(Caller::Agent(proposed.agent.clone())), parent, world);
+    machine.action.brakes_at_submission = machine.brakes()?.into_iter().map(|brake| brake.id).collect();
+    let checked = machine.check(Some(&submission.receipts));
+    machine.proceed(checked)?;
+    if machine.effect.is_none() {
+        machine.heed_restore()?;
+    }
+    machine.action.first_fetch = matches!(machine.effect, Some(Effect::Fetch { .. } | Effect::LookUp));
+
+    let limit = agent.map_or(0, |agent| agent.max_pending);
+    if machine.action.state.is_paused() && machine.world.shared.get(&entries::pending(proposed))?.unwrap_or(0) >= limit
+    {
+        let detail = format!("The agent already has {limit} paused actions. Wait for some to end, or cancel them.");
+        return Err(Reason::TooManyPending.because(detail).retry_after(PENDING_RETRY_AFTER));
+    }
+    // Reading again is harmless, and gives a fresher answer.
+    if submission.unkeyed.is_some()
+        && !machine.action.state.is_final()
+        && (!proposed.is_read() || machine.action.state.is_paused())
+    {
+        undelivered.0.push(proposed.id.clone());
+        machine.world.shared.set(entries::undelivered(proposed), &undelivered);
+        machine.action.attaches_to = Some(proposed.id.clone());
+    }
+    machine.finish(None)
+}
+
+/// Decides the successor of an action that this same commit supersedes. It is no new submission: a kill switch holds
+/// it as it would have held its predecessor, and no limit on submissions counts it.
+pub fn take_over(
+    proposed: &Action,
+    parent: Option<&Parent>,
+    predecessor: &Action,
+    world: World<'_>,
+) -> Result<Step, Refusal> {
+    let action = Action {
+        owner: predecessor.owner.clone(),
+        attaches_to: predecessor.attaches_to.clone(),
+        traceparent: predecessor.traceparent.clone(),
+        tracestate: predecessor.tracestate.clone(),
+        predecessor: Some(predecessor.id.clone()),
+        expires_at: predecessor.expires_at,
+        routes: predecessor.routes.iter().chain(&predecessor.awaited_route).cloned().collect(),
+        released: predecessor.released.clone(),
+        brakes_at_submission: predecessor.brakes_at_submission.clone(),
+        ..proposed.clone()
+    };
+    let mut machine = Machine::open(action, None, parent, world);
+    machine.decide()?;
+    machine.keep_lookup_due()?;
+    machine.finish(None)
+}
+
+impl<'a> Machine<'a> {
+    fn open(mut action: Action, by: Option<Caller>, parent: Option<&Parent>, world: World<'a>) -> Self {
+        action.created_at = world.now;
+        action.issuers = world.directory.issuers_of(&action.tool).map(str::to_owned).collect();
+        let payload = json!({
+            "deployment": world.directory.deployment,
+            "action": action.digest,
+            "tenant": action.tenant,
+            "agent": action.agent,
+            "owner": action.owner,
+            "task": action.task,
+            "tool": action.tool,
+            "parent": parent,
+            "expires_at": action.expires_at,
+        });
+        let mut machine = Self::new(action, world);
+        machine.events.push(crate::model::Event { kind: Kind::Proposed, by, payload });
+        machine.record(Kind::Scanned, json!({"issuer": SCANNER, "findings": machine.world.evaluation.findings()}));
+        machine
+    }
+}

@@ -1,0 +1,72 @@
+use crate::machine::context::{Machine, Progress};
+use crate::model::{Code, Next, Refusal, State};
+
+impl Machine<'_> {
+    pub(crate) fn tick(&mut self) -> Progress {
+        if self.action.due_at.is_none_or(|due_at| due_at > self.world.now) {
+            return Ok(());
+        }
+        if self.heed_restore()? {
+            return Ok(());
+        }
+        if self.action.code == Code::RestoreChecking && !self.is_overdue() {
+            let again = self.look_up();
+            self.due_by(Some(again));
+            return Ok(());
+        }
+        self.take_due_step()
+    }
+
+    pub(crate) fn take_due_step(&mut self) -> Progress {
+        if self.action.state == State::AwaitingApproval && !self.is_overdue() && !self.has_a_group_changed() {
+            self.drop_lapsed_votes()?;
+            if self.action.approval.as_ref().is_some_and(|approval| !approval.is_met()) {
+                self.remind();
+                return Ok(());
+            }
+        }
+        self.advance()
+    }
+
+    pub(crate) fn advance(&mut self) -> Progress {
+        if self.action.state.is_stoppable() {
+            if self.expire_if_overdue()? {
+                return Ok(());
+            }
+            if self.action.state == State::Deferred {
+                return self.leave_deferral();
+            }
+            self.drop_lapsed_votes()?;
+            return self.decide();
+        }
+        if self.action.state.is_final() {
+            return if self.action.sealed { self.watch() } else { self.check_absence() };
+        }
+        if self.action.run.as_ref().is_some_and(|run| run.resend_held) && self.action.state == State::InDoubt {
+            return self.resend();
+        }
+        match self.action.run.as_ref().map(|run| (run.next, run.attempt)) {
+            Some((Next::Answer, attempt)) if self.is_by_agent() => self.await_report(attempt),
+            Some((Next::Answer, attempt)) => self.give_up_on(attempt),
+            Some((Next::Call, _)) => self.resend(),
+            Some((Next::Readback, _)) => self.start_readback(),
+            None => {
+                self.action.due_at = None;
+                Ok(())
+            }
+        }
+    }
+
+    pub(crate) fn is_overdue(&self) -> bool {
+        self.action.state.is_stoppable() && self.world.now >= self.action.deadline()
+    }
+
+    /// Whether it expired.
+    pub(crate) fn expire_if_overdue(&mut self) -> Result<bool, Refusal> {
+        if !self.is_overdue() {
+            return Ok(false);
+        }
+        let message = format!("It expired while it was {}, and was not sent.", self.action.state.in_words());
+        self.end_unsent(State::Expired, Code::ActionExpired, message).map(|()| true)
+    }
+}

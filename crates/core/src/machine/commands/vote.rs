@@ -1,0 +1,124 @@
+use serde_json::json;
+
+use crate::machine::context::{Machine, Progress};
+use crate::model::{Ballot, Code, Kind, MAX_NOTE_CHARS, Reason, Refusal, State, Statement, Verdict};
+use crate::rules::Caller;
+use crate::shared::{Veto, entries};
+
+impl Machine<'_> {
+    pub(crate) fn vote(&mut self, by: &Caller, ballot: Result<&Ballot, &Refusal>) -> Progress {
+        if self.world.directory.tenant_of(by) != Some(&self.action.tenant) {
+            return Err(Refusal::unknown_action());
+        }
+        let refusal = match (self.require_visibility(by), by, ballot) {
+            (Err(unseen), ..) => unseen,
+            (_, Caller::Agent(_) | Caller::Task { .. }, _) => {
+                Reason::VoteIneligible.because("Only people vote. Wait for the approvers.")
+            }
+            (.., Err(malformed)) => malformed.clone(),
+            (_, Caller::Person(name), Ok(ballot)) => match self.objection_to(name, ballot)? {
+                Some(refusal) => refusal,
+                None => return self.count(by, ballot),
+            },
+        };
+        self.refuse(by, Kind::VoteRefused, json!({}), refusal);
+        self.expire_if_overdue().map(drop)
+    }
+
+    fn objection_to(&self, caller: &str, ballot: &Ballot) -> Result<Option<Refusal>, Refusal> {
+        let statement = &ballot.vote.statement;
+        let Some(approval) = &self.action.approval else {
+            return Ok(Some(Reason::VoteClosed.because("This action has not asked for approval.")));
+        };
+        if statement.person != caller {
+            return Ok(Some(Reason::VoteIneligible.because("The statement names another person. Vote as yourself.")));
+        }
+        if statement.note.chars().count() > MAX_NOTE_CHARS {
+            let detail = format!("The note has more than {MAX_NOTE_CHARS} characters. Shorten it.");
+            return Ok(Some(Reason::VoteMalformed.because(detail)));
+        }
+        let bindings = [
+            ("deployment", statement.deployment == self.world.directory.deployment),
+            ("action", statement.action == self.action.digest),
+            ("decision", statement.decision == approval.decision),
+            ("expires_at", statement.expires_at == approval.expires_at.to_string()),
+        ];
+        if let Some((field, _)) = bindings.iter().find(|(_, holds)| !holds) {
+            let detail = format!("The statement's {field} is not this action's. Load the action again, and sign that.");
+            return Ok(Some(Reason::VoteMismatch.because(detail)));
+        }
+        if let Some(flaw) = self.flaw_in(ballot)? {
+            return Ok(Some(flaw));
+        }
+        if !self.action.state.is_stoppable() {
+            let detail = format!("The vote came too late: the action is already {}.", self.action.state.in_words());
+            return Ok((!approval.has_vote(caller, statement.verdict)).then(|| Reason::VoteClosed.because(detail)));
+        }
+        if self.is_overdue() {
+            return Ok(Some(Reason::VoteClosed.because("The vote came too late: the action has expired.")));
+        }
+        let directory = self.world.directory;
+        let is_eligible = match statement.verdict {
+            Verdict::Approve => directory.may_approve_any(caller, &self.action),
+            Verdict::Reject | Verdict::Revise => directory.may_reject(caller, &self.action),
+        };
+        Ok((!is_eligible).then(|| {
+            Reason::VoteIneligible.because(if directory.is_owner(caller, &self.action) {
+                "The agent acts for you, so you may reject this action but not approve it."
+            } else {
+                "You are in none of the groups that this action asks."
+            })
+        }))
+    }
+
+    fn count(&mut self, by: &Caller, ballot: &Ballot) -> Progress {
+        // Past this point only a repeat of a vote that counted gets here.
+        if !self.action.state.is_stoppable() {
+            return Ok(());
+        }
+        self.drop_lapsed_votes()?;
+        let statement = &ballot.vote.statement;
+        let is_repeat = self.action.approval.as_ref().is_some_and(|it| it.has_vote(by.name(), statement.verdict));
+        if !is_repeat {
+            self.record_by(by, Kind::VoteCast, json!(ballot));
+            self.action.voters.insert(by.name().to_owned());
+            if let Some(approval) = &mut self.action.approval {
+                approval.ballots.push(ballot.clone());
+                approval.lapsed.retain(|lapsed| lapsed.person != by.name());
+            }
+        }
+        match statement.verdict {
+            Verdict::Approve => self.approve(),
+            Verdict::Reject => self.reject(statement),
+            Verdict::Revise => {
+                let message = with_note(format!("{} sent it back for a safer plan.", statement.person), statement);
+                self.end_unsent(State::Returned, Code::ApprovalRevise, message)
+            }
+        }
+    }
+
+    fn approve(&mut self) -> Progress {
+        self.recount();
+        if !self.action.approval.as_ref().is_some_and(|approval| approval.is_met()) {
+            self.await_votes();
+        } else if self.action.state == State::AwaitingApproval {
+            return self.decide();
+        }
+        Ok(())
+    }
+
+    fn reject(&mut self, statement: &Statement) -> Progress {
+        let entry = entries::veto(&self.action);
+        let (until, message) =
+            (self.action.deadline(), with_note(format!("{} rejected it.", statement.person), statement));
+        if self.world.shared.get(&entry)?.is_none_or(|earlier| earlier.until < until) {
+            self.world.shared.set(entry, &Veto { action: self.action.id.clone(), until, message: message.clone() });
+        }
+
+        self.end_unsent(State::Rejected, Code::ApprovalRejected, message)
+    }
+}
+
+fn with_note(sentence: String, statement: &Statement) -> String {
+    if statement.note.is_empty() { sentence } else { format!("{sentence} Their note: “{}”", statement.note) }
+}

@@ -1,0 +1,178 @@
+//! What a step is given, and what it makes.
+
+use std::time::Duration;
+
+use keyturn_base::keys::Keyring;
+use keyturn_base::time::{SteadyTime, Time};
+use serde_json::{Value, json};
+
+use crate::model::{Action, Code, Evaluated, Event, Fence, Finding, Kind, Reason, Refusal, State};
+use crate::rules::{Caller, Directory, ToolTerms};
+use crate::shared::{SharedState, entries};
+
+/// For each source, so that nobody can swell a record or crowd out the refusals of others.
+const MAX_RECORDED_REFUSALS: u32 = 50;
+
+/// All that a step may know besides its action.
+pub struct World<'a> {
+    pub now: Time,
+    pub steady: SteadyTime,
+    /// When this node started: a tool gets its full `retry_for` again after an outage of the gate.
+    pub booted_at: Time,
+    pub nonce: [u8; 16],
+    pub directory: &'a Directory,
+    pub gate_keys: &'a Keyring,
+    pub evaluation: &'a dyn Evaluated,
+    pub shared: SharedState,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Effect {
+    Call(Fence),
+    /// Attempt 0 is the absence check.
+    ReadBack {
+        attempt: u32,
+    },
+    /// A readback of an unsent action, after a restore.
+    LookUp,
+    Fetch {
+        issuers: Vec<String>,
+    },
+}
+
+#[derive(Debug)]
+pub struct Step {
+    /// With no events, only its `due_at` and `alarm` may differ from before.
+    pub action: Action,
+    pub events: Vec<Event>,
+    pub shared: SharedState,
+    pub effect: Option<Effect>,
+    /// The command was refused, and the step records that.
+    pub refusal: Option<Refusal>,
+}
+
+pub fn require_rules_in_force(shared: &SharedState, directory: &Directory) -> Result<(), Refusal> {
+    if shared.get(&entries::rules())?.is_some_and(|in_force| in_force.sha256 != directory.rules) {
+        let detail = "This node has not loaded the config that is in force. Send the same request again, to any node.";
+        return Err(Reason::Stale.because(detail).retry_after(std::time::Duration::from_secs(1)));
+    }
+    if shared.get(&entries::restore())?.is_some_and(|restore| !restore.is_braked) {
+        let detail = "The database has just been restored, and the gate is going on hold. Send the same request again.";
+        return Err(Reason::Unavailable.because(detail).retry_after(std::time::Duration::from_secs(1)));
+    }
+    Ok(())
+}
+
+/// A step in the making. Each command adds its methods from a file of its own.
+pub(super) struct Machine<'a> {
+    pub(crate) action: Action,
+    pub(crate) world: World<'a>,
+    pub(crate) events: Vec<Event>,
+    pub(crate) effect: Option<Effect>,
+    pub(crate) refusal: Option<Refusal>,
+    /// This step is its agent's claim, and so may arm it.
+    pub(crate) is_claimed: bool,
+    /// What the lookup showed that this step brings back.
+    pub(crate) just_found: Option<Finding>,
+}
+
+pub(super) type Progress = Result<(), Refusal>;
+
+impl<'a> Machine<'a> {
+    pub(crate) fn new(action: Action, world: World<'a>) -> Self {
+        Self { action, world, events: Vec::new(), effect: None, refusal: None, is_claimed: false, just_found: None }
+    }
+
+    pub(crate) fn record(&mut self, kind: Kind, payload: Value) {
+        self.events.push(Event { kind, by: None, payload });
+    }
+
+    pub(crate) fn record_by(&mut self, by: &Caller, kind: Kind, payload: Value) {
+        self.events.push(Event { kind, by: Some(by.clone()), payload });
+    }
+
+    pub(crate) fn enter(&mut self, state: State, code: Code, message: impl Into<String>, due_at: Option<Time>) {
+        self.action.state = state;
+        self.action.code = code;
+        self.action.message = message.into();
+        self.action.due_at = due_at;
+    }
+
+    /// An unsent action is due at its expiry, if nothing comes sooner.
+    pub(crate) fn due_by(&mut self, time: Option<Time>) {
+        self.action.due_at = Some(time.into_iter().fold(self.action.deadline(), Time::min));
+    }
+
+    pub(crate) fn pause_until(&mut self, state: State, code: Code, message: String, time: Option<Time>) {
+        // A step with no event stores no state. A repeated vote, for one, brings none of its own.
+        if self.events.is_empty() && self.action.state != state {
+            self.record(Kind::Held, json!({"code": code}));
+        }
+        // Time spent waiting on people or brakes is not the tool's, which gets its full `retry_for` afterwards.
+        if let Some(run) =
+            self.action.run.as_mut().filter(|_| !matches!(code, Code::ToolRetrying | Code::SignalMissing))
+        {
+            run.failing_since = None;
+        }
+        self.enter(state, code, message, None);
+        self.due_by(time);
+    }
+
+    /// Records a refusal where the record is still open, and leaves the state as it was.
+    pub(crate) fn refuse(&mut self, by: &Caller, kind: Kind, mut details: Value, refusal: Refusal) {
+        if self.may_record_refusal(by.agent().map_or_else(|| by.to_string(), |_| "agent".to_owned())) {
+            let code = if refusal.reason == Reason::ActionUnknown { Reason::Forbidden } else { refusal.reason };
+            details["code"] = code.as_str().into();
+            self.record_by(by, kind, details);
+        }
+        self.refusal = Some(refusal);
+    }
+
+    pub(crate) fn may_record_refusal(&mut self, source: String) -> bool {
+        let recorded = self.action.refusals.entry(source).or_default();
+        let has_room = !self.action.sealed && *recorded < MAX_RECORDED_REFUSALS;
+        *recorded += u32::from(has_room);
+        has_room
+    }
+
+    /// `None` once the tool has left the config.
+    pub(crate) fn terms(&self) -> Option<&'a ToolTerms> {
+        self.world.directory.tools.get(&self.action.tool)
+    }
+
+    pub(crate) fn require_visibility(&self, caller: &Caller) -> Progress {
+        if self.world.directory.may_see(caller, &self.action) { Ok(()) } else { Err(Refusal::unknown_action()) }
+    }
+
+    pub(crate) fn require_open(&self) -> Progress {
+        if self.action.state.is_final() {
+            return Err(
+                Reason::ActionFinal.because(format!("The action has ended: it was {}.", self.action.state.in_words()))
+            );
+        }
+        Ok(())
+    }
+
+    pub(crate) fn finish(mut self, before: Option<State>) -> Result<Step, Refusal> {
+        let was_paused = before.is_some_and(State::is_paused);
+        if self.action.state.is_paused() != was_paused {
+            let pending = entries::pending(&self.action);
+            let count = self.world.shared.get(&pending)?.unwrap_or(0);
+            self.world.shared.set(pending, &if was_paused { count.saturating_sub(1) } else { count + 1 });
+        }
+        // To its agent a final action does not change when its record is completed.
+        if !self.events.is_empty() && !before.is_some_and(State::is_final) {
+            self.action.updated_at = self.world.now;
+        }
+        let Self { action, world, events, effect, refusal, .. } = self;
+        Ok(Step { action, events, shared: world.shared, effect, refusal })
+    }
+}
+
+/// Past the tool's timeout, the time that an attempt has for a prompt readback and for its commit.
+pub(crate) const LEASE_GRACE: Duration = Duration::from_secs(4);
+
+/// The id of the check that grounds a success. The checks that did not pass share another.
+pub(crate) const PASSED_CHECK: u32 = 1;
+
+pub(crate) const FAILED_CHECK: u32 = 0;

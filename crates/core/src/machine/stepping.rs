@@ -1,0 +1,38 @@
+//! Hands each command to its own file.
+
+use super::command::Command;
+use super::context::{Machine, Step, World, require_rules_in_force};
+use crate::model::{Action, Refusal};
+
+/// An error leaves nothing to commit.
+pub fn step(action: &Action, command: &Command, world: World<'_>) -> Result<Step, Refusal> {
+    // What a tool answered is true under any rules, and leads to no decision or arming.
+    let decides = !matches!(command, Command::Answered { .. } | Command::ReadBack { .. } | Command::Report { .. });
+    if decides {
+        require_rules_in_force(&world.shared, world.directory)?;
+    }
+    let mut machine = Machine::new(action.clone(), world);
+    match command {
+        Command::Vote { by, ballot } => machine.vote(by, ballot.as_deref())?,
+        Command::Cancel { by, reason } => machine.cancel(by, reason)?,
+        Command::Resume { by, reason } => machine.resume(by, reason)?,
+        Command::Receipts { by, receipts } => machine.push_receipts(by, receipts.as_deref())?,
+        Command::Fetched { answers } => machine.fetched(answers)?,
+        Command::Claim { by, terms } => machine.claim(by, terms)?,
+        Command::Report { by, report } => machine.report(by, report)?,
+        Command::Braked => machine.braked()?,
+        Command::Resolve { by, resolution, reason, result } => {
+            machine.resolve(by, *resolution, reason, result.as_ref())?
+        }
+        Command::Recheck { newcomers } => machine.recheck(newcomers)?,
+        Command::LookedUp { reading } => machine.looked_up(reading)?,
+        Command::Tick => machine.tick()?,
+        Command::Answered { attempt, answer, reading } => machine.answered(*attempt, answer, reading.as_ref())?,
+        Command::ReadBack { attempt, reading } => machine.read_back(*attempt, reading)?,
+    }
+    // A timer that comes early must leave the lease of a lookup alone.
+    if decides && !matches!(command, Command::Tick) {
+        machine.keep_lookup_due()?;
+    }
+    machine.finish(Some(action.state))
+}

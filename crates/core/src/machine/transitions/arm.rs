@@ -1,0 +1,72 @@
+//! The only place where a fence is made.
+
+use std::time::Duration;
+
+use serde_json::json;
+
+use crate::machine::context::{Effect, LEASE_GRACE, Machine, Progress};
+use crate::model::{Code, Fence, Kind, Next, Reason, Run, State};
+
+impl Machine<'_> {
+    /// Every check has passed in this same step.
+    pub(crate) fn arm(&mut self) -> Progress {
+        let (Some(terms), Some(decided)) = (self.terms(), &self.action.decision) else {
+            return Err(Reason::Unavailable.because("The action has no tool or no decision to be armed with."));
+        };
+        let now = self.world.now;
+        let earlier = self.action.run.take();
+        let fence = Fence {
+            deployment: self.world.directory.deployment.clone(),
+            tool: self.action.tool.clone(),
+            action_id: self.action.id.clone(),
+            action: self.action.digest,
+            decision: decided.digest,
+            attempt: earlier.as_ref().map_or(1, |run| run.attempt + 1),
+            armed_at: now,
+            expires_at: now + terms.timeout,
+        };
+        let first = || Run {
+            first_armed_steadily: terms.idempotent_for.map(|_| self.world.steady),
+            resend_until: terms.resend_until(now),
+            ..Run::new(now)
+        };
+        self.action.run = Some(Run {
+            attempt: fence.attempt,
+            next: Next::Answer,
+            fence_expires_at: fence.expires_at,
+            finding: None,
+            resend_held: false,
+            ..earlier.unwrap_or_else(first)
+        });
+
+        let is_unsent = !self.action.run.as_ref().is_some_and(|run| run.unanswered);
+        if is_unsent {
+            self.reserve()?;
+        }
+        if let Some(approval) = self.action.approval.as_ref().filter(|_| is_unsent) {
+            let needs =
+                approval.needs.iter().map(|need| json!({"name": need.rule.name, "approved_by": need.approved_by}));
+            self.record(Kind::QuorumMet, json!({"decision": approval.decision, "needs": needs.collect::<Vec<_>>()}));
+        }
+        self.record(
+            if fence.attempt == 1 { Kind::DispatchStart } else { Kind::FenceRenewed },
+            json!({
+                "call": 1,
+                "action": fence.action,
+                "decision": fence.decision,
+                "attempt": fence.attempt,
+                "fence": fence.jti(),
+                "expires_at": fence.expires_at,
+                "reserved": self.action.reservation.as_ref().map(|it| json!({"once_per": it.once_per, "budgets": it.periods.keys().collect::<Vec<_>>()})),
+            }),
+        );
+        let (message, grace) = if terms.by_agent {
+            ("Its agent has claimed it, and is to report.", Duration::ZERO)
+        } else {
+            ("The tool is being called.", LEASE_GRACE)
+        };
+        self.enter(State::Executing, Code::EffectPending, message, Some(fence.expires_at + grace));
+        self.effect = Some(Effect::Call(fence));
+        Ok(())
+    }
+}

@@ -1,0 +1,120 @@
+//! What follows from the checks: at submission, and again before every arming.
+
+use keyturn_base::digest::Digest;
+use keyturn_base::time::Time;
+use serde_json::json;
+
+use crate::machine::checks::{Cleared, Halt};
+use crate::machine::context::{Machine, Progress};
+use crate::model::{Approval, Decided, Decision, Denial, Kind, Need, Outcome, Requirement, State};
+use crate::rules::ApprovalRule;
+
+impl Machine<'_> {
+    /// Takes a stored, unsent action as far as it may go now. This can only stop or tighten what was decided.
+    pub(crate) fn decide(&mut self) -> Progress {
+        if self.cancel_by_brake()? {
+            return Ok(());
+        }
+        let checked = self.check(None);
+        self.proceed(checked)
+    }
+
+    pub(crate) fn proceed(&mut self, checked: Result<Cleared, Halt>) -> Progress {
+        let cleared = match checked {
+            Ok(cleared) => cleared,
+            Err(Halt::Failure(refusal)) => return Err(refusal),
+            Err(Halt::AwaitSignals) => return self.await_signals(),
+            Err(Halt::Denial(denial)) => return self.deny(denial),
+        };
+        let closed_routes = self.closed_routes(&cleared.consent.deferrals);
+        if let Some(deferral) = closed_routes.iter().find(|deferral| self.may_defer_to(&deferral.name)) {
+            self.record_recheck("tightened");
+            self.make_decision(Outcome::Defer, Requirement::rules(&closed_routes), Vec::new(), None);
+            return self.defer(deferral);
+        }
+        if self.action.decision.is_some() && cleared.approvals.iter().eq(self.action.approval_rules()) {
+            self.record_recheck("stands");
+        } else if cleared.approvals.is_empty() {
+            self.make_decision(Outcome::Allow, cleared.consent.permits, Vec::new(), None);
+        } else {
+            self.record_recheck("tightened");
+            self.ask_for_approval(&cleared.consent.approvals, cleared.approvals);
+        }
+
+        if self.action.approval.as_ref().is_some_and(|approval| !approval.is_met()) {
+            self.await_votes();
+            return Ok(());
+        }
+        match (self.holding_brake()?, closed_routes.first()) {
+            (Some(brake), _) => self.hold_for_brake(&brake),
+            (None, Some(deferral)) => self.hold_for_route(deferral),
+            (None, None) if self.must_look_up()? => self.look_up_before_arming(),
+            (None, None) if self.is_by_agent() && !self.is_claimed => self.await_claim(),
+            (None, None) => self.arm(),
+        }
+    }
+
+    pub(crate) fn record_recheck(&mut self, result: &str) {
+        if let Some(decided) = &self.action.decision {
+            let policy = self.world.directory.policy;
+            self.record(Kind::Rechecked, json!({"decision": decided.digest, "policy": policy, "result": result}));
+        }
+    }
+
+    pub(crate) fn deny(&mut self, denial: Denial) -> Progress {
+        let outcome = denial.outcome();
+        self.record_recheck("stopped");
+        self.make_decision(outcome, denial.rules, Vec::new(), None);
+        self.action.errors = denial.errors;
+        let state = if outcome == Outcome::Resample { State::Returned } else { State::Blocked };
+        self.end_unsent(state, denial.code, denial.message)
+    }
+
+    /// A new decision, with no votes, that ends no later than any before it.
+    pub(crate) fn ask_for_approval(&mut self, requirements: &[Requirement], approvals: Vec<ApprovalRule>) {
+        let terms = approvals.iter().filter_map(|rule| self.world.directory.approvals.get(&rule.name));
+        let expires_at =
+            terms.map(|terms| self.world.now + terms.expires_after).fold(self.action.deadline(), Time::min);
+        let needs = approvals.iter().map(|rule| Need::new(rule.clone())).collect();
+        let decision =
+            self.make_decision(Outcome::RequireApproval, Requirement::rules(requirements), approvals, Some(expires_at));
+        let messages = requirements.iter().filter_map(|requirement| requirement.message.clone()).collect();
+        self.action.approval = Some(Approval {
+            decision,
+            expires_at,
+            messages,
+            needs,
+            ballots: Vec::new(),
+            asked_at: self.world.now,
+            met_at: None,
+            reminded: None,
+            lapsed: Vec::new(),
+            joined: Default::default(),
+        });
+    }
+
+    fn make_decision(
+        &mut self,
+        outcome: Outcome,
+        rules: Vec<String>,
+        approvals: Vec<ApprovalRule>,
+        expires_at: Option<Time>,
+    ) -> Digest {
+        let terms = Decision {
+            action: self.action.digest,
+            outcome,
+            policy: self.world.directory.policy,
+            rules,
+            findings: self.world.evaluation.findings().iter().map(|finding| (*finding).to_owned()).collect(),
+            receipts: self.action.receipts.values().map(|receipt| Digest::of(&receipt.jws)).collect(),
+            approvals,
+            expires_at,
+            nonce: hex::encode(self.world.nonce),
+        };
+        let decision = terms.to_json();
+        let digest = Digest::of_json(&decision);
+        self.record(Kind::Decided, json!({"decision": decision, "digest": digest}));
+        self.action.decision = Some(Decided { digest, terms });
+        digest
+    }
+}

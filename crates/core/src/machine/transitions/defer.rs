@@ -1,0 +1,83 @@
+//! Deferral to a route, and the way on from there.
+
+use keyturn_base::time::Time;
+use serde_json::json;
+
+use crate::machine::context::{Machine, Progress};
+use crate::model::{Code, Kind, Requirement, State, successor_id};
+
+const DEFERRED: &str = "It is deferred";
+
+impl Machine<'_> {
+    /// Of the deferrals that policy demands, those that no operator has released this chain from.
+    pub(crate) fn closed_routes(&self, deferrals: &[Requirement]) -> Vec<Requirement> {
+        deferrals.iter().filter(|deferral| !self.action.released.contains(&deferral.name)).cloned().collect()
+    }
+
+    /// A successor would lose the votes and the fence, and a route that deferred a chain again could do so for ever.
+    pub(crate) fn may_defer_to(&self, route: &str) -> bool {
+        self.action.approval.is_none()
+            && self.action.run.is_none()
+            && !self.action.routes.iter().any(|taken| taken == route)
+    }
+
+    pub(crate) fn defer(&mut self, deferral: &Requirement) -> Progress {
+        self.record(Kind::Deferred, json!({"route": deferral.name}));
+        self.await_window(State::Deferred, Code::PolicyDeferred, DEFERRED, deferral)
+    }
+
+    pub(crate) fn hold_for_route(&mut self, deferral: &Requirement) -> Progress {
+        self.record(Kind::Held, json!({"code": Code::RouteClosed, "route": deferral.name}));
+        self.await_window(State::Ready, Code::RouteClosed, "It is cleared, but held", deferral)
+    }
+
+    fn await_window(&mut self, state: State, code: Code, lead: &str, deferral: &Requirement) -> Progress {
+        let (route, opens_at) = (&deferral.name, self.next_opening(&deferral.name));
+        let end = opens_at.map_or(format!("an operator releases it from the route {route}"), |at| {
+            format!("the route {route} opens, at {at}")
+        });
+        let sentences = deferral.message.iter().cloned().chain([format!("{lead} until {end}.")]);
+        self.action.awaited_route = Some(route.clone());
+        self.pause_until(state, code, sentences.collect::<Vec<_>>().join(" "), opens_at);
+        Ok(())
+    }
+
+    fn next_opening(&self, route: &str) -> Option<Time> {
+        self.world.directory.routes.get(route)?.as_ref()?.next_after(self.world.now)
+    }
+
+    /// A window that opened and closed again while the gate was down releases nothing.
+    pub(crate) fn leave_deferral(&mut self) -> Progress {
+        let route = self.action.awaited_route.clone().unwrap_or_default();
+        let is_released = self.action.released.contains(&route);
+        if !is_released && !self.world.directory.open_routes(self.world.now).contains(&route) {
+            // The opening that its message names may have been missed or moved.
+            let before = std::mem::take(&mut self.action.message);
+            let message = before
+                .rsplit_once(DEFERRED)
+                .map(|(rules, _)| rules.trim_end().to_owned())
+                .filter(|rules| !rules.is_empty());
+            self.await_window(
+                State::Deferred,
+                Code::PolicyDeferred,
+                DEFERRED,
+                &Requirement { rule: String::new(), name: route.clone(), message },
+            )?;
+            if self.action.message != before {
+                self.record(Kind::Deferred, json!({"route": route}));
+            }
+            return Ok(());
+        }
+        if self.cancel_by_brake()? {
+            return Ok(());
+        }
+        if let Err(fault) = self.world.evaluation.charge() {
+            return self.deny(fault.clone());
+        }
+        let successor = successor_id(&self.world.directory.deployment, &self.action);
+        self.record(Kind::Superseded, json!({"successor": successor, "route": route, "released": is_released}));
+        let message = format!("The route {route} has passed it on as action {successor}, which takes its place.");
+        self.action.successor = Some(successor);
+        self.end_unsent(State::Superseded, Code::ActionSuperseded, message)
+    }
+}

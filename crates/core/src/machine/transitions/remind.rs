@@ -1,0 +1,62 @@
+//! Reminders and escalation, while an action waits for votes.
+
+use keyturn_base::time::Time;
+use serde_json::json;
+
+use crate::machine::context::Machine;
+use crate::model::{Approval, Kind, Need, Reminded};
+use crate::rules::ApprovalTerms;
+
+/// Each is an event, so this bounds the record.
+const MAX_REMINDERS: u32 = 200;
+
+impl<'a> Machine<'a> {
+    /// It decides nothing, so that a budget which is spent for today does not end an action that can wait.
+    pub(crate) fn remind(&mut self) {
+        let Some(mut approval) = self.action.approval.take() else { return };
+        let (now, asked_at) = (self.world.now, approval.asked_at);
+        let is_reminder_due = self.next_reminder(&approval).is_some_and(|at| at <= now);
+        for need in approval.needs.iter_mut().filter(|need| need.missing() > 0) {
+            if let Some((_, group)) = self.escalation(need, asked_at).filter(|(at, _)| *at <= now) {
+                self.record(Kind::Escalated, json!({"name": need.rule.name, "group": group}));
+                need.escalated_to = Some(group.to_owned());
+            }
+        }
+        if is_reminder_due {
+            let times = approval.reminded.map_or(1, |reminded| reminded.times + 1);
+            approval.reminded = Some(Reminded { times, last_at: now });
+            self.record(Kind::Reminded, json!({"times": times}));
+        }
+        self.action.approval = Some(approval);
+        self.await_votes();
+    }
+
+    pub(crate) fn next_reminding(&self) -> Option<Time> {
+        let approval = self.action.approval.as_ref()?;
+        let escalations = approval.open_needs().filter_map(|need| self.escalation(need, approval.asked_at));
+        escalations.map(|(at, _)| at).chain(self.next_reminder(approval)).min()
+    }
+
+    /// Nobody of a rule's new group can see the action until it is decided again.
+    pub(crate) fn has_a_group_changed(&self) -> bool {
+        self.action.needs().any(|need| self.terms_of(need).is_some_and(|terms| terms.rule.group != need.rule.group))
+    }
+
+    fn terms_of(&self, need: &Need) -> Option<&'a ApprovalTerms> {
+        self.world.directory.approvals.get(&need.rule.name)
+    }
+
+    fn escalation(&self, need: &Need, asked_at: Time) -> Option<(Time, &'a str)> {
+        let escalate = self.terms_of(need)?.escalate.as_ref();
+        let outstanding = escalate.filter(|escalate| need.escalated_to.as_ref() != Some(&escalate.group))?;
+        Some((asked_at + outstanding.after, &outstanding.group))
+    }
+
+    fn next_reminder(&self, approval: &Approval) -> Option<Time> {
+        let every = approval.open_needs().filter_map(|need| self.terms_of(need)?.remind_every).min()?;
+        match approval.reminded {
+            Some(reminded) => (reminded.times < MAX_REMINDERS).then_some(reminded.last_at + every),
+            None => Some(approval.asked_at + every),
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! The action document: what is shown, signed and sent.
+
+use bytes::Bytes;
+use keyturn_base::digest::Digest;
+use keyturn_base::{canonical, named_enum};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+const TYPE: &str = "keyturn.action.v1";
+
+named_enum! {
+    /// What a tool does to the world.
+    #[derive(Default)]
+    pub enum EffectClass {
+        Read = "read",
+        Reversible = "reversible",
+        #[default]
+        Irreversible = "irreversible",
+    }
+}
+
+/// A field that an unknown tool or bad arguments leave open is `None`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Fields {
+    pub deployment: String,
+    pub tenant: String,
+    pub agent: String,
+    pub task: String,
+    pub key: String,
+    pub tool: String,
+    pub tool_version: Option<String>,
+    pub tool_sha256: Option<Digest>,
+    pub operation: Option<String>,
+    pub target: Option<String>,
+    // `Value`'s own reader gives some keys a special meaning, so the agent's JSON is moved in, not read again.
+    #[serde(skip_deserializing)]
+    pub arguments: Value,
+    pub credential: Option<String>,
+    pub effect: Option<EffectClass>,
+    #[serde(skip_deserializing)]
+    pub context: Value,
+    pub parent: Option<Parent>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Parent {
+    pub digest: Digest,
+    pub route: Option<String>,
+}
+
+/// The fields together with their canonical bytes, which are made once and never change.
+#[derive(Debug)]
+pub struct Document {
+    pub(crate) fields: Fields,
+    bytes: Bytes,
+    pub(crate) digest: Digest,
+}
+
+impl Document {
+    pub fn new(fields: Fields) -> Self {
+        let mut value = json!(fields);
+        value["type"] = TYPE.into();
+        let bytes = Bytes::from(canonical::to_string(&value));
+        Self { digest: Digest::of(&bytes), fields, bytes }
+    }
+
+    pub fn from_bytes(bytes: Bytes) -> Option<Self> {
+        let mut value = canonical::parse_stored(&bytes).ok().filter(|value| value["type"] == TYPE)?;
+        let (arguments, context) = (value["arguments"].take(), value["context"].take());
+        let fields = Fields { arguments, context, ..Fields::deserialize(value).ok()? };
+        Some(Self { digest: Digest::of(&bytes), fields, bytes })
+    }
+
+    /// What is left once all that the agent said of the call is erased. It no longer has the action's digest.
+    pub fn erased(&self) -> Self {
+        Self::new(Fields { arguments: Value::Null, context: Value::Null, target: None, ..self.fields.clone() })
+    }
+
+    pub fn bytes(&self) -> &Bytes {
+        &self.bytes
+    }
+
+    pub fn digest(&self) -> Digest {
+        self.digest
+    }
+}
+
+impl std::ops::Deref for Document {
+    type Target = Fields;
+
+    fn deref(&self) -> &Fields {
+        &self.fields
+    }
+}
+
+impl Fields {
+    pub fn action_id(&self) -> String {
+        action_id(&self.deployment, &self.tenant, &self.agent, &self.key)
+    }
+}
+
+/// Derived, so that a retry finds its action without a second index.
+pub fn action_id(deployment: &str, tenant: &str, agent: &str, key: &str) -> String {
+    hex::encode(&Digest::of_json(&json!([deployment, tenant, agent, key])).0[..16])
+}

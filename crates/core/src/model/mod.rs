@@ -1,0 +1,39 @@
+//! An action, and all that is said, signed and decided about it.
+
+mod action;
+mod approval;
+mod call;
+mod decision;
+mod document;
+mod enrolment;
+mod erasure;
+mod evaluation;
+mod event;
+mod fence;
+mod phrases;
+pub mod receipt;
+mod receipt_check;
+mod refusal;
+mod reply;
+pub mod state;
+mod successor;
+mod task;
+mod vote;
+
+pub use self::action::{Absence, Action, Decided, FORMAT, Lookup, Next, Reservation, Run};
+pub use self::approval::{Approval, Lapsed, Need, Reminded};
+pub use self::call::{Answer, Finding, Reading};
+pub use self::decision::{ArgumentError, Consent, Decision, Denial, Outcome, Requirement, Ruled};
+pub use self::document::{Document, EffectClass, Fields, Parent, action_id};
+pub use self::enrolment::{Enrolment, Holder, holder_of};
+pub use self::erasure::Erasure;
+pub use self::evaluation::{Charge, Evaluated, PolicyContext};
+pub use self::event::{Event, Kind};
+pub use self::fence::{Fence, Presented};
+pub use self::receipt::{Receipt, SCANNER, Signal, SignalVerdict, TYPE, claimed_nonce, claimed_signal};
+pub use self::refusal::{Reason, Refusal};
+pub use self::reply::{Content, Reply};
+pub use self::state::{Class, Code, State};
+pub(crate) use self::successor::successor_id;
+pub use self::task::Task;
+pub use self::vote::{Ballot, MAX_NOTE_CHARS, Statement, StatementType, Verdict, Vote, checked_reason};

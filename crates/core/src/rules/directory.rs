@@ -1,0 +1,111 @@
+//! Who exists and what they may do: the part of the config that the state machine reads.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use keyturn_base::crontab::Crontab;
+use keyturn_base::digest::Digest;
+use keyturn_base::keys::PublicKey;
+use keyturn_base::named_enum;
+use keyturn_base::text::wildcard_matches;
+use keyturn_base::time::Time;
+
+use super::approval::{ApprovalRule, ApprovalTerms};
+use super::budget::Budget;
+use super::caller::Caller;
+use super::issuer::Issuer;
+use super::tool::ToolTerms;
+
+#[derive(Clone, Debug)]
+pub struct Directory {
+    pub deployment: String,
+    /// The hash of the policy file.
+    pub policy: Digest,
+    /// The hash of the policy and of all in the config that nodes must agree on.
+    pub rules: Digest,
+    pub max_wait: Duration,
+    pub agents: BTreeMap<String, Agent>,
+    pub people: BTreeMap<String, Person>,
+    pub approvals: BTreeMap<String, ApprovalTerms>,
+    pub tools: BTreeMap<String, ToolTerms>,
+    /// Each route's window, if it has one.
+    pub routes: BTreeMap<String, Option<Crontab>>,
+    pub budgets: BTreeMap<String, Budget>,
+    pub issuers: BTreeMap<String, Issuer>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Agent {
+    pub tenant: String,
+    pub owner: Option<String>,
+    pub grant: Vec<String>,
+    pub rate_per_minute: u64,
+    pub repeat_limit: u64,
+    pub max_pending: u64,
+}
+
+#[derive(Clone, Debug)]
+pub struct Person {
+    pub tenant: String,
+    pub email: Option<String>,
+    pub groups: BTreeSet<String>,
+    pub roles: BTreeSet<Role>,
+    pub keys: Vec<PublicKey>,
+}
+
+impl Person {
+    /// Operators and auditors see all that their tenant does.
+    pub fn oversees(&self) -> bool {
+        !self.roles.is_empty()
+    }
+}
+
+named_enum! {
+    pub enum Role {
+        Operator = "operator",
+        Auditor = "auditor",
+    }
+}
+
+impl Agent {
+    pub fn is_granted(&self, tool: &str) -> bool {
+        self.grant.iter().any(|pattern| wildcard_matches(pattern, tool))
+    }
+}
+
+impl Directory {
+    pub fn open_routes(&self, now: Time) -> BTreeSet<String> {
+        let open = self.routes.iter().filter(|(_, window)| window.as_ref().is_some_and(|window| window.includes(now)));
+        open.map(|(name, _)| name.clone()).collect()
+    }
+
+    /// The issuers whose receipts a tool requires, sorted.
+    pub fn issuers_of<'a>(&'a self, tool: &'a str) -> impl Iterator<Item = &'a str> {
+        self.issuers.iter().filter(|(_, issuer)| issuer.covers(tool)).map(|(name, _)| name.as_str())
+    }
+
+    pub fn tenants(&self) -> BTreeSet<&str> {
+        let of_people = self.people.values().map(|person| person.tenant.as_str());
+        self.agents.values().map(|agent| agent.tenant.as_str()).chain(of_people).collect()
+    }
+
+    pub fn tenant_of(&self, caller: &Caller) -> Option<&str> {
+        match caller {
+            Caller::Agent(name) | Caller::Task { agent: name, .. } => {
+                self.agents.get(name).map(|agent| agent.tenant.as_str())
+            }
+            Caller::Person(name) => self.people.get(name).map(|person| person.tenant.as_str()),
+        }
+    }
+
+    pub fn is_operator(&self, caller: &Caller) -> bool {
+        matches!(caller, Caller::Person(name)
+            if self.people.get(name).is_some_and(|person| person.roles.contains(&Role::Operator)))
+    }
+
+    /// Whether the tenant has enough people in the rule's group.
+    pub fn can_be_met_in(&self, rule: &ApprovalRule, tenant: &str) -> bool {
+        let members = self.people.values().filter(|it| it.tenant == tenant && it.groups.contains(&rule.group));
+        members.count() >= rule.quorum
+    }
+}

@@ -1,0 +1,15 @@
+//! The part of the config that the state machine reads.
+
+mod approval;
+mod budget;
+mod caller;
+mod directory;
+mod issuer;
+mod tool;
+
+pub use self::approval::{ApprovalRule, ApprovalTerms, Escalation};
+pub use self::budget::{Budget, Per, amount};
+pub use self::caller::Caller;
+pub use self::directory::{Agent, Directory, Person, Role};
+pub use self::issuer::{Issuer, SignalKind};
+pub use self::tool::{Readback, ToolTerms};

@@ -1,0 +1,116 @@
+//! The name of each entry.
+
+use keyturn_base::digest::Digest;
+use keyturn_base::keys::KeyId;
+use keyturn_base::time::Time;
+use serde_json::json;
+
+use super::brake::Brake;
+use super::repeats::RepeatCounter;
+use super::restore::Restore;
+use super::state::{Entry, entry};
+use super::values::{OnceHolder, Rules, Spending, Undelivered, Veto};
+use crate::model::{Action, Task};
+
+pub fn veto(action: &Action) -> Entry<Veto> {
+    entry(format!("veto/{}/{}/{}/{}", action.tenant, action.agent, action.tool, action.arguments_sha256))
+}
+
+impl From<Undelivered> for String {
+    fn from(ids: Undelivered) -> Self {
+        ids.0.join(" ")
+    }
+}
+
+/// The actions that a repeat of this call attaches to, for as long as their callers have not been given their results.
+pub fn undelivered(action: &Action) -> Entry<Undelivered> {
+    let call = Digest::of_json(&json!([action.task, action.tool, action.arguments_sha256]));
+    entry(format!("undelivered/{}/{}/{call}", action.tenant, action.agent))
+}
+
+/// How many of the agent's actions are paused. Counted as they come and go, since there may be millions.
+pub fn pending(action: &Action) -> Entry<u64> {
+    entry(format!("pending/{}/{}", action.tenant, action.agent))
+}
+
+/// All of a tenant's brakes in one entry, since every decision needs them all.
+pub fn brakes(tenant: &str) -> Entry<Vec<Brake>> {
+    entry(format!("brakes/{tenant}"))
+}
+
+pub(crate) fn repeats(action: &Action) -> Entry<RepeatCounter> {
+    entry(format!("streak/{}/{}/{}", action.tenant, action.agent, action.task))
+}
+
+pub fn once_holder(tenant: &str, effect: Digest) -> Entry<OnceHolder> {
+    entry(format!("once/{tenant}/{effect}"))
+}
+
+/// The action that used an issuer's nonce. The name is hashed, since it comes from a token that is not trusted yet.
+pub fn nonce((issuer, jti): (String, Digest)) -> Entry<String> {
+    entry(format!("nonce/{}", Digest::of_parts(&[&jti.0, issuer.as_bytes()])))
+}
+
+pub fn spending(tenant: &str, budget: &str, agent: Option<&str>, task: Option<&str>) -> Entry<Spending> {
+    entry(format!("{}{}/{}", spending_prefix(tenant, budget), agent.unwrap_or_default(), task.unwrap_or_default()))
+}
+
+/// What follows it in a key is the agent, a slash and the task.
+pub fn spending_prefix(tenant: &str, budget: &str) -> String {
+    format!("spent/{tenant}/{budget}/")
+}
+
+/// A child task, after all its ancestors.
+pub fn lineage(tenant: &str, agent: &str, task: &str) -> Entry<Vec<Task>> {
+    entry(format!("{}{agent}/{task}", lineage_prefix(tenant)))
+}
+
+/// What follows it in a key is the agent, a slash and the task.
+pub fn lineage_prefix(tenant: &str) -> String {
+    format!("task/{tenant}/")
+}
+
+/// The last of an action's attempts whose fence a proxy has let through.
+pub fn fence_used(action: &Action) -> Entry<u32> {
+    entry(format!("fence/{}", action.id))
+}
+
+pub fn revoked_at(key: KeyId) -> Entry<Time> {
+    entry(format!("revoked/{key}"))
+}
+
+/// A token that the config lists, and that counts no more.
+pub fn token_revoked_at(sha256: Digest) -> Entry<Time> {
+    entry(format!("revoked/token/{sha256}"))
+}
+
+pub fn offboarded_at(person: &str) -> Entry<Time> {
+    entry(format!("offboarded/{person}"))
+}
+
+pub fn restore() -> Entry<Restore> {
+    entry("restore/last".to_owned())
+}
+
+/// The name that its holder has given a key.
+pub fn key_label(key: KeyId) -> Entry<String> {
+    entry(format!("label/{key}"))
+}
+
+/// How far along a tenant's ledger the actions have been erased by age.
+pub fn erased_through(tenant: &str) -> Entry<i64> {
+    entry(format!("erased/{tenant}"))
+}
+
+pub fn rules() -> Entry<Rules> {
+    entry("rules/in-force".to_owned())
+}
+
+pub fn superseded_at(rules: Digest) -> Entry<Time> {
+    entry(format!("rules/{rules}"))
+}
+
+/// Such an entry is changed only by a commit that runs alone, so actions need not take turns to read it.
+pub fn is_read_by_all(key: &str) -> bool {
+    ["brakes/", "restore/", "revoked/", "rules/"].iter().any(|prefix| key.starts_with(prefix))
+}

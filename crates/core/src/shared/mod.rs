@@ -1,0 +1,17 @@
+//! What actions share. The store loads the entries that a step may read, and commits their changes with it.
+
+pub mod accounts;
+mod brake;
+pub mod entries;
+mod repeats;
+pub mod restore;
+mod state;
+mod values;
+
+pub use self::accounts::{Account, TASK_BUDGET, accounts};
+pub use self::brake::{Brake, BrakeOutcome, BrakeTerms};
+pub use self::entries::is_read_by_all;
+pub use self::repeats::RepeatCounter;
+pub use self::restore::{Restore, SET_BY};
+pub use self::state::{Entry, SharedState, entry};
+pub use self::values::{OnceHolder, Rules, Spending, Undelivered, Veto};

@@ -1,0 +1,52 @@
+//! The entries that a step was given, and its changes to them.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::json;
+
+use crate::model::{Reason, Refusal};
+
+/// An entry's name, which also fixes the type of its value.
+#[derive(Clone)]
+pub struct Entry<T> {
+    pub key: String,
+    value: std::marker::PhantomData<T>,
+}
+
+pub fn entry<T>(key: String) -> Entry<T> {
+    Entry { key, value: std::marker::PhantomData }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct SharedState {
+    /// Every entry that was asked for, with `None` where there is no such entry.
+    loaded: BTreeMap<String, Option<String>>,
+    changed: BTreeMap<String, Option<String>>,
+}
+
+impl SharedState {
+    pub fn new(loaded: impl IntoIterator<Item = (String, Option<String>)>) -> Self {
+        Self { loaded: loaded.into_iter().collect(), changed: BTreeMap::new() }
+    }
+
+    /// Fails for an entry that was not loaded or cannot be read: taking it for absent could let an action through.
+    pub fn get<T: DeserializeOwned>(&self, entry: &Entry<T>) -> Result<Option<T>, Refusal> {
+        let unreadable = || Reason::Unavailable.because(format!("The stored entry {} cannot be read.", entry.key));
+        let text = self.changed.get(&entry.key).or_else(|| self.loaded.get(&entry.key)).ok_or_else(unreadable)?;
+        text.as_deref().map(|text| serde_json::from_str(text).map_err(|_| unreadable())).transpose()
+    }
+
+    pub fn set<T: Serialize>(&mut self, entry: Entry<T>, value: &T) {
+        self.changed.insert(entry.key, Some(json!(value).to_string()));
+    }
+
+    pub fn remove<T>(&mut self, entry: Entry<T>) {
+        self.changed.insert(entry.key, None);
+    }
+
+    pub fn into_changes(self) -> BTreeMap<String, Option<String>> {
+        self.changed
+    }
+}

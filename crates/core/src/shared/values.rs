@@ -1,0 +1,53 @@
+//! What the entries hold.
+
+use std::collections::BTreeMap;
+
+use bigdecimal::BigDecimal;
+use keyturn_base::digest::Digest;
+use keyturn_base::time::Time;
+use serde::{Deserialize, Serialize};
+
+/// A rejection that still stands against one call.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Veto {
+    pub action: String,
+    pub until: Time,
+    /// Who rejected it, and their note.
+    pub message: String,
+}
+
+/// The ids of equal calls' actions, oldest first. They are stored as one text, with spaces between them.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(from = "String", into = "String")]
+pub struct Undelivered(pub Vec<String>);
+
+impl From<String> for Undelivered {
+    fn from(text: String) -> Self {
+        Self(text.split_whitespace().map(str::to_owned).collect())
+    }
+}
+
+/// The action that holds a `once_per` effect.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct OnceHolder {
+    pub action: String,
+    pub done: bool,
+}
+
+/// The config and policy that every node must decide by.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Rules {
+    pub sha256: Digest,
+    pub since: Time,
+    /// What paused actions were paused under: the hash of the routes and issuers, and each approval's group and timing.
+    pub timing: Digest,
+    pub groups: BTreeMap<String, String>,
+}
+
+/// An account's entry in the shared state. It is reset by being out of date, so a reset needs no running gate.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Spending {
+    pub spent: BigDecimal,
+    /// The first charge of the period, which also tells one period from another.
+    pub opened_at: Time,
+}

@@ -1,0 +1,197 @@
+//! What the engine does around the machine, cut at every point where something else could come between.
+
+use std::rc::Rc;
+
+use keyturn_base::jws;
+use keyturn_base::keys::Keyring;
+use keyturn_base::time::{SteadyTime, Time};
+use keyturn_core::machine::{Command, Effect, Step, Submission, World, reads};
+use keyturn_core::model::{Answer, Fence, Refusal, State, receipt};
+use keyturn_core::shared::SharedState;
+use serde_json::json;
+
+use crate::audit::Verdict;
+use crate::database::Row;
+use crate::history::History;
+use crate::rules::{Evaluation, Rules, key};
+use crate::task::Task;
+use crate::tool::{LONGEST_DELAY, is_idempotent};
+
+impl History {
+    pub fn perform(&mut self, node: usize, task: Task) -> Verdict {
+        match task {
+            Task::Load { id, command } => {
+                let (row, rules) = (self.database.rows.get(&id).cloned(), self.nodes[node].rules);
+                self.tasks.extend(row.map(|row| (node, Task::Commit { row, command: Some(command), rules })));
+            }
+            Task::Commit { row, command, rules } => return self.commit(node, row, command, rules),
+            Task::Release { row, effect: Effect::Call(fence) } => return self.call(node, row, &fence),
+            Task::Release { row, effect: Effect::ReadBack { attempt } } => {
+                let mishap = self.mishap();
+                let reading = self.tool.read(&row.action.id, mishap);
+                self.report(node, row, Command::ReadBack { attempt, reading });
+            }
+            Task::Release { row, effect: Effect::LookUp } => {
+                let mishap = self.mishap();
+                let reading = self.tool.look_up(&row.action.id, mishap);
+                self.report(node, row, Command::LookedUp { reading });
+            }
+            Task::Release { row, effect: Effect::Fetch { .. } } => self.fetch(node, row),
+            Task::Arrive { row, sent_at, caller } => self.arrive(node, row, sent_at, caller),
+        }
+        Ok(())
+    }
+
+    fn commit(&mut self, node: usize, row: Row, command: Option<Command>, rules: Rules) -> Verdict {
+        let id = row.action.id.clone();
+        if self.database.version(&id) != row.version {
+            self.meet("conflict");
+            self.tasks.extend(command.map(|command| (node, Task::command(&id, command))));
+            return Ok(());
+        }
+        let steps = match self.step(node, &row, command.as_ref(), rules) {
+            Ok(steps) => steps,
+            Err(refusal) => {
+                self.meet(refusal.reason.as_str());
+                return Ok(());
+            }
+        };
+        if self.rarely_goes_wrong() {
+            self.meet("commit failed");
+            return Ok(());
+        }
+        let is_answered = !self.rarely_goes_wrong();
+        for (before, step) in steps {
+            self.auditor.check_step(&self.database, &before, &step, rules, self.clock(node))?;
+            step.events.iter().for_each(|event| self.meet(event.kind.as_str()));
+            self.meet(step.refusal.as_ref().map_or(step.action.code.as_str(), |refusal| refusal.reason.as_str()));
+            self.note(|| format!("node {node} took {id:.6} to {} by {command:?}", step.action.state));
+            if is_answered && step.refusal.is_none() {
+                self.auditor.acknowledge(&id, command.as_ref());
+            }
+            self.database.write_shared(step.shared);
+            if !step.events.is_empty() || step.effect.is_some() || step.action.due_at != before.action.due_at {
+                let row = self.database.write(&before, step.action, step.events, self.clock(node));
+                self.tasks
+                    .extend(step.effect.filter(|_| is_answered).map(|effect| (node, Task::Release { row, effect })));
+            }
+        }
+        if !is_answered {
+            self.meet("commit answer lost");
+            self.tasks.extend(command.map(|command| (node, Task::command(&id, command))));
+        }
+        Ok(())
+    }
+
+    /// The action's step, and its successor's if it has just got one.
+    fn step(
+        &mut self,
+        node: usize,
+        row: &Row,
+        command: Option<&Command>,
+        rules: Rules,
+    ) -> Result<Vec<(Row, Step)>, Refusal> {
+        let (evaluation, directory, submission) =
+            (Evaluation::new(rules, &row.document), rules.directory(), Submission::default());
+        let mut keys = match command {
+            Some(command) => reads::for_command(&row.action, command, &evaluation, directory),
+            None => reads::for_submission(&row.action, &submission, &evaluation, directory),
+        };
+        // An entry that cannot be read must stop the step, and not pass for absent.
+        if !keys.is_empty() && self.rarely_goes_wrong() && self.random.bool() {
+            keys.swap_remove(self.random.usize(..keys.len()));
+        }
+        let world = World {
+            now: self.clock(node),
+            steady: SteadyTime { boot: node as u64, uptime_ms: self.time.0, time: self.time },
+            booted_at: self.nodes[node].booted_at,
+            nonce: self.random.u128(..).to_be_bytes(),
+            directory,
+            gate_keys: &Keyring::default(),
+            evaluation: &evaluation,
+            shared: self.database.load(keys),
+        };
+        let successors_world = World { shared: SharedState::default(), ..world };
+        let mut step = match command {
+            Some(command) => keyturn_core::machine::step(&row.action, command, world),
+            None => keyturn_core::machine::submit(&row.action, None, &submission, world),
+        }?;
+        if (row.action.state, step.action.state) != (State::Deferred, State::Superseded) {
+            return Ok(vec![(row.clone(), step)]);
+        }
+        let successor = Row::proposed(Rc::new(row.document.successor(&row.action)));
+        let world = World { shared: std::mem::take(&mut step.shared), ..successors_world };
+        let successors_step = keyturn_core::machine::take_over(
+            &successor.action,
+            successor.document.parent.as_ref(),
+            &step.action,
+            world,
+        )?;
+        Ok(vec![(row.clone(), step), (successor, successors_step)])
+    }
+
+    fn call(&mut self, node: usize, row: Row, fence: &Fence) -> Verdict {
+        let attempt = fence.attempt();
+        let answered = |answer| Command::Answered { attempt, answer, reading: None };
+        if fence.expires_at() <= self.clock(node) || self.goes_wrong() {
+            self.report(node, row, answered(Answer::not_taken("it was not sent")));
+            return Ok(());
+        }
+        self.auditor.check_request(&self.database, &row, fence)?;
+        let arrival = |caller| (node, Task::Arrive { row: row.clone(), sent_at: self.time, caller });
+        let (awaited, late) = (arrival(Some(attempt)), arrival(None));
+        if self.goes_wrong() {
+            self.meet("late request");
+            self.tasks.push(late);
+            self.report(node, row, answered(Answer::unanswered("it timed out")));
+        } else {
+            self.tasks.push(awaited);
+        }
+        Ok(())
+    }
+
+    fn arrive(&mut self, node: usize, row: Row, sent_at: Time, caller: Option<u32>) {
+        let (action, mishap) = (row.action.clone(), self.mishap());
+        if caller.is_none() && self.storm > 0 && self.random.u8(..4) > 0 {
+            return self.tasks.push((node, Task::Arrive { row, sent_at, caller }));
+        }
+        let is_lost = self.time.since(sent_at) > LONGEST_DELAY || self.rarely_goes_wrong();
+        let answer = (!is_lost).then(|| self.tool.take(&action.tool, &action.id, self.time, mishap));
+        self.note(|| format!("the tool met {:.6} with {answer:?}", action.id));
+        let answer = answer.filter(|_| !self.goes_wrong()).unwrap_or_else(|| Answer::unanswered("it timed out"));
+        let is_certain = matches!(answer, Answer::NotTaken { .. } | Answer::Refused(_));
+        if !is_certain && is_idempotent(&action.tool) && self.rarely_goes_wrong() {
+            self.meet("message doubled");
+            self.tasks.push((node, Task::Arrive { row: row.clone(), sent_at, caller: None }));
+        }
+        let Some(attempt) = caller else { return };
+        if matches!(answer, Answer::NotTaken { .. }) {
+            self.auditor.excuse_request(&action.id);
+        }
+        let readback = Rules::Usual.directory().tools[&action.tool].readback;
+        let is_prompt = !is_certain && readback.can_tell(matches!(answer, Answer::Accepted(_))) && !self.goes_wrong();
+        let mishap = self.mishap();
+        let reading = is_prompt.then(|| self.tool.read(&action.id, mishap));
+        self.report(node, row, Command::Answered { attempt, answer, reading });
+    }
+
+    fn fetch(&mut self, node: usize, row: Row) {
+        let claims = json!({
+            "iss": "issuer", "aud": "simulation", "tenant": "t", "kind": "anomaly", "sub": row.action.digest,
+            "policy": self.nodes[node].rules.directory().policy, "jti": self.random.u64(..).to_string(),
+            "iat": self.time.seconds(), "exp": self.time.seconds() + 60, "verdict": "pass", "score": 0,
+        });
+        let answer =
+            (!self.goes_wrong()).then(|| jws::sign(key("issuer"), receipt::TYPE, &claims)).ok_or_else(String::new);
+        self.report(node, row, Command::Fetched { answers: vec![("issuer".to_owned(), answer)] });
+    }
+
+    /// The action is taken to be as the effect left it, until the commit says otherwise.
+    fn report(&mut self, node: usize, row: Row, command: Command) {
+        if self.rarely_goes_wrong() {
+            self.meet("message doubled");
+            self.tasks.push((node, Task::command(&row.action.id, command.clone())));
+        }
+        self.tasks.push((node, Task::Commit { row, command: Some(command), rules: self.nodes[node].rules }));
+    }
+}

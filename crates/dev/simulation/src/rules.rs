@@ -1,0 +1,206 @@
+//! The configs that a history reloads between, and the calls that its agent makes.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use keyturn_base::digest::Digest;
+use keyturn_base::keys::PrivateKey;
+use keyturn_core::model::{
+    Charge, Code, Consent, Denial, Document, EffectClass, Evaluated, Fields, PolicyContext, Requirement,
+};
+use keyturn_core::rules::{
+    Agent, ApprovalRule, ApprovalTerms, Budget, Directory, Issuer, Per, Person, Readback, Role, SignalKind, ToolTerms,
+};
+use serde_json::json;
+
+pub const TIMEOUT: Duration = Duration::from_secs(5);
+pub const IDEMPOTENT_FOR: Duration = Duration::from_secs(60);
+pub const BUDGET: u64 = 25;
+pub const COST: u64 = 10;
+
+/// Each tool's name, whether it honours the idempotency key, and its readback.
+pub const TOOLS: [(&str, bool, Readback); 6] = [
+    ("plain", false, Readback::None),
+    ("confirmed", false, Readback::Confirms),
+    ("settled", false, Readback::Settles),
+    ("keyed", true, Readback::None),
+    ("keyed-settled", true, Readback::Settles),
+    ("signalled", false, Readback::Settles),
+];
+
+/// Dana owns the agent, and Olga is the operator.
+pub const PEOPLE: [&str; 5] = ["ana", "ben", "cleo", "dana", "olga"];
+
+pub fn key(name: &str) -> &'static PrivateKey {
+    static KEYS: LazyLock<BTreeMap<&str, PrivateKey>> = LazyLock::new(|| {
+        let names = PEOPLE.into_iter().chain(["gate", "issuer"]);
+        names.map(|name| (name, PrivateKey::from_seed(Digest::of(name).0))).collect()
+    });
+    &KEYS[name]
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Rules {
+    Usual,
+    ApproveAll,
+    QuorumOfThree,
+    BenHasLeft,
+    Forbid,
+    BrokenPolicy,
+    ToolChanged,
+}
+
+impl Rules {
+    pub const ALL: [Self; 7] = [
+        Self::Usual,
+        Self::ApproveAll,
+        Self::QuorumOfThree,
+        Self::BenHasLeft,
+        Self::Forbid,
+        Self::BrokenPolicy,
+        Self::ToolChanged,
+    ];
+
+    pub fn directory(self) -> &'static Directory {
+        static ALL: LazyLock<[Directory; 7]> = LazyLock::new(|| Rules::ALL.map(Rules::build));
+        &ALL[self as usize]
+    }
+
+    pub fn quorum(self) -> usize {
+        if self == Self::QuorumOfThree { 3 } else { 2 }
+    }
+
+    pub fn is_in_finance(self, name: &str) -> bool {
+        name != "olga" && !(name == "ben" && self == Self::BenHasLeft)
+    }
+
+    pub fn needs_approval(self, document: &Document) -> bool {
+        self == Self::ApproveAll || document.arguments["large"] == true
+    }
+
+    pub fn tool_version(self) -> &'static str {
+        if self == Self::ToolChanged { "2" } else { "1" }
+    }
+
+    fn build(self) -> Directory {
+        let person = |name: &str| Person {
+            tenant: "t".into(),
+            email: None,
+            groups: self.is_in_finance(name).then(|| "finance".to_owned()).into_iter().collect(),
+            roles: (name == "olga").then_some(Role::Operator).into_iter().collect(),
+            keys: vec![key(name).public()],
+        };
+        let terms = |is_keyed: bool, readback| ToolTerms {
+            by_agent: false,
+            clean_errors: false,
+            timeout: TIMEOUT,
+            retry_for: Duration::from_secs(8),
+            idempotent_for: is_keyed.then_some(IDEMPOTENT_FOR),
+            readback,
+        };
+        let (grant, owner) = (vec!["*".to_owned()], Some("dana".to_owned()));
+        let budget = Budget { tools: grant.clone(), limit: BUDGET.into(), per: Per::Tenant, resets: None };
+        let agent = Agent { tenant: "t".into(), owner, grant, rate_per_minute: 99, repeat_limit: 99, max_pending: 99 };
+        let rule = ApprovalRule {
+            name: "finance".into(),
+            group: "finance".into(),
+            quorum: self.quorum(),
+            allow_requester: false,
+        };
+        let issuer = Issuer {
+            kind: SignalKind::Anomaly,
+            key: key("issuer").public(),
+            tools: vec!["signalled".into()],
+            max_age: Duration::from_secs(30),
+            is_fetched: true,
+        };
+        Directory {
+            deployment: "simulation".into(),
+            policy: Digest::of([self as u8]),
+            rules: Digest::of([self as u8]),
+            max_wait: Duration::from_secs(600),
+            agents: [("agent".into(), agent)].into(),
+            people: PEOPLE.map(|name| (name.to_owned(), person(name))).into(),
+            approvals: [(
+                "finance".into(),
+                ApprovalTerms {
+                    rule,
+                    expires_after: Duration::from_secs(300),
+                    remind_every: Some(Duration::from_secs(100)),
+                    escalate: None,
+                },
+            )]
+            .into(),
+            tools: TOOLS.map(|(name, is_keyed, readback)| (name.to_owned(), terms(is_keyed, readback))).into(),
+            routes: [("desk".into(), None)].into(),
+            budgets: [("all".into(), budget)].into(),
+            issuers: [("issuer".into(), issuer)].into(),
+        }
+    }
+}
+
+/// Calls for one order are one `once_per` effect.
+pub fn document(key: usize, random: &mut fastrand::Rng) -> Document {
+    Document::new(Fields {
+        deployment: "simulation".into(),
+        tenant: "t".into(),
+        agent: "agent".into(),
+        task: "default".into(),
+        key: key.to_string(),
+        tool: TOOLS[random.usize(..TOOLS.len())].0.into(),
+        tool_version: Some("1".into()),
+        tool_sha256: None,
+        operation: None,
+        target: None,
+        arguments: json!({"order": random.u8(..5), "large": random.u8(..5) < 2, "later": random.u8(..10) == 0}),
+        credential: None,
+        effect: Some(EffectClass::Irreversible),
+        context: json!({}),
+        parent: None,
+    })
+}
+
+/// Stands in for the schema and the Cedar policy.
+pub struct Evaluation<'a> {
+    rules: Rules,
+    document: &'a Document,
+    charge: Result<Charge, Denial>,
+}
+
+impl<'a> Evaluation<'a> {
+    pub fn new(rules: Rules, document: &'a Document) -> Self {
+        let charge = Charge { cost: COST.into(), once_per: Some(Digest::of_json(&document.arguments["order"])) };
+        let is_unchanged = document.tool_version.as_deref() == Some(rules.tool_version());
+        Self {
+            rules,
+            document,
+            charge: is_unchanged.then_some(charge).ok_or_else(|| Denial::new(Code::ToolChanged, "")),
+        }
+    }
+}
+
+impl Evaluated for Evaluation<'_> {
+    fn charge(&self) -> Result<&Charge, &Denial> {
+        self.charge.as_ref()
+    }
+
+    fn findings(&self) -> &[&'static str] {
+        &[]
+    }
+
+    fn ruling(&self, policy_context: &PolicyContext) -> Result<Consent, Denial> {
+        let demand = |name: &str, applies: bool| {
+            applies.then(|| Requirement { rule: name.into(), name: name.into(), message: None }).into_iter().collect()
+        };
+        match self.rules {
+            Rules::Forbid => Err(Denial::new(Code::PolicyDenied, "")),
+            Rules::BrokenPolicy => Err(Denial::new(Code::PolicyError, "")),
+            rules => Ok(Consent {
+                permits: Vec::new(),
+                approvals: demand("finance", rules.needs_approval(self.document)),
+                deferrals: demand("desk", self.document.arguments["later"] == true && policy_context.route.is_empty()),
+            }),
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! Commands on an action that is already stored.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use keyturn_base::canonical;
+use keyturn_core::machine::{Command, Resolution};
+use keyturn_core::model::{Ballot, Reason, Refusal, Reply, State, Vote, checked_reason};
+use keyturn_core::rules::Caller;
+use keyturn_identity::PersonalKeys;
+use keyturn_store::{ActionRepo, Stored};
+use serde_json::Value;
+
+use super::queries::Queries;
+use crate::commit::{Committer, Dispatcher, Waiters};
+use crate::runtime::LiveConfig;
+
+/// What callers do to a stored action.
+pub struct Commands {
+    pub(crate) committer: Arc<Committer>,
+    pub(crate) dispatcher: Arc<Dispatcher>,
+    pub(crate) live: Arc<LiveConfig>,
+    pub(crate) personal_keys: Arc<PersonalKeys>,
+    pub(crate) queries: Arc<Queries>,
+    pub(crate) repo: Arc<ActionRepo>,
+    pub(crate) waiters: Arc<Waiters>,
+}
+
+impl Commands {
+    /// `vote` is what was sent, or why it is no vote. Either way a refusal is recorded.
+    /// The vote that releases the call waits for its outcome, for at most `wait`.
+    pub async fn vote(
+        self: &Arc<Self>,
+        by: &Caller,
+        id: &str,
+        vote: Result<Vote, Refusal>,
+        wait: Duration,
+    ) -> Result<Arc<Stored>, Refusal> {
+        let ballot = match vote {
+            Ok(vote) => {
+                let enrolment = self.personal_keys.enrolment_of(vote.proof.key_id()).await?;
+                Ok(Box::new(Ballot { vote, enrolment }))
+            }
+            Err(refusal) => Err(refusal),
+        };
+        let subscription = self.waiters.subscribe(id);
+        let voted = self.committer.apply(id, Command::Vote { by: by.clone(), ballot }).await?;
+        Ok(self.queries.wait_until(voted, subscription, wait, |action| action.state != State::Executing).await)
+    }
+
+    /// `receipts` is what was sent, or why it is no list of receipts. Either way a refusal is recorded.
+    pub async fn push_receipts(
+        self: &Arc<Self>,
+        by: &Caller,
+        id: &str,
+        receipts: Result<Vec<String>, Refusal>,
+    ) -> Result<Arc<Stored>, Refusal> {
+        self.committer.apply(id, Command::Receipts { by: by.clone(), receipts }).await
+    }
+
+    pub async fn cancel(self: &Arc<Self>, by: &Caller, id: &str, reason: String) -> Result<Arc<Stored>, Refusal> {
+        self.committer.apply(id, Command::Cancel { by: by.clone(), reason: checked_reason(reason)? }).await
+    }
+
+    pub async fn resume(self: &Arc<Self>, by: &Caller, id: &str, reason: String) -> Result<Arc<Stored>, Refusal> {
+        self.committer.apply(id, Command::Resume { by: by.clone(), reason: checked_reason(reason)? }).await
+    }
+
+    /// `result` is what the operator found, for the agent to go on with.
+    pub async fn resolve(
+        self: &Arc<Self>,
+        by: &Caller,
+        id: &str,
+        resolution: Resolution,
+        reason: String,
+        result: Option<Value>,
+    ) -> Result<Arc<Stored>, Refusal> {
+        if result.is_some() && resolution == Resolution::Absent {
+            return Err(Reason::RequestInvalid.because("An effect that is absent has no `result`. Leave it out."));
+        }
+        let result = result.map(|body| Reply::new(200, canonical::to_string(&body).into(), false));
+        self.committer
+            .apply(id, Command::Resolve { by: by.clone(), resolution, reason: checked_reason(reason)?, result })
+            .await
+    }
+}

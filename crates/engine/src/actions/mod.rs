@@ -1,0 +1,24 @@
+//! What agents and approvers ask of the gate.
+
+mod attach;
+mod claims;
+mod closer_look;
+mod commands;
+mod deliveries;
+mod fences;
+mod headline;
+mod inbox;
+mod queries;
+mod search;
+mod submit;
+mod tasks;
+mod twins;
+
+pub use self::commands::Commands;
+pub use self::deliveries::{Deliveries, Delivery};
+pub use self::fences::Fences;
+pub use self::headline::{Summary, amount, label, summary};
+pub use self::inbox::{Inboxes, MAX_COUNT, Tab};
+pub use self::queries::Queries;
+pub use self::submit::Submissions;
+pub use self::tasks::Tasks;

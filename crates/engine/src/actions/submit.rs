@@ -1,0 +1,221 @@
+use std::sync::Arc;
+use std::time::Duration;
+
+use keyturn_base::digest::Digest;
+use keyturn_core::machine::Submission;
+use keyturn_core::model::{Action, Code, Document, EffectClass, Parent, Reason, Refusal, State};
+use keyturn_core::rules::Caller;
+use keyturn_core::shared::entries;
+use keyturn_store::{ActionRepo, Store, Stored, VerifiedAction, busy};
+use serde_json::Value;
+
+use super::deliveries::Deliveries;
+use super::queries::Queries;
+use super::tasks::Tasks;
+use super::twins::Arrivals;
+use crate::commit::{Committer, RefusalLog, Uncommitted, Waiters};
+use crate::evaluate::{Evaluation, Input, Proposal, StepContext, idempotency_key};
+use crate::runtime::{Lifecycle, Limiter, LiveConfig, SHED, Slots, TraceParent, recheck_pin, trace_state};
+
+pub struct Submitted {
+    pub stored: Arc<Stored>,
+    /// False where the same call had been made before.
+    pub is_new: bool,
+}
+
+pub struct Prepared {
+    pub document: Arc<Document>,
+    pub policy: Digest,
+    pub issuers: Vec<String>,
+}
+
+/// Takes new actions.
+pub struct Submissions {
+    pub(crate) child_tasks: Arc<Tasks>,
+    pub(crate) committer: Arc<Committer>,
+    pub(crate) deliveries: Arc<Deliveries>,
+    pub(crate) lifecycle: Arc<Lifecycle>,
+    pub(crate) live: Arc<LiveConfig>,
+    pub(crate) queries: Arc<Queries>,
+    pub(crate) rates: Arc<Limiter>,
+    pub(crate) refusals: Arc<RefusalLog>,
+    pub(crate) repo: Arc<ActionRepo>,
+    pub(crate) slots: Arc<Slots>,
+    pub(crate) store: Store,
+    pub(crate) waiters: Arc<Waiters>,
+    pub(crate) twins: Arrivals,
+}
+
+impl Submissions {
+    /// Answers as soon as the action is final, in doubt, paused or held by a brake, or else after `wait`.
+    pub async fn submit(
+        self: &Arc<Self>,
+        by: &Caller,
+        key: Option<&str>,
+        proposal: Proposal,
+        wait: Duration,
+    ) -> Result<Submitted, Refusal> {
+        if self.lifecycle.stopping.is_cancelled() {
+            return Err(busy("The gate is stopping."));
+        }
+        if self.store.writer().is_saturated() {
+            return Err(shed("The gate takes no new actions just now."));
+        }
+        let tool = if self.live.config().tools.contains_key(&proposal.tool) { proposal.tool.as_str() } else { "" };
+        let slot =
+            self.slots.admit(tool).ok_or_else(|| shed("Too many calls to this tool are waiting for an answer."))?;
+        let (mut submission, given_up) = (proposal.submission.clone(), proposal.given_up.clone());
+        submission.traceparent.take_if(|text| TraceParent::parse(text).is_none());
+        submission.tracestate =
+            submission.traceparent.as_ref().and(submission.tracestate.as_deref()).and_then(trace_state);
+        let context = self.draft(by, key, proposal).await?;
+        let proposed = context.verified.stored.action.clone();
+
+        let arrived = given_up.map(|it| self.twins.enter(entries::undelivered(&proposed).key, &proposed.id, it));
+        let subscription = self.waiters.subscribe(&proposed.id);
+        // Most submissions are new, so the commit is tried first, and the key is looked up only if that fails.
+        let (stored, is_new) = match self.commit_or_attach(by, context, submission, arrived.as_ref()).await {
+            Ok(submitted) if !submitted.is_new => return Ok(submitted),
+            Ok(submitted) => (submitted.stored, true),
+            Err(uncommitted) => (self.earlier_submission(by, &proposed, uncommitted).await?, false),
+        };
+        // A repeat adds no work and costs no rate, so its wait must not keep others out.
+        let _slot = is_new.then_some(slot);
+        let has_come_to_rest = |action: &Action| {
+            let waits = action.state.is_paused() || action.code == Code::BrakeHolding;
+            (waits && !action.first_fetch) || action.is_at_rest()
+        };
+        Ok(Submitted { stored: self.queries.wait_until(stored, subscription, wait, has_come_to_rest).await, is_new })
+    }
+
+    /// The document that the same submission would get, for its issuers to sign. Nothing is stored.
+    pub async fn prepare(&self, by: &Caller, key: Option<&str>, proposal: Proposal) -> Result<Prepared, Refusal> {
+        // Even for a read: a key that the gate made up would give the submission another digest.
+        idempotency_key(key, false)?;
+        let evaluation = self.draft(by, key, proposal).await?.evaluation;
+        let directory = &evaluation.config.directory;
+        let issuers = directory.issuers_of(&evaluation.document.tool).map(str::to_owned).collect();
+        Ok(Prepared { document: evaluation.document.clone(), policy: directory.policy, issuers })
+    }
+
+    async fn draft(&self, by: &Caller, key: Option<&str>, mut proposal: Proposal) -> Result<StepContext, Refusal> {
+        let agent = by.agent().ok_or_else(|| Reason::Forbidden.because("Only an agent can propose an action."))?;
+        if let Some(own) = by.task()
+            && proposal.task.get_or_insert_with(|| own.to_owned()) != own
+        {
+            return Err(Reason::Forbidden.because(format!("This token is for the task {own}, and can name no other.")));
+        }
+        let snapshot = self.live.snapshot();
+        let is_read = snapshot.config.tools.get(&proposal.tool).is_some_and(|tool| tool.effect == EffectClass::Read);
+        let key = idempotency_key(key, is_read || proposal.submission.unkeyed.is_some())?;
+        recheck_pin(&snapshot, agent, &proposal.tool).await;
+        let parent = match &proposal.submission.replaces {
+            Some(id) => Some(self.parent(by, id).await?),
+            None => None,
+        };
+        let lineage = self.child_tasks.lineage(by, proposal.task.as_deref()).await?;
+        let size = rough_size(&proposal.arguments);
+        let evaluation = Arc::new(crate::runtime::sparing_others(size, || {
+            Evaluation::propose(snapshot.config.clone(), agent, key, proposal, parent)
+        })?);
+        Ok(StepContext {
+            verified: VerifiedAction::proposed(evaluation.document.clone(), lineage),
+            evaluation,
+            snapshot,
+        })
+    }
+
+    pub(crate) async fn commit_within_rate(
+        self: &Arc<Self>,
+        context: StepContext,
+        submission: Submission,
+    ) -> Result<Arc<Stored>, Uncommitted> {
+        let action = context.verified.stored.action.clone();
+        let rate = context.evaluation.config.directory.agent_of(&action).map_or(0, |agent| agent.rate_per_minute);
+        self.rates.admit(&action.agent, rate)?;
+        self.commit_under_rules_in_force(context, submission).await.inspect_err(|_| self.rates.give_back(&action.agent))
+    }
+
+    async fn commit_under_rules_in_force(
+        self: &Arc<Self>,
+        mut context: StepContext,
+        submission: Submission,
+    ) -> Result<Arc<Stored>, Uncommitted> {
+        loop {
+            match self.committer.commit(context.clone(), Input::Submission(submission.clone())).await {
+                Err(Uncommitted::Refused(refusal))
+                    if refusal.reason == Reason::Stale && self.live.has_replaced(&context.snapshot).await =>
+                {
+                    let snapshot = self.live.snapshot();
+                    let evaluation = Arc::new(context.evaluation.proposed_anew(snapshot.config.clone())?);
+                    let lineage = context.verified.stored.action.lineage.clone();
+                    context = StepContext {
+                        verified: VerifiedAction::proposed(evaluation.document.clone(), lineage),
+                        evaluation,
+                        snapshot,
+                    };
+                }
+                committed => return Ok(committed?.stored),
+            }
+        }
+    }
+
+    /// A retry is answered whatever the limits say, since it stores nothing.
+    async fn earlier_submission(
+        self: &Arc<Self>,
+        by: &Caller,
+        proposed: &Action,
+        uncommitted: Uncommitted,
+    ) -> Result<Arc<Stored>, Refusal> {
+        if let Uncommitted::Refused(refusal) = &uncommitted
+            && refusal.reason == Reason::Unavailable
+        {
+            return Err(refusal.clone());
+        }
+        match (self.repo.find(&proposed.id).await?, uncommitted) {
+            (Some(earlier), _) if !self.live.config().directory.may_see(by, &earlier.action) => {
+                Err(Reason::KeyReused
+                    .because("Another task of the agent has used this Idempotency-Key. Use a new one."))
+            }
+            (Some(earlier), _) if earlier.action.is_same_call_as(proposed) => Ok(earlier),
+            (Some(earlier), _) => Err(Reason::KeyReused.because(format!(
+                "This Idempotency-Key belongs to action {}, which has another tool, task or arguments. \
+                 Use a new key for a new call.",
+                earlier.action.id
+            ))),
+            (None, Uncommitted::Refused(refusal)) => {
+                if matches!(refusal.reason, Reason::RateLimited | Reason::TooManyPending) {
+                    self.refusals.list_refusal(by, proposed, &refusal).await;
+                }
+                Err(refusal)
+            }
+            (None, Uncommitted::Conflict) => Err(busy("The action is just being stored.")),
+        }
+    }
+
+    async fn parent(&self, by: &Caller, id: &str) -> Result<Parent, Refusal> {
+        let replaced = self.queries.action(by, id).await.map_err(|refusal| match refusal.reason {
+            Reason::ActionUnknown => refusal.reason.because("`replaces` names no action of this agent. Check the id."),
+            _ => refusal,
+        })?;
+        match replaced.action.state {
+            State::Returned => Ok(Parent { digest: replaced.action.digest, route: None }),
+            state => Err(Reason::ReplacesInvalid
+                .because(format!("Only a returned action can be replaced, and that one is {state}."))),
+        }
+    }
+}
+
+fn shed(why: &str) -> Refusal {
+    SHED.inc();
+    busy(why)
+}
+
+fn rough_size(value: &Value) -> usize {
+    match value {
+        Value::String(text) => text.len() + 2,
+        Value::Array(items) => items.iter().map(rough_size).sum(),
+        Value::Object(object) => object.iter().map(|(key, item)| key.len() + rough_size(item)).sum(),
+        _ => 4,
+    }
+}

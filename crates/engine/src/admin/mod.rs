@@ -1,0 +1,24 @@
+//! What operators ask of the gate.
+
+mod accounts;
+mod alarms;
+mod brakes;
+mod budgets;
+mod erasures;
+mod health;
+mod proofs;
+mod recheck;
+mod reload;
+mod restores;
+
+pub use self::accounts::Accounts;
+pub use self::alarms::Alarms;
+pub use self::brakes::Brakes;
+pub use self::budgets::{Balance, Budgets};
+pub use self::erasures::Erasures;
+pub use self::health::Health;
+pub use self::proofs::Proofs;
+pub(crate) use self::recheck::{ORDER, Recheck};
+pub use self::reload::Reloader;
+pub(crate) use self::reload::SUPERSEDED;
+pub use self::restores::{MAY_BE_LOST, Recovery, Restores, Undecided};

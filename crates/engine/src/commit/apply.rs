@@ -1,0 +1,47 @@
+//! Applies a command to the newest version of an action, again if another step came first.
+
+use std::sync::Arc;
+
+use keyturn_core::machine::Command;
+use keyturn_core::model::{Reason, Refusal};
+use keyturn_store::{Stored, busy};
+
+use super::committer::{Committed, Committer, Uncommitted};
+use crate::evaluate::{Evaluation, Input, StepContext};
+
+/// Each round has a winner, so this many callers can race on one action.
+const MAX_ROUNDS: usize = 200;
+
+impl Committer {
+    pub(crate) async fn apply(self: &Arc<Self>, id: &str, command: Command) -> Result<Arc<Stored>, Refusal> {
+        Ok(self.step_stored(id, command).await?.stored)
+    }
+
+    /// Steps the action as it is stored now, and again if another step gets in first.
+    pub(crate) async fn step_stored(self: &Arc<Self>, id: &str, command: Command) -> Result<Committed, Refusal> {
+        for _ in 0..MAX_ROUNDS {
+            let stored = self.repo.find(id).await?.ok_or_else(Refusal::unknown_action)?;
+            if stored.erased_at.is_some() {
+                return Err(self.refusals.refuse_for_erased(&stored.action, &command).await);
+            }
+            let verified = self.repo.verify(stored).await?;
+            let snapshot = self.live.snapshot();
+            let evaluate = || Evaluation::again(snapshot.config.clone(), verified.document.clone());
+            let evaluation = Arc::new(crate::runtime::sparing_others(verified.document.bytes().len(), evaluate));
+            match self
+                .commit(
+                    StepContext { verified, evaluation, snapshot: snapshot.clone() },
+                    Input::Command(command.clone()),
+                )
+                .await
+            {
+                Ok(committed) => return Ok(committed),
+                Err(Uncommitted::Refused(refusal))
+                    if refusal.reason == Reason::Stale && self.live.has_replaced(&snapshot).await => {}
+                Err(Uncommitted::Refused(refusal)) => return Err(refusal),
+                Err(Uncommitted::Conflict) => {}
+            }
+        }
+        Err(busy("Too many requests are changing this action at once."))
+    }
+}

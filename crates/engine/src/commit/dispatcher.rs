@@ -1,0 +1,185 @@
+//! Carries out a committed effect, and reports back what came of it.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures_util::future::join_all;
+use keyturn_base::throttle::is_time_to_log;
+use keyturn_config::Tool;
+use keyturn_core::machine::{ABSENCE_TIMEOUT, Command, Effect, FETCH_TIMEOUT};
+use keyturn_core::model::{Answer, Fence, Finding, Reading, Reason, Reply};
+use keyturn_store::{GateKeys, clock};
+use keyturn_tools::{Call, Trace, fetch_receipt};
+
+use super::committer::{Committer, Dispatch};
+use super::observer::{Observer, Outbound};
+use super::unsaved::UnsavedAnswers;
+use crate::evaluate::{Input, StepContext};
+use crate::runtime::{Lifecycle, Slots};
+
+/// How long an answer stays uncommitted while its readback is awaited. It is well inside the attempt's lease.
+const PROMPT_READBACK: Duration = Duration::from_secs(2);
+/// How long a gate that is stopping still tries to store what a tool answered.
+const LAST_REPORTS: Duration = Duration::from_secs(5);
+const REPORT_PAUSE: Duration = Duration::from_millis(500);
+
+impl StepContext {
+    fn tool(&self) -> Option<&Tool> {
+        self.snapshot.config.tools.get(&self.evaluation.document.tool)
+    }
+
+    fn call<'a>(&'a self, asked: &Tool, span: &'a Outbound) -> Call<'a> {
+        Call {
+            action_id: &self.verified.stored.action.id,
+            arguments: &self.evaluation.document.arguments,
+            credential: self.snapshot.credential(asked.credential.as_ref()),
+            tenant: &self.evaluation.document.tenant,
+            trace: Trace { parent: span.traceparent(), state: self.verified.stored.action.tracestate.as_deref() },
+            now: clock::now(),
+        }
+    }
+}
+
+/// Carries out committed effects.
+pub struct Dispatcher {
+    pub(crate) committer: Arc<Committer>,
+    pub(crate) gate_keys: Arc<GateKeys>,
+    pub(crate) lifecycle: Arc<Lifecycle>,
+    pub(crate) observer: Arc<Observer>,
+    pub(crate) slots: Arc<Slots>,
+    pub(crate) unsaved: Arc<UnsavedAnswers>,
+}
+
+impl Dispatch for Dispatcher {
+    fn release(self: Arc<Self>, context: StepContext, effect: Effect) {
+        let this = self.clone();
+        self.lifecycle.tasks.spawn(async move {
+            let command = match effect {
+                Effect::Call(fence) => Some(this.call(&context, fence).await),
+                Effect::ReadBack { attempt } => {
+                    this.read_back(&context, attempt == 0).await.map(|reading| Command::ReadBack { attempt, reading })
+                }
+                Effect::LookUp => this.read_back(&context, false).await.map(|reading| Command::LookedUp { reading }),
+                Effect::Fetch { issuers } => this.fetch(&context, issuers).await,
+            };
+            if let Some(command) = command {
+                this.bring_back(context, command).await;
+            }
+        });
+    }
+}
+
+impl Dispatcher {
+    /// A question is harmless to drop, at a stop or for want of a slot: it is asked again when its lease runs out.
+    pub(crate) async fn read_back(&self, context: &StepContext, is_brief: bool) -> Option<Reading> {
+        let action = &context.verified.stored.action;
+        let Some(tool) = context.tool() else {
+            return Some(Reading::UNKNOWN);
+        };
+        let _slot = self.slots.take(format!("tool/{}", action.tool))?;
+        let timeout = if is_brief { tool.terms.timeout.min(ABSENCE_TIMEOUT) } else { tool.terms.timeout };
+        self.lifecycle.stopping.run_until_cancelled(self.read(context, tool, action.result.as_ref(), timeout)).await
+    }
+
+    async fn read(&self, context: &StepContext, tool: &Tool, result: Option<&Reply>, timeout: Duration) -> Reading {
+        let Some(readback) = &tool.readback else { return Reading::UNKNOWN };
+        let Some(asked) = readback.tool().map_or(Some(tool), |name| context.snapshot.config.tools.get(name)) else {
+            return Reading::UNKNOWN;
+        };
+        let (span, fits) =
+            (Outbound::begin("readback", context), |arguments: &_| asked.schema.errors(arguments).is_empty());
+        let reading = readback.read(&asked.executor, fits, context.call(asked, &span), result, timeout).await;
+        self.observer.observe_outbound(context, span, reading.finding.as_str(), reading.reply.as_ref());
+        let name = &context.evaluation.document.tool;
+        if reading.finding == Finding::Unknown && is_time_to_log(&format!("readback {name}")) {
+            tracing::warn!(
+                tool = name,
+                action = context.verified.stored.action.id,
+                "a tool's readback gives no usable answer"
+            );
+        }
+        reading
+    }
+
+    async fn fetch(&self, context: &StepContext, issuers: Vec<String>) -> Option<Command> {
+        let config = &context.snapshot.config;
+        let ask = async |issuer: String| {
+            let answer = match (config.endpoints.get(&issuer), self.slots.take(format!("issuer/{issuer}"))) {
+                (Some(endpoint), Some(_slot)) => {
+                    fetch_receipt(endpoint, &context.evaluation.document, config.directory.policy, FETCH_TIMEOUT).await
+                }
+                _ => Err("the issuer is too far behind to be asked".to_owned()),
+            };
+            (issuer, answer)
+        };
+        let asked: Vec<_> = issuers.into_iter().map(&ask).collect();
+        Some(Command::Fetched { answers: self.lifecycle.stopping.run_until_cancelled(join_all(asked)).await? })
+    }
+
+    async fn call(&self, context: &StepContext, fence: Fence) -> Command {
+        let attempt = fence.attempt();
+        let Some(tool) = context.tool() else {
+            return Command::Answered { attempt, answer: Answer::not_taken("it is not configured"), reading: None };
+        };
+        // Waiting for a slot would eat into the attempt's timeout, so the call is left unsent and tried again.
+        let Some(_slot) = self.slots.take(format!("call/{}", context.evaluation.document.tool)) else {
+            return Command::Answered {
+                attempt,
+                answer: Answer::not_taken("too many calls to it are under way"),
+                reading: None,
+            };
+        };
+        let span = Outbound::begin("call", context);
+        let answer = tool
+            .executor
+            .call(fence, &context.evaluation.document, context.call(tool, &span), self.gate_keys.signer())
+            .await;
+        self.observer.observe_outbound(context, span, answer.kind(), answer.reply());
+        let name = &context.evaluation.document.tool;
+        if let Some(why) = answer.why().filter(|_| is_time_to_log(&format!("call {name}"))) {
+            tracing::warn!(tool = name, action = context.verified.stored.action.id, why, "a call to a tool failed");
+        }
+        let (result, is_worth_reading) = match &answer {
+            Answer::Accepted(reply) => (Some(reply), tool.terms.readback.can_tell(true)),
+            Answer::Unanswered { .. } | Answer::Faulted { .. } => {
+                (None, tool.terms.readback.can_tell(false) && !context.verified.stored.action.is_read())
+            }
+            Answer::NotTaken { .. } | Answer::Refused(_) | Answer::Changed => (None, false),
+        };
+        let mut reading = None;
+        if is_worth_reading {
+            reading =
+                tokio::time::timeout(PROMPT_READBACK, self.read(context, tool, result, tool.terms.timeout)).await.ok();
+        }
+        Command::Answered { attempt, answer, reading }
+    }
+
+    /// The action is usually just as this task left it, so it is not read again unless that commit fails.
+    async fn bring_back(self: &Arc<Self>, context: StepContext, command: Command) {
+        let id = context.verified.stored.action.id.clone();
+        let hold = self.unsaved.hold(&id, &command);
+        if self.committer.clone().commit_and_release(context, Input::Command(command.clone())).await.is_ok() {
+            return;
+        }
+        // A question is asked again when its lease ends, so only an answer is worth waiting for the store.
+        let mut give_up_at = None;
+        while self
+            .committer
+            .apply(&id, command.clone())
+            .await
+            .is_err_and(|refusal| refusal.reason == Reason::Unavailable)
+            && hold.is_some()
+        {
+            if self.lifecycle.stopping.is_cancelled()
+                && *give_up_at.get_or_insert(Instant::now() + LAST_REPORTS) < Instant::now()
+            {
+                tracing::error!(
+                    action = id,
+                    "the tool's answer could not be stored, and the call will count as unanswered"
+                );
+                return;
+            }
+            tokio::time::sleep(REPORT_PAUSE).await;
+        }
+    }
+}

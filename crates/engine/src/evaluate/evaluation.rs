@@ -1,0 +1,205 @@
+//! Evaluates a document under one config. This is the costly part of a decision, so it is done before the commit.
+
+use std::sync::{Arc, OnceLock};
+
+use keyturn_base::canonical;
+use keyturn_base::digest::Digest;
+use keyturn_base::passkey::Passkey;
+use keyturn_base::text::suggest;
+use keyturn_config::{Config, Tool};
+use keyturn_core::model::{
+    Action, ArgumentError, Charge, Code, Consent, Denial, Document, Evaluated, Fields, Parent, PolicyContext, Reason,
+    Refusal, Vote,
+};
+use keyturn_policy::{Matched, Subject, scanner};
+use keyturn_tools::Executor;
+use keyturn_tools::template::Values;
+use serde_json::Value;
+
+use super::proposal::Proposal;
+
+pub struct Evaluation {
+    pub config: Arc<Config>,
+    pub document: Arc<Document>,
+    charge: Result<Charge, Denial>,
+    findings: Vec<&'static str>,
+    foreseen: OnceLock<(PolicyContext, Result<Consent, Denial>)>,
+    verified: OnceLock<Vote>,
+}
+
+impl Evaluation {
+    fn new(config: Arc<Config>, document: Arc<Document>, charge: Result<Charge, Denial>) -> Self {
+        Self {
+            findings: scanner::scan(&document.arguments),
+            config,
+            document,
+            charge,
+            foreseen: OnceLock::new(),
+            verified: OnceLock::new(),
+        }
+    }
+
+    /// Makes the document for a proposal.
+    pub fn propose(
+        config: Arc<Config>,
+        agent: &str,
+        key: String,
+        proposal: Proposal,
+        parent: Option<Parent>,
+    ) -> Result<Self, Refusal> {
+        let gone = || Reason::Unauthenticated.because(format!("The config has no agent {agent}."));
+        let proposer = config.directory.agents.get(agent).ok_or_else(gone)?;
+        let tool = config.tools.get(&proposal.tool);
+        let unknown = || {
+            let granted: Vec<_> =
+                config.tools.keys().map(String::as_str).filter(|name| proposer.is_granted(name)).collect();
+            let advice =
+                if granted.is_empty() { "none is granted".to_owned() } else { suggest(&proposal.tool, granted) };
+            let stop = if advice.ends_with('?') { "" } else { "." };
+            Denial::new(Code::ToolUnknown, format!("There is no tool {:?}; {advice}{stop}", proposal.tool))
+        };
+        let inspected = tool
+            .ok_or_else(unknown)
+            .and_then(|tool| inspect(&proposer.tenant, &proposal.tool, tool, &proposal.arguments, &config));
+        let document = Document::new(Fields {
+            deployment: config.directory.deployment.clone(),
+            tenant: proposer.tenant.clone(),
+            agent: agent.to_owned(),
+            task: proposal.task.unwrap_or_else(|| super::proposal::DEFAULT_TASK.to_owned()),
+            key,
+            tool: proposal.tool,
+            tool_version: tool.map(|tool| tool.version.clone()),
+            tool_sha256: tool.map(|tool| tool.sha256),
+            operation: tool.map(|tool| tool.executor.operation().to_owned()),
+            target: inspected.as_ref().ok().map(|(target, _)| target.clone()),
+            arguments: proposal.arguments,
+            credential: tool.and_then(|tool| tool.credential.clone()),
+            effect: tool.map(|tool| tool.effect),
+            context: proposal.context,
+            parent,
+        });
+        Ok(Self::new(config, Arc::new(document), inspected.map(|(_, charge)| charge)))
+    }
+
+    /// The same proposal, which is not stored yet, under another config.
+    pub fn proposed_anew(&self, config: Arc<Config>) -> Result<Self, Refusal> {
+        let Fields { agent, key, tool, arguments, task, context, parent, .. } = Fields::clone(&self.document);
+        let proposal = Proposal { tool, arguments, task: Some(task), context, ..Proposal::default() };
+        Self::propose(config, &agent, key, proposal, parent)
+    }
+
+    /// Evaluates a stored document again, on what is true now.
+    pub fn again(config: Arc<Config>, document: Arc<Document>) -> Self {
+        let changed = || {
+            Denial::new(Code::ToolChanged, format!("The tool {} has changed since this was proposed.", document.tool))
+        };
+        let tool = config.tools.get(&document.tool).filter(|tool| Some(tool.sha256) == document.tool_sha256);
+        let charge = tool
+            .ok_or_else(changed)
+            .and_then(|tool| inspect(&document.tenant, &document.tool, tool, &document.arguments, &config))
+            .and_then(|(target, charge)| if Some(target) == document.target { Ok(charge) } else { Err(changed()) });
+        Self::new(config, document, charge)
+    }
+
+    pub fn successor(&self, deferred: &Action) -> Self {
+        Self {
+            config: self.config.clone(),
+            document: Arc::new(self.document.successor(deferred)),
+            charge: self.charge.clone(),
+            findings: self.findings.clone(),
+            foreseen: OnceLock::new(),
+            verified: OnceLock::new(),
+        }
+    }
+
+    /// Rules ahead on the situation that the step will most likely meet, so that the one writer does not have to.
+    pub fn foresee(&self, policy_context: PolicyContext) {
+        let _ = self.foreseen.set((policy_context.clone(), self.ruling(&policy_context)));
+    }
+
+    /// The same for the signature of a vote by a plain key.
+    pub fn verify_ahead(&self, vote: &Vote) {
+        if vote.is_signed(None) {
+            let _ = self.verified.set(vote.clone());
+        }
+    }
+
+    pub fn explain(&self, policy_context: &PolicyContext) -> Vec<Matched> {
+        self.subject(policy_context).map(|subject| self.config.policy.explain(&subject)).unwrap_or_default()
+    }
+
+    fn subject<'a>(&'a self, policy_context: &'a PolicyContext) -> Result<Subject<'a>, Denial> {
+        let (cost, document) = (&self.charge().map_err(Denial::clone)?.cost, &self.document);
+        let findings = &self.findings;
+        Ok(Subject {
+            agent: &document.agent,
+            tool: &document.tool,
+            arguments: &document.arguments,
+            cost,
+            findings,
+            policy_context,
+        })
+    }
+}
+
+impl Evaluated for Evaluation {
+    fn charge(&self) -> Result<&Charge, &Denial> {
+        self.charge.as_ref()
+    }
+
+    fn findings(&self) -> &[&'static str] {
+        &self.findings
+    }
+
+    fn is_signed(&self, vote: &Vote, enrolled: Option<&Passkey>) -> bool {
+        (enrolled.is_none() && self.verified.get() == Some(vote)) || vote.is_signed(enrolled)
+    }
+
+    fn ruling(&self, policy_context: &PolicyContext) -> Result<Consent, Denial> {
+        match self.foreseen.get() {
+            Some((foreseen, ruling)) if foreseen == policy_context => ruling.clone(),
+            _ => self.config.policy.rule(&self.subject(policy_context)?),
+        }
+    }
+}
+
+/// The target and the facts of a call with these arguments.
+fn inspect(
+    tenant: &str,
+    name: &str,
+    tool: &Tool,
+    arguments: &Value,
+    config: &Config,
+) -> Result<(String, Charge), Denial> {
+    if matches!(&tool.executor, Executor::Mcp(imported) if imported.differs_from_pin(tenant)) {
+        return Err(Denial::unpinned(name));
+    }
+    let one = |error| Denial::invalid_arguments(vec![error]);
+    if !arguments.is_object() {
+        let cause = arguments.as_str().and_then(|text| canonical::parse(text.as_bytes()).err());
+        let message = cause
+            .map_or("they must be a JSON object".to_owned(), |cause| format!("they are not acceptable JSON: {cause}"));
+        return Err(one(ArgumentError { path: String::new(), message }));
+    }
+    let errors = tool.schema.errors(arguments);
+    if !errors.is_empty() {
+        return Err(Denial::invalid_arguments(errors));
+    }
+    let effect = tool.once_per.as_ref().map(|name| name.render(Values { arguments, action_id: None, result: None }));
+    let effect = effect.transpose().map_err(|error| one(error.into_argument_error().unwrap_or_default()))?;
+    let charge = Charge { cost: tool.cost.of(arguments).map_err(one)?, once_per: effect.map(Digest::of) };
+    let target = tool.executor.target(name, arguments).map_err(one)?;
+    if let Some(readback) = &tool.readback
+        && let Some(asked) = readback.preflight(arguments).map_err(one)?
+        && let Some((name, reader)) = readback.tool().and_then(|name| config.tools.get_key_value(name))
+    {
+        let unfit = |error: ArgumentError| {
+            one(ArgumentError {
+                path: String::new(),
+                message: format!("{name} could not read the effect back: {}", error.message),
+            })
+        };
+        reader.executor.target(name, &asked).map_err(unfit)?;
+    }
+    Ok((target, charge))
+}

@@ -1,0 +1,65 @@
+//! An action, evaluated under the config that its next step will use.
+
+use std::sync::Arc;
+
+use keyturn_config::ConfigSnapshot;
+use keyturn_core::machine::{Command, Submission};
+use keyturn_core::model::{Action, PolicyContext, State, claimed_signal};
+use keyturn_store::{VerifiedAction, clock};
+
+use super::evaluation::Evaluation;
+
+/// An action, evaluated under the config that its next step and that step's effect will use.
+#[derive(Clone)]
+pub(crate) struct StepContext {
+    pub verified: VerifiedAction,
+    pub evaluation: Arc<Evaluation>,
+    pub snapshot: Arc<ConfigSnapshot>,
+}
+
+pub(crate) enum Input {
+    Submission(Submission),
+    Command(Command),
+}
+
+impl StepContext {
+    /// Does ahead of the commit what would hold up the writer. For a deferred action that includes its successor.
+    pub(crate) fn prepare(&self, input: &Input) -> Option<Self> {
+        let action: &Action = &self.verified.stored.action;
+        let tokens: Vec<_> = match input {
+            Input::Command(
+                Command::Answered { .. } | Command::ReadBack { .. } | Command::Report { .. } | Command::Cancel { .. },
+            ) => {
+                return None;
+            }
+            Input::Submission(Submission { receipts, .. })
+            | Input::Command(Command::Receipts { receipts: Ok(receipts), .. }) => receipts.iter().collect(),
+            Input::Command(Command::Fetched { answers }) => {
+                answers.iter().filter_map(|(_, answer)| answer.as_ref().ok()).collect()
+            }
+            Input::Command(Command::Vote { ballot: Ok(ballot), .. }) => {
+                self.evaluation.verify_ahead(&ballot.vote);
+                Vec::new()
+            }
+            Input::Command(_) => Vec::new(),
+        };
+        let signals = action.signals().into_iter().chain(tokens.into_iter().filter_map(|token| claimed_signal(token)));
+        let policy_context =
+            PolicyContext::new(action, signals.collect(), &self.evaluation.config.directory, clock::now());
+        if action.state != State::Deferred {
+            self.evaluation.foresee(policy_context);
+            return None;
+        }
+        let evaluation = Arc::new(self.evaluation.successor(action));
+        evaluation.foresee(PolicyContext {
+            signals: Default::default(),
+            route: action.awaited_route.clone()?,
+            ..policy_context
+        });
+        Some(Self {
+            verified: VerifiedAction::proposed(evaluation.document.clone(), action.lineage.clone()),
+            evaluation,
+            snapshot: self.snapshot.clone(),
+        })
+    }
+}

@@ -1,0 +1,19 @@
+//! The background loops, and the supervisor that owns them.
+
+mod ledgers;
+mod notices;
+mod peers;
+mod rechecks;
+mod retention;
+mod supervisor;
+mod timers;
+mod trace_export;
+
+pub use self::ledgers::LedgerKeeper;
+pub use self::notices::Outbox;
+pub use self::peers::PeerSync;
+pub use self::rechecks::Rechecks;
+pub use self::retention::Retention;
+pub(crate) use self::supervisor::Supervisor;
+pub use self::timers::Timers;
+pub use self::trace_export::TraceExport;

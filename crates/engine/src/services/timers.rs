@@ -1,0 +1,72 @@
+//! Sleeps until the next action is due. Expiries, retries and lost leases are all just due times in the store.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use keyturn_base::throttle::is_time_to_log;
+use keyturn_base::time::Time;
+use keyturn_core::machine::Command;
+use keyturn_core::model::Reason;
+use keyturn_store::{Store, clock, unavailable};
+
+use crate::commit::{Committer, UnsavedAnswers};
+use crate::runtime::{LONGEST_SLEEP, Lifecycle, LiveConfig, Wakeups};
+
+/// At most this many timer steps are ahead of a new submission in the writer's queue.
+const AT_ONCE: i64 = 32;
+const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(1);
+const PAUSE_WHEN_OUTRUN: Duration = Duration::from_millis(50);
+const SET_ASIDE_FOR: Duration = Duration::from_secs(3600);
+
+/// Steps the actions that are due.
+pub struct Timers {
+    pub(crate) committer: Arc<Committer>,
+    pub(crate) lifecycle: Arc<Lifecycle>,
+    pub(crate) live: Arc<LiveConfig>,
+    pub(crate) store: Store,
+    pub(crate) unsaved: Arc<UnsavedAnswers>,
+    pub(crate) wakeups: Arc<Wakeups>,
+}
+
+impl Timers {
+    pub(crate) async fn run_timers(self: Arc<Self>) {
+        while !self.lifecycle.stopping.is_cancelled() {
+            self.wakeups.timers.clear();
+            let Some(next) = self.step_what_is_due().await else {
+                tokio::time::sleep(PAUSE_AFTER_FAILURE).await;
+                continue;
+            };
+            self.lifecycle.stopping.run_until_cancelled(self.wakeups.timers.wait(next)).await;
+        }
+    }
+
+    /// When to look again, or `None` if the store failed or this node may not step.
+    async fn step_what_is_due(self: &Arc<Self>) -> Option<Time> {
+        let now = clock::now();
+        let upcoming = self.store.next_due(now, AT_ONCE).await.map_err(unavailable).ok()?;
+        let next = upcoming.first().map_or(now + LONGEST_SLEEP, |(_, due_at)| *due_at);
+        if next > now {
+            return Some(next);
+        }
+        let due = if self.store.is_shared() {
+            self.live.check_current().await.ok()?;
+            self.store.lease_due(now, AT_ONCE).await.map_err(unavailable).ok()?
+        } else {
+            upcoming.into_iter().filter(|(_, due_at)| *due_at <= now).map(|(id, _)| id).collect()
+        };
+        let again = if due.is_empty() { now + PAUSE_WHEN_OUTRUN } else { now };
+        join_all(due.iter().map(|id| self.tick(id))).await.into_iter().all(|stepped| stepped).then_some(again)
+    }
+
+    async fn tick(self: &Arc<Self>, id: &str) -> bool {
+        let command = self.unsaved.of(id).unwrap_or(Command::Tick);
+        let Err(refusal) = self.committer.apply(id, command).await else { return true };
+        let is_the_gates = matches!(refusal.reason, Reason::Unavailable | Reason::Stale);
+        if !is_the_gates || is_time_to_log("timers") {
+            tracing::warn!(action = id, %refusal, "a due action could not be stepped");
+        }
+        let pause = if is_the_gates { PAUSE_AFTER_FAILURE } else { SET_ASIDE_FOR };
+        self.store.postpone(id, clock::now(), pause).await.is_ok()
+    }
+}

@@ -1,0 +1,173 @@
+//! Ending all that a name could act with, so that nobody who is given the name later gets any of it back.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use keyturn_base::digest::Digest;
+use keyturn_base::text::suggest;
+use keyturn_config::{Config, Roster};
+use keyturn_core::machine::require_rules_in_force;
+use keyturn_core::model::{Kind, Reason, Refusal, checked_reason};
+use keyturn_core::rules::Caller;
+use keyturn_core::shared::{SharedState, entries};
+use keyturn_ledger::LedgerEntry;
+use keyturn_store::{Changes, GateKeys, Outgoing, ReadSet, Store, clock, unavailable};
+use serde_json::json;
+
+use crate::enrolment::Invites;
+use crate::keys::{KeyStanding, PersonalKeys};
+use crate::listed::{roster, roster_in_force};
+use crate::secrets::{IssuedSecret, SecretStore};
+
+#[derive(Default)]
+pub struct Ended {
+    pub keys: Vec<KeyStanding>,
+    pub secrets: Vec<IssuedSecret>,
+    /// The hashes of tokens that a config lists.
+    pub listed_tokens: Vec<Digest>,
+}
+
+impl Ended {
+    pub fn is_empty(&self) -> bool {
+        self.keys.is_empty() && self.secrets.is_empty() && self.listed_tokens.is_empty()
+    }
+}
+
+/// Ends all that a person or an agent held.
+pub struct Leavers {
+    pub(crate) gate_keys: Arc<GateKeys>,
+    pub(crate) invites: Arc<Invites>,
+    pub(crate) personal_keys: Arc<PersonalKeys>,
+    pub(crate) secrets: Arc<SecretStore>,
+    pub(crate) store: Store,
+}
+
+impl Leavers {
+    /// Fails for a name that neither the file nor the database knows as a person's.
+    pub async fn require_known(&self, file: &Roster, person: &str) -> Result<(), Refusal> {
+        let (in_force, holders) =
+            (roster_in_force(&self.store).await?, self.store.holders().await.map_err(unavailable)?);
+        let with_credentials = holders.iter().filter_map(|holder| holder.strip_prefix("person:"));
+        let known: BTreeSet<_> =
+            file.people.keys().chain(in_force.people.keys()).map(String::as_str).chain(with_credentials).collect();
+        let is_a_name = !person.contains(char::is_control);
+        if known.contains(person) || (is_a_name && self.store.entry(&entries::offboarded_at(person)).await?.is_some()) {
+            return Ok(());
+        }
+        Err(Reason::RequestInvalid.because(format!("the config has no person `{person}`; {}", suggest(person, known))))
+    }
+
+    /// Their keys, and the invites that could enrol another.
+    pub async fn revoke_all_keys(&self, file: &Roster, person: &str) -> Result<Ended, Refusal> {
+        let secrets = self.invites.cancel_invites(person).await?;
+        let keys =
+            self.personal_keys.revoke_keys(file, person, |all| all.iter().map(|it| it.key).collect(), None).await?;
+        Ok(Ended { keys, secrets, listed_tokens: Vec::new() })
+    }
+
+    pub async fn offboard(&self, file: &Roster, person: &str, reason: String) -> Result<Ended, Refusal> {
+        let reason = checked_reason(reason)?;
+        self.require_known(file, person).await?;
+        self.end_person(file, person, reason).await
+    }
+
+    async fn end_person(&self, file: &Roster, person: &str, reason: String) -> Result<Ended, Refusal> {
+        let (in_force, holder) = (roster_in_force(&self.store).await?, Caller::Person(person.to_owned()));
+        let listed: Vec<_> = [file, &in_force].into_iter().filter_map(|roster| roster.people.get(person)).collect();
+        let secrets = self.secrets.void(&holder, |_| true).await?;
+        let mut ended = Ended { secrets, ..self.revoke_all_keys(file, person).await? };
+        for sha256 in listed.iter().filter_map(|it| it.token).collect::<Vec<_>>() {
+            if !ended.listed_tokens.contains(&sha256)
+                && self.store.entry(&entries::token_revoked_at(sha256)).await?.is_none()
+            {
+                ended.listed_tokens.push(sha256);
+            }
+        }
+        if ended.is_empty() && self.store.entry(&entries::offboarded_at(person)).await?.is_some() {
+            return Ok(ended);
+        }
+        let tenants = listed.iter().map(|it| &it.tenant).chain(ended.keys.iter().map(|it| &it.tenant));
+        let mut outgoing = Outgoing::default();
+        for tenant in tenants.chain(ended.secrets.iter().map(|it| &it.tenant)).collect::<BTreeSet<_>>() {
+            let payload = json!({"person": person, "reason": reason});
+            outgoing.extend(
+                LedgerEntry::new(tenant, Kind::PersonOffboarded, None, payload).outgoing(self.gate_keys.signer()),
+            );
+        }
+        let tokens = ended.listed_tokens.iter().map(|sha256| entries::token_revoked_at(*sha256));
+        let entries: Vec<_> = tokens.chain([entries::offboarded_at(person)]).collect();
+        let end = move |mut shared: SharedState| {
+            entries.iter().for_each(|entry| shared.set(entry.clone(), &clock::now()));
+            (Changes { shared, outgoing: outgoing.clone(), ..Changes::default() }, ())
+        };
+        self.store.commit(ReadSet::alone(Vec::new()), end).await.map_err(unavailable).map(|()| ended)
+    }
+
+    /// Somebody who was offboarded, and has been given no new key, is told nothing more.
+    pub async fn is_offboarded(&self, config: &Config, person: &str) -> Result<bool, Refusal> {
+        Ok(self.store.entry(&entries::offboarded_at(person)).await?.is_some()
+            && self.personal_keys.keys_of(&config.directory, person).await?.iter().all(|key| key.revoked_at.is_some()))
+    }
+
+    /// Ends the credentials of whoever has left the config that is in force, or their tenant.
+    pub async fn end_leavers(&self, config: &Config) -> Result<(), Refusal> {
+        let keys = vec![entries::rules().key, entries::restore().key, roster().key];
+        let shared = self.store.shared(&keys).await.map_err(unavailable)?;
+        let (before, now) = (shared.get(&roster())?.unwrap_or_default(), &config.roster);
+        // An older config lacks those who have joined since.
+        if before == *now || require_rules_in_force(&shared, &config.directory).is_err() {
+            return Ok(());
+        }
+        let holders = self.store.holders().await.map_err(unavailable)?;
+        let named = |kind: &str| -> BTreeSet<&str> {
+            holders.iter().filter_map(|holder| holder.strip_prefix(kind)?.split('/').next()).collect()
+        };
+        for person in &named("person:") | &before.people.keys().map(String::as_str).collect() {
+            self.follow_person(person, &before, now).await?;
+        }
+        for agent in named("agent:") {
+            self.follow_agent(agent, &before, now).await?;
+        }
+        let (now, rules) = (now.clone(), config.directory.rules);
+        let keep = move |mut shared: SharedState| {
+            if shared.get(&entries::rules()).is_ok_and(|it| it.is_some_and(|it| it.sha256 == rules)) {
+                shared.set(roster(), &now);
+            }
+            (Changes { shared, ..Changes::default() }, ())
+        };
+        self.store.commit(ReadSet::alone(keys), keep).await.map_err(unavailable)
+    }
+
+    async fn follow_person(&self, person: &str, before: &Roster, now: &Roster) -> Result<(), Refusal> {
+        let Some(tenant) = now.people.get(person).map(|it| &it.tenant) else {
+            if !self.end_person(now, person, "left the config".to_owned()).await?.is_empty() {
+                tracing::warn!(person, "a person has left the config, and their keys and tokens have ended");
+            }
+            return Ok(());
+        };
+        if before.people.get(person).is_none_or(|it| it.tenant != *tenant) {
+            self.secrets.void(&Caller::Person(person.to_owned()), |issued| issued.tenant != *tenant).await?;
+            let is_foreign = |it: &&KeyStanding| it.enrolment.is_some() && it.tenant != *tenant;
+            self.personal_keys
+                .revoke_keys(now, person, |all| all.iter().filter(is_foreign).map(|it| it.key).collect(), None)
+                .await?;
+        }
+        Ok(())
+    }
+
+    async fn follow_agent(&self, agent: &str, before: &Roster, now: &Roster) -> Result<(), Refusal> {
+        let (earlier, listed) = (before.agents.get(agent), now.agents.get(agent));
+        if earlier == listed && listed.is_some() {
+            return Ok(());
+        }
+        let replaced = earlier.and_then(|it| it.token).filter(|old| listed.is_none_or(|it| it.token != Some(*old)));
+        // A task's token that names no ancestor may have come from any of its agent's.
+        let came_from_it = |issued: &IssuedSecret| {
+            issued.holder.task().is_some()
+                && replaced.is_some_and(|old| issued.ancestors.first().is_none_or(|root| *root == old))
+        };
+        let has_ended =
+            |issued: &IssuedSecret| listed.is_none_or(|it| it.tenant != issued.tenant) || came_from_it(issued);
+        self.secrets.void(&Caller::Agent(agent.to_owned()), has_ended).await.map(drop)
+    }
+}

@@ -1,0 +1,157 @@
+//! Erasing what was said in finished actions: arguments, results and votes' notes. Their records still verify.
+
+use std::sync::Arc;
+
+use keyturn_base::digest::Digest;
+use keyturn_core::model::{Action, Erasure, Kind, Reason, Refusal, State, checked_reason};
+use keyturn_core::rules::Caller;
+use keyturn_core::shared::{SharedState, Veto, entries};
+use keyturn_store::{
+    ActionRepo, ActionRow, Changes, GateKeys, ReadSet, Store, StoreError, Stored, VerifiedAction, busy, clock, damaged,
+    unavailable,
+};
+use serde_json::json;
+
+use super::order::Order;
+use crate::entry::LedgerEntry;
+use crate::ledger::Ledger;
+
+/// Erases what people and agents wrote, and leaves records that still verify.
+pub struct Eraser {
+    pub(crate) gate_keys: Arc<GateKeys>,
+    pub(crate) ledger: Arc<Ledger>,
+    pub(crate) repo: Arc<ActionRepo>,
+    pub(crate) store: Store,
+}
+
+impl Eraser {
+    pub fn new(gate_keys: Arc<GateKeys>, ledger: Arc<Ledger>, repo: Arc<ActionRepo>, store: Store) -> Self {
+        Self { gate_keys, ledger, repo, store }
+    }
+
+    /// Erases each action with its chain, and gives all their ids. Unless every one of them has ended, nothing is erased.
+    pub async fn erase(&self, ids: &[String], by: Option<&Caller>, reason: String) -> Result<Vec<String>, Refusal> {
+        let (reason, mut chains) = (checked_reason(reason)?, Vec::new());
+        for id in ids {
+            let unknown = || Reason::ActionUnknown.because(format!("There is no such action as {id}. Check the id."));
+            let chain = self.chain_of(self.repo.find(id).await?.ok_or_else(unknown)?).await?;
+            if let Some(open) = chain.iter().find(|it| !it.action.sealed).map(|it| &it.action.id) {
+                let which = if open == id {
+                    format!("Action {id}")
+                } else {
+                    format!("Action {open}, of the same chain as {id},")
+                };
+                let detail =
+                    format!("{which} has not ended. Only a finished action can be erased: cancel it, or wait.");
+                return Err(Reason::ActionOpen.because(detail));
+            }
+            chains.push(chain.iter().map(|it| it.action.id.clone()).collect::<Vec<_>>());
+        }
+        for chain in &chains {
+            let mut verified = Vec::new();
+            for id in chain {
+                verified.push(self.repo.verify(self.repo.find(id).await?.ok_or_else(Refusal::unknown_action)?).await?);
+            }
+            self.erase_all(&verified, Order::new(by, &reason)).await?;
+        }
+        self.scrub().await.map(|()| chains.concat())
+    }
+
+    /// The action first, and then all that it was deferred from or to, corrects or was corrected by.
+    pub async fn chain_of(&self, first: Arc<Stored>) -> Result<Vec<Arc<Stored>>, Refusal> {
+        let (mut chain, mut looked_at) = (vec![first], 0);
+        while let Some(action) = chain.get(looked_at).map(|it| it.action.clone()) {
+            looked_at += 1;
+            let mut ids = self.store.successors_of(&action.id).await.map_err(unavailable)?;
+            ids.extend(action.predecessor.clone());
+            ids.retain(|id| !chain.iter().any(|known| known.action.id == *id));
+            for id in ids {
+                // The column that found it is not signed.
+                let is_linked = |it: &Arc<Stored>| {
+                    it.action.predecessor.as_ref() == Some(&action.id) || action.predecessor.as_ref() == Some(&id)
+                };
+                chain.extend(self.repo.find(&id).await?.filter(is_linked));
+            }
+        }
+        Ok(chain)
+    }
+
+    pub async fn scrub(&self) -> Result<(), Refusal> {
+        let is_empty = self.store.scrub().await.map_err(unavailable)?;
+        is_empty.then_some(()).ok_or_else(|| {
+            let why = "It is erased, but a reader keeps the database's log, which has a copy, from being emptied.";
+            Refusal { detail: format!("{why} Erase it again once that reader has ended."), ..busy(why) }
+        })
+    }
+
+    /// The actions are of one tenant. Gives how many of them had anything left to erase.
+    pub(super) async fn erase_all(&self, actions: &[VerifiedAction], order: Order<'_>) -> Result<usize, Refusal> {
+        let mut remains = Vec::new();
+        for verified in actions {
+            self.erase_veto(&verified.stored.action).await?;
+            remains.extend(self.remains(verified, order)?.map(|row| (verified.stored.action.id.clone(), row)));
+        }
+        let Some(first) = actions.first().filter(|_| !remains.is_empty()) else { return Ok(0) };
+        let payload = json!({"actions": remains.iter().map(|(id, _)| id).collect::<Vec<_>>(), "reason": order.reason});
+        let outgoing = LedgerEntry::new(&first.stored.action.tenant, Kind::ActionErased, order.by, payload)
+            .outgoing(self.gate_keys.signer());
+        self.store.erase(&remains, &outgoing).await.map(|()| remains.len()).map_err(|error| match error {
+            StoreError::Conflict => busy("The action was changing just then."),
+            error => unavailable(error),
+        })
+    }
+
+    /// A rejection stands against the same call, and quotes its note.
+    async fn erase_veto(&self, action: &Action) -> Result<(), Refusal> {
+        if action.state != State::Rejected {
+            return Ok(());
+        }
+        let (entry, id) = (entries::veto(action), action.id.clone());
+        let reads = ReadSet::of_entries(vec![entry.key.clone()]);
+        let erase = move |mut shared: SharedState| {
+            if let Some(veto) = shared.get(&entry).ok().flatten().filter(|veto| veto.action == id) {
+                shared.set(entry.clone(), &Veto { message: "it was rejected.".to_owned(), ..veto });
+            }
+            (Changes { shared, ..Changes::default() }, ())
+        };
+        self.store.commit(reads, erase).await.map_err(unavailable)
+    }
+
+    /// Messages and errors may quote arguments, and a reservation holds an amount. `None` if nothing is left to erase.
+    fn remains(
+        &self,
+        VerifiedAction { stored, document, .. }: &VerifiedAction,
+        order: Order<'_>,
+    ) -> Result<Option<ActionRow>, Refusal> {
+        let action = &*stored.action;
+        let redacted = keyturn_record::redact(
+            stored.record(),
+            |event| order.takes(event),
+            &self.gate_keys.all(),
+            self.gate_keys.signer(),
+        );
+        let redacted = redacted.map_err(|failure| damaged(&action.id, &failure.to_string()))?;
+        if stored.erased_at.is_some() && redacted.is_none() {
+            return Ok(None);
+        }
+        let message =
+            format!("It was {}, and its arguments and result have since been erased.", action.state.in_words());
+        let mut left = Action { message, errors: Vec::new(), reservation: None, ..action.clone() };
+        left.approval.iter_mut().flat_map(|it| &mut it.ballots).for_each(|ballot| ballot.vote.statement.note.clear());
+        let (data, document) = (json!(left).to_string(), document.erased());
+        let erasure = Erasure {
+            action: action.id.clone(),
+            at: clock::now(),
+            state_sha256: Digest::of(&data),
+            document_sha256: document.digest(),
+        };
+        Ok(Some(ActionRow {
+            version: stored.row.version + 1,
+            data: data.into(),
+            document: document.bytes().clone(),
+            record: redacted.map_or_else(|| stored.record().clone(), Into::into),
+            erasure: Some(erasure.sign(self.gate_keys.signer())),
+            ..ActionRow::default()
+        }))
+    }
+}

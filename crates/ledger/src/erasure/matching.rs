@@ -1,0 +1,143 @@
+//! Erasing every action that holds a text, as for a customer's request. It reads each action whole, and trusts no index.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use keyturn_base::canonical::text_of;
+use keyturn_base::loose_json;
+use keyturn_core::model::{Reason, Refusal, checked_reason};
+use keyturn_store::{Stored, unavailable};
+use serde_json::Value;
+use unicode_normalization::UnicodeNormalization;
+
+use super::eraser::Eraser;
+use super::order::Order;
+
+/// Less would match nearly everything. Two Chinese characters are more.
+const SHORTEST_BYTES: usize = 3;
+/// Tools wrap JSON in a string of other JSON, as MCP's do.
+const MAX_WRAPPINGS: usize = 4;
+
+/// The ids of actions.
+#[derive(Default)]
+pub struct Matches {
+    /// Erased, or in a dry run to be.
+    pub finished: BTreeSet<String>,
+    pub open: BTreeSet<String>,
+    /// The text is in the idempotency key or the task's name, which are never erased.
+    pub named: BTreeSet<String>,
+    /// How many rows could not be read or verified.
+    pub damaged: usize,
+}
+
+/// A text, whatever its case and spacing, and however its accents are composed.
+struct Sought(String);
+
+fn folded(text: &str) -> String {
+    let letters: String = text.nfkc().flat_map(char::to_uppercase).flat_map(char::to_lowercase).collect();
+    letters.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+impl Sought {
+    fn is_in(&self, text: &str) -> bool {
+        self.is_within(text, MAX_WRAPPINGS)
+    }
+
+    fn is_within(&self, text: &str, wrappings: usize) -> bool {
+        let unescaped =
+            || percent_encoding::percent_decode_str(&text.replace('+', " ")).decode_utf8_lossy().into_owned();
+        let as_json =
+            || serde_json::from_str(&loose_json::mend(text)).is_ok_and(|it| self.is_in_json(&it, wrappings - 1));
+        folded(text).contains(&self.0)
+            || (text.contains(['%', '+']) && folded(&unescaped()).contains(&self.0))
+            || (wrappings > 0 && text.contains('\\') && as_json())
+    }
+
+    fn is_in_json(&self, value: &Value, wrappings: usize) -> bool {
+        match value {
+            Value::Array(items) => items.iter().any(|item| self.is_in_json(item, wrappings)),
+            Value::Object(fields) => {
+                fields.iter().any(|(name, item)| self.is_within(name, wrappings) || self.is_in_json(item, wrappings))
+            }
+            Value::Null | Value::Bool(_) => false,
+            Value::String(_) | Value::Number(_) => self.is_within(&text_of(value), wrappings),
+        }
+    }
+
+    /// Whether it is in what can be erased, and whether it is in a name.
+    fn find_in(&self, stored: &Stored) -> Result<(bool, bool), Refusal> {
+        let (action, document) = (&stored.action, stored.document()?);
+        let events = keyturn_record::read_events(stored.record()).unwrap_or_default();
+        let is_in_notes = events.iter().filter_map(|event| event.words()).any(|words| self.is_in(words));
+        let is_named = self.is_in(&document.key) || self.is_in(&document.task);
+        if stored.erased_at.is_some() {
+            return Ok((is_in_notes, is_named));
+        }
+        let result = action.result.as_ref();
+        let is_in_result = result.is_some_and(|it| self.is_in(&String::from_utf8_lossy(it.output())))
+            || result.and_then(|it| it.errors()).is_some_and(|errors| self.is_in(&errors));
+        // The gate's own words would match every action. A blocked repeat quotes the note of the rejection.
+        let quoted = action.message.split_once('“').map(|(_, quoted)| quoted);
+        let is_said = [&document.arguments, &document.context].into_iter().any(|it| self.is_in_json(it, MAX_WRAPPINGS))
+            || document.target.as_deref().into_iter().chain(quoted).any(|text| self.is_in(text));
+        Ok((is_in_notes || is_in_result || is_said || is_named, is_named))
+    }
+}
+
+impl Eraser {
+    /// Erases each finished action that holds the text, with the finished ones of its chain.
+    pub async fn erase_matching(&self, text: &str, reason: String, is_dry_run: bool) -> Result<Matches, Refusal> {
+        let (sought, reason) = (Sought(folded(text.trim())), checked_reason(reason)?);
+        if sought.0.len() < SHORTEST_BYTES {
+            let detail = "so short a text would match nearly every action; give a whole name, address or number";
+            return Err(Reason::RequestInvalid.because(detail));
+        }
+        if sought.is_in(&reason) {
+            let detail =
+                "the reason holds the text, and would keep it in the ledger for good; give another with --reason";
+            return Err(Reason::RequestInvalid.because(detail));
+        }
+        let order = Order { takes_reason: &|words| sought.is_in(words), ..Order::new(None, &reason) };
+        let (mut matches, mut cursor) = (Matches::default(), 0);
+        loop {
+            let page = self.store.whole_actions(cursor).await.map_err(unavailable)?;
+            let Some((_, last)) = page.last() else { break };
+            cursor = *last;
+            for (row, _) in page {
+                let found = async {
+                    let stored = Stored::decode(row, &self.gate_keys.all())?;
+                    let (is_held, is_named) = sought.find_in(&stored)?;
+                    matches.named.extend(is_named.then(|| stored.action.id.clone()));
+                    if is_held && !matches.finished.contains(&stored.action.id) {
+                        self.take_match(stored, (!is_dry_run).then_some(order), &mut matches).await?;
+                    }
+                    Ok::<_, Refusal>(())
+                };
+                match found.await {
+                    Err(refusal) if refusal.reason == Reason::RecordInvalid => matches.damaged += 1,
+                    found => found?,
+                }
+            }
+        }
+        if !is_dry_run {
+            self.scrub().await?;
+        }
+        Ok(matches)
+    }
+
+    async fn take_match(&self, stored: Stored, order: Option<Order<'_>>, matches: &mut Matches) -> Result<(), Refusal> {
+        let mut finished = Vec::new();
+        for member in self.chain_of(Arc::new(stored)).await? {
+            if member.action.sealed {
+                finished.push(self.repo.verify(member).await?);
+            } else {
+                matches.open.insert(member.action.id.clone());
+            }
+        }
+        if let Some(order) = order {
+            self.erase_all(&finished, order).await?;
+        }
+        matches.finished.extend(finished.iter().map(|it| it.stored.action.id.clone()));
+        Ok(())
+    }
+}

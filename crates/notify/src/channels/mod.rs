@@ -1,0 +1,4 @@
+//! A file for each way of telling someone.
+
+mod email;
+mod webhook;

@@ -1,0 +1,58 @@
+//! Posts a webhook's notices, oldest first.
+
+use std::time::Duration;
+
+use keyturn_config::{ConfigSnapshot, WebhookFormat};
+use keyturn_store::{NoticeBatch, clock};
+use keyturn_tools::{Setback, Undelivered};
+
+use crate::progress::{Progress, backoff};
+use crate::sender::Notifier;
+use crate::wording::{Announcement, Wording};
+
+/// No post starts later than this, so that a crash repeats few.
+const START_WITHIN: Duration = Duration::from_secs(3);
+/// Slack takes one message a second at each address.
+const SLACKS_PAUSE: Duration = Duration::from_secs(1);
+const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(3600);
+
+impl Notifier {
+    pub(crate) async fn send_webhooks(
+        &self,
+        snapshot: &ConfigSnapshot,
+        batch: &NoticeBatch,
+        name: &str,
+        wording: &dyn Wording,
+    ) -> Progress {
+        let started_at = clock::now();
+        let sender = snapshot.secrets.webhooks.get(name).filter(|sender| !sender.is_gone());
+        let (Some(webhook), Some(sender)) = (snapshot.config.webhooks.get(name), sender) else {
+            return Progress::of_all(batch, Duration::ZERO);
+        };
+        let mut progress = Progress::default();
+        for (seq, notice) in batch.notices.iter().take_while(|_| clock::now() < started_at + START_WITHIN) {
+            if let Ok(announcement) = serde_json::from_str::<Announcement>(&notice.body) {
+                let body = wording.webhook(&announcement, webhook.format);
+                match sender.post(&announcement.message_id, body, clock::now()).await {
+                    Ok(()) => {}
+                    Err(Undelivered::ForGood(why)) => {
+                        tracing::error!(webhook = name, why, "a webhook is gone, and gets nothing more until a reload");
+                        return Progress::of_all(batch, Duration::ZERO);
+                    }
+                    Err(Undelivered::ForNow(Setback { why, retry_after })) => {
+                        tracing::warn!(webhook = name, why, "a webhook was not delivered, and will be tried again");
+                        progress.failed.push(*seq);
+                        progress.pause = retry_after.unwrap_or_default().clamp(backoff(batch), LONGEST_RETRY_AFTER);
+                        break;
+                    }
+                }
+            }
+            progress.done.push(*seq);
+            if webhook.format == WebhookFormat::Slack {
+                progress.pause = SLACKS_PAUSE;
+                break;
+            }
+        }
+        progress
+    }
+}

@@ -1,0 +1,27 @@
+//! What came of sending a batch, and how long its lane then rests.
+
+use std::time::Duration;
+
+use keyturn_store::NoticeBatch;
+
+pub const SHORTEST_BACKOFF: Duration = Duration::from_secs(1);
+
+const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
+
+/// What came of a batch.
+#[derive(Default)]
+pub(super) struct Progress {
+    pub done: Vec<i64>,
+    pub failed: Vec<i64>,
+    pub pause: Duration,
+}
+
+impl Progress {
+    pub fn of_all(batch: &NoticeBatch, pause: Duration) -> Self {
+        Self { done: batch.notices.iter().map(|(seq, _)| *seq).collect(), failed: Vec::new(), pause }
+    }
+}
+
+pub(super) fn backoff(batch: &NoticeBatch) -> Duration {
+    (batch.pause * 2).clamp(SHORTEST_BACKOFF, LONGEST_BACKOFF)
+}

@@ -1,0 +1,59 @@
+//! What a notice has to say, for a door to put into words.
+
+use std::sync::Arc;
+
+use keyturn_base::digest::Digest;
+use keyturn_base::time::Time;
+use keyturn_config::{Config, WebhookFormat};
+use keyturn_core::model::{Action, Code, Enrolment, State};
+use keyturn_core::notice::Topic;
+use keyturn_store::Stored;
+use keyturn_tools::Mail;
+use serde::{Deserialize, Serialize};
+
+/// Puts notices into words. That is a door's job, since it knows the pages that they link to.
+pub trait Wording: Send + Sync {
+    fn mail(&self, content: &EmailContent<'_>) -> Result<Mail, String>;
+    fn webhook(&self, announcement: &Announcement, format: WebhookFormat) -> String;
+}
+
+pub struct EmailContent<'a> {
+    pub config: &'a Config,
+    pub person: &'a str,
+    pub topic: Topic,
+    /// As they are now.
+    pub actions: Vec<Arc<Stored>>,
+    /// How many further actions it stands for.
+    pub more: usize,
+    pub keys: Vec<Enrolment>,
+}
+
+/// That an action entered a state.
+#[derive(Serialize, Deserialize)]
+pub struct Announcement {
+    /// The same in every try.
+    pub(crate) message_id: String,
+    pub at: Time,
+    pub id: String,
+    pub digest: Digest,
+    pub state: State,
+    pub code: Code,
+    pub agent: String,
+    pub tool: String,
+}
+
+impl Announcement {
+    pub(super) fn new(message_id: String, action: &Action) -> Self {
+        let (id, agent, tool) = (action.id.clone(), action.agent.clone(), action.tool.clone());
+        Self {
+            message_id,
+            at: action.updated_at,
+            id,
+            digest: action.digest,
+            state: action.state,
+            code: action.code,
+            agent,
+            tool,
+        }
+    }
+}

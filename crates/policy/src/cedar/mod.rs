@@ -1,0 +1,15 @@
+//! The Cedar policy: loading it, checking it and ruling by it.
+
+mod cedar_schema;
+mod mentions;
+mod names;
+mod policy;
+mod rule;
+mod ruling;
+mod values;
+mod vocabulary;
+
+pub use self::policy::Policy;
+pub use self::rule::PolicyError;
+pub use self::ruling::{Matched, Subject};
+pub use self::vocabulary::{ToolProfile, Vocabulary};

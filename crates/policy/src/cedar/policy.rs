@@ -1,0 +1,149 @@
+//! Loads a policy: every rule is checked against the config, and then sliced by tool.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
+
+use cedar_policy::{Entities, Entity, EntityUid, PolicySet, RestrictedExpression, ValidationMode, Validator};
+use keyturn_core::model::Outcome;
+
+use super::cedar_schema::{self, groups_of, uid};
+use super::mentions::Mention;
+use super::names;
+use super::rule::{PolicyError, Rule};
+use super::vocabulary::{ToolProfile, Vocabulary};
+use crate::schema::Shape;
+
+pub struct Policy {
+    pub(crate) agents: HashMap<String, EntityUid>,
+    pub(crate) slices: HashMap<String, Slice>,
+    rule_count: usize,
+}
+
+/// All that it takes to rule on one tool.
+pub(crate) struct Slice {
+    pub action: EntityUid,
+    pub resource: EntityUid,
+    pub entities: Entities,
+    pub arguments: Shape,
+    pub issuers: Vec<String>,
+    /// In the order of the file.
+    pub rules: Vec<Arc<Rule>>,
+    pub mentions: Vec<Mention>,
+    /// Apart, because a denial lists only the forbids and so hides whether any permit matched.
+    pub permits: PolicySet,
+    pub forbids: PolicySet,
+}
+
+impl Policy {
+    pub fn load(source: &str, vocabulary: &Vocabulary<'_>) -> Result<Self, PolicyError> {
+        let rules = parse(source, vocabulary)?;
+        let contexts = vocabulary.tools.iter().map(|tool| (tool.name, context_shape(tool))).collect();
+        type_check(&rules, vocabulary, &contexts)?;
+        let agents = vocabulary.agents.iter().map(|name| Ok(((*name).to_owned(), uid("Agent", name)?)));
+        let slices = vocabulary.tools.iter().map(|tool| Ok((tool.name.to_owned(), Slice::new(tool, &rules)?)));
+        Ok(Self {
+            agents: agents.collect::<Result<_, String>>().map_err(unplaced)?,
+            slices: slices.collect::<Result<_, String>>().map_err(unplaced)?,
+            rule_count: rules.len(),
+        })
+    }
+
+    pub fn rule_count(&self) -> usize {
+        self.rule_count
+    }
+}
+
+fn context_shape(tool: &ToolProfile<'_>) -> Shape {
+    let texts = || Shape::Set(Box::new(Shape::Text));
+    let signal = || Shape::record([("verdict", Shape::Text), ("score", Shape::Long)]);
+    Shape::record([
+        ("args", tool.schema.shape.clone()),
+        ("cost", Shape::Decimal),
+        ("findings", texts()),
+        ("signals", Shape::record(tool.issuers.iter().map(|issuer| (*issuer, signal())))),
+        ("route", Shape::Text),
+        ("open_routes", texts()),
+    ])
+}
+
+fn unplaced(message: String) -> PolicyError {
+    PolicyError { offset: 0, message, help: "check the tools' names and schemas".to_owned() }
+}
+
+fn parse(source: &str, vocabulary: &Vocabulary<'_>) -> Result<Vec<Arc<Rule>>, PolicyError> {
+    let parsed: PolicySet =
+        source.parse().map_err(|errors| PolicyError::from_cedar(&errors, 0, "see Cedar's syntax"))?;
+    if parsed.templates().next().is_some() {
+        let offset = source.find("?principal").or(source.find("?resource")).unwrap_or(0);
+        let help = "name the agent or tool in place of the slot".to_owned();
+        return Err(PolicyError { offset, message: "a template is never applied".to_owned(), help });
+    }
+    // Cedar numbers the rules policy0, policy1 and so on.
+    let mut in_order: Vec<_> = parsed.policies().collect();
+    in_order.sort_by_cached_key(|policy| (policy.id().to_string().len(), policy.id().to_string()));
+
+    let (mut rules, mut ids) = (Vec::<Arc<Rule>>::new(), HashSet::new());
+    for cedar in in_order {
+        let mut rule = Rule::new(cedar, source, rules.last().map_or(0, |rule| rule.end()), vocabulary)?;
+        if ids.contains(&rule.id) && cedar.annotation("id").is_none() {
+            rule.rename(format!("{}-{}", rule.id, rules.len() + 1));
+        }
+        if !ids.insert(rule.id.clone()) {
+            return Err(rule.error("@id", format!("two rules have the id `{}`", rule.id), "give each its own"));
+        }
+        rules.push(Arc::new(rule));
+    }
+    Ok(rules)
+}
+
+fn type_check(
+    rules: &[Arc<Rule>],
+    vocabulary: &Vocabulary<'_>,
+    contexts: &BTreeMap<&str, Shape>,
+) -> Result<(), PolicyError> {
+    let validator = Validator::new(cedar_schema::build(contexts).map_err(unplaced)?);
+    for rule in rules {
+        names::check(rule, vocabulary, contexts)?;
+        if contexts.is_empty() {
+            continue;
+        }
+        let result = validator.validate(&set_of([rule]).map_err(unplaced)?, ValidationMode::Strict);
+        if let Some(error) = result.validation_errors().min_by_key(|error| error.to_string()) {
+            let help = "an `integer` is a Long; a `number` and the cost are decimals, as in \
+                        `context.cost.greaterThan(decimal(\"200.0\"))`";
+            return Err(PolicyError::from_cedar(error, rule.offset, help));
+        }
+    }
+    Ok(())
+}
+
+fn set_of<'a>(rules: impl IntoIterator<Item = &'a Arc<Rule>>) -> Result<PolicySet, String> {
+    PolicySet::from_policies(rules.into_iter().map(|rule| rule.cedar.clone())).map_err(|error| error.to_string())
+}
+
+impl Slice {
+    fn new(tool: &ToolProfile<'_>, all_rules: &[Arc<Rule>]) -> Result<Self, String> {
+        let (action, resource) = (uid("Action", tool.name)?, uid("Tool", tool.name)?);
+        let groups = groups_of(tool.name).map(|group| uid("Action", group)).collect::<Result<_, _>>()?;
+        let effect = [("effect".to_owned(), RestrictedExpression::new_string(tool.effect.to_string()))];
+        let entities = [
+            Entity::new_no_attrs(action.clone(), groups),
+            Entity::new(resource.clone(), effect.into(), HashSet::new()).map_err(|error| error.to_string())?,
+        ];
+        let rules: Vec<_> = all_rules.iter().filter(|rule| rule.is_for_tool(tool.name)).cloned().collect();
+        let mut mentions: Vec<_> = rules.iter().flat_map(|rule| rule.mentions.clone()).collect();
+        mentions.sort();
+        mentions.dedup();
+        Ok(Self {
+            action,
+            resource,
+            entities: Entities::from_entities(entities, None).map_err(|error| error.to_string())?,
+            arguments: tool.schema.shape.clone(),
+            issuers: tool.issuers.iter().map(|issuer| (*issuer).to_owned()).collect(),
+            mentions,
+            permits: set_of(rules.iter().filter(|rule| rule.outcome == Outcome::Allow))?,
+            forbids: set_of(rules.iter().filter(|rule| rule.outcome != Outcome::Allow))?,
+            rules,
+        })
+    }
+}

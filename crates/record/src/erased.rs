@@ -1,0 +1,45 @@
+//! Where an event has somebody's words, and what is left once they are erased.
+
+use keyturn_base::digest::Digest;
+use keyturn_core::model::Kind;
+
+use crate::envelope::Envelope;
+use crate::failure::{Failure, require};
+use crate::merkle;
+
+pub(super) const FORMER_LEAF: &str = "erased_from";
+
+impl Envelope {
+    /// Where its payload has a vote's note, or somebody's reason.
+    pub(crate) fn place_of_words(&self) -> Option<&'static str> {
+        match Kind::named(&self.kind)? {
+            Kind::VoteCast => Some("/vote/statement/note"),
+            Kind::Cancelled | Kind::Resumed | Kind::Resolved => Some("/reason"),
+            _ => None,
+        }
+    }
+
+    pub fn words(&self) -> Option<&str> {
+        self.payload.pointer(self.place_of_words()?)?.as_str().filter(|words| !words.is_empty())
+    }
+
+    pub fn is_redacted(&self) -> bool {
+        self.place_of_words().is_some() && self.payload.get(FORMER_LEAF).is_some()
+    }
+}
+
+/// The root that the record had when it was sealed.
+pub fn sealed_root(events: &[Envelope], bytes: &[Vec<u8>], root: Digest) -> Result<Digest, Failure> {
+    if !events.iter().any(Envelope::is_redacted) {
+        return Ok(root);
+    }
+    let is_sealed = events.last().is_some_and(|last| last.kind == Kind::Containment.as_str());
+    require(is_sealed, "keyturn.malformed", "words are erased from a record that is not sealed")?;
+    let leaf = |(event, bytes): (&Envelope, &Vec<u8>)| match event.payload[FORMER_LEAF].as_str() {
+        Some(former) if event.is_redacted() => former.parse().ok(),
+        _ => Some(merkle::leaf(bytes)),
+    };
+    let leaves: Option<Vec<Digest>> = events.iter().zip(bytes).map(leaf).collect();
+    let leaves = leaves.ok_or_else(|| Failure::new("keyturn.malformed", "an erased event lacks its former hash"))?;
+    Ok(merkle::root(leaves))
+}

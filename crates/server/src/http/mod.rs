@@ -1,0 +1,12 @@
+//! What all doors share: connections, bodies, bearer tokens and problems.
+
+pub mod body;
+mod commands;
+pub mod connections;
+mod extract;
+mod problem;
+pub mod sign_ins;
+
+pub use self::commands::{Justification, read_vote};
+pub use self::extract::{Bearer, Parameters, PathId, bearer_token, header_text, idempotency_key};
+pub use self::problem::{Problem, ProblemDocument, status_of};

@@ -1,0 +1,153 @@
+//! What a person needs in order to vote on one action. All of it is read from the bytes that the vote signs.
+
+use std::sync::Arc;
+
+use keyturn_base::marks::Mark;
+use keyturn_core::model::{Action, Document, Reason, Refusal, Verdict};
+use keyturn_core::rules::Caller;
+use keyturn_engine::actions::{amount, summary};
+use keyturn_engine::admin::Balance;
+use keyturn_record::Verified;
+use keyturn_store::Stored;
+use keyturn_tools::Preview;
+use serde_json::{Value, json};
+
+use super::arguments::{Row, built_rows, rows};
+use crate::app::App;
+use crate::web::common::{Headline, Verbatim};
+use crate::wording;
+
+const MARKS: [(Mark, &str); 3] = [
+    (Mark::Invisible, "It holds invisible characters, which can make text look like something else. Each is marked."),
+    (Mark::LookAlike, "It holds look-alike characters, which only seem to be Latin letters or digits. Each is marked."),
+    (Mark::Space, "It holds an unusual space, or one at the start or the end of a value. Each is marked."),
+];
+
+pub struct ApprovalView {
+    pub stored: Arc<Stored>,
+    pub action: Arc<Action>,
+    pub document: Document,
+    pub record: Verified,
+    pub title: Headline,
+    pub amount: Option<String>,
+    pub budgets: Vec<Balance>,
+    pub request: Request,
+    pub arguments: Vec<Row>,
+    pub context: Vec<Row>,
+    pub canonical: Verbatim,
+    /// What is unusual, for the top of the page.
+    pub cautions: Vec<String>,
+    /// Its tool is no longer defined as it was, so the request cannot be shown.
+    pub is_outdated: bool,
+    pub has_approved: bool,
+    pub may_approve: bool,
+    pub may_reject: bool,
+}
+
+/// What the tool gets, where that is not simply the arguments.
+pub struct Request {
+    /// The method and the address.
+    pub destination: Option<Verbatim>,
+    pub headers: Vec<Row>,
+    pub body: Vec<Row>,
+    pub is_form: bool,
+}
+
+pub struct Note {
+    pub person: String,
+    pub text: Verbatim,
+}
+
+impl ApprovalView {
+    pub async fn load(app: &App, person: &Caller, id: &str) -> Result<Self, Refusal> {
+        let stored = app.gate.queries.action(person, id).await?;
+        // Nobody is shown a state that the gate did not sign.
+        let record = app.gate.queries.verified(&stored).await?;
+        let (action, document, config) = (stored.action.clone(), stored.document()?, app.gate.live.config());
+        let budgets = if action.state.is_stoppable() {
+            app.gate.budgets.budgets_of(&action, &config.directory).await?
+        } else {
+            Vec::new()
+        };
+        let tool = config.tools.get(&action.tool);
+        let schema = tool.map_or(&Value::Null, |tool| tool.schema.source());
+        let (name, voting) = (person.name(), action.approval.as_ref().filter(|_| action.state.is_stoppable()));
+        let has_approved = voting.is_some_and(|approval| approval.has_vote(name, Verdict::Approve));
+        let preview = wording::request(&action, &document, &config);
+        let (mut arguments, mut context) = (Vec::new(), Vec::new());
+        if stored.erased_at.is_none() {
+            arguments = rows(&document.arguments, schema, preview.as_ref());
+            context = rows(&document.context, &json!({"properties": {"reason": {"title": "Reason"}}}), None);
+        }
+        Ok(Self {
+            title: Headline::new(&summary(&action, &document, &config)),
+            amount: amount(&document, &config),
+            budgets,
+            request: Request::new(&document, preview),
+            canonical: Verbatim::code(&String::from_utf8_lossy(document.bytes())),
+            cautions: cautions(&action, &document, arguments.iter().chain(&context)),
+            is_outdated: action.state.is_stoppable() && tool.map(|tool| tool.sha256) != document.tool_sha256,
+            may_approve: voting.is_some() && !has_approved && config.directory.may_approve_any(name, &action),
+            may_reject: voting.is_some() && config.directory.may_reject(name, &action),
+            has_approved,
+            arguments,
+            context,
+            record,
+            document,
+            action,
+            stored,
+        })
+    }
+
+    /// What those who have voted on this decision wrote.
+    pub fn notes(&self) -> Vec<Note> {
+        let ballots = self.action.approval.iter().flat_map(|approval| &approval.ballots);
+        let statements = ballots.map(|ballot| &ballot.vote.statement).filter(|it| !it.note.is_empty());
+        statements.map(|it| Note { person: it.person.clone(), text: Verbatim::part(&it.note) }).collect()
+    }
+
+    /// A sentence for each vote that no longer counts.
+    pub fn lapses(&self) -> Vec<String> {
+        let lapsed = self.action.approval.iter().flat_map(|approval| &approval.lapsed);
+        let why = |code: Reason| match code {
+            Reason::VoteKey => "the key that signed it no longer counts",
+            Reason::VoteIneligible => "they may no longer approve this",
+            _ => "it no longer fits this decision",
+        };
+        lapsed.map(|vote| format!("The vote of {} has lapsed: {}.", vote.person, why(vote.code))).collect()
+    }
+
+    /// The class for a step that went well, which must not look like a good ending where the action had a bad one.
+    pub fn tone_of_progress(&self) -> &'static str {
+        if wording::tone(&self.action) == "good" || self.action.state.is_stoppable() { "good" } else { "plain" }
+    }
+}
+
+impl Request {
+    fn new(document: &Document, preview: Option<Preview>) -> Self {
+        let address = preview.as_ref().map(|it| &it.url).or(document.target.as_ref());
+        let destination = document.operation.as_ref().zip(address);
+        let destination = destination.map(|(operation, address)| Verbatim::code(&format!("{operation} {address}")));
+        let Some(preview) = preview else {
+            return Self { destination, headers: Vec::new(), body: Vec::new(), is_form: false };
+        };
+        let headers: Value = preview.headers.into_iter().collect();
+        Self {
+            destination,
+            headers: built_rows(&headers),
+            body: preview.body.map(|body| built_rows(&body)).unwrap_or_default(),
+            is_form: preview.is_form,
+        }
+    }
+}
+
+fn cautions<'a>(action: &Action, document: &Document, rows: impl Iterator<Item = &'a Row>) -> Vec<String> {
+    let mut marks: Vec<Mark> = rows.flat_map(|row| row.marks()).collect();
+    // These are signed too, though they have no row.
+    for name in [&document.task, &document.key] {
+        marks.extend(Verbatim::new(name).marks().filter(|mark| *mark == Mark::Invisible));
+    }
+    let findings = wording::findings(action).into_iter().map(|(name, meaning)| format!("{meaning} ({name})"));
+    let marked = MARKS.into_iter().filter(|(mark, _)| marks.contains(mark)).map(|(_, caution)| caution.to_owned());
+    findings.chain(wording::warnings(action)).chain(marked).collect()
+}

@@ -1,0 +1,10 @@
+//! The approvers' pages.
+
+pub mod action_page;
+mod approval_view;
+mod arguments;
+mod changes;
+mod folded;
+pub mod list_page;
+pub mod review_page;
+mod tally;

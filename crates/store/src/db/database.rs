@@ -1,0 +1,121 @@
+//! One interface to both databases. They differ only in connecting, locking and waking.
+
+use std::ops::ControlFlow;
+
+use tokio::sync::MutexGuard;
+
+use super::direct::Direct;
+use super::high_water::HighWater;
+use super::migrations::Script;
+use super::postgres::Postgres;
+use super::sqlite::Sqlite;
+use super::statement::Statement;
+use super::terms::{Access, Location, Locks, Row};
+use super::transaction::Transaction;
+use crate::error::Result;
+
+macro_rules! either {
+    ($value:expr, $inner:ident => $body:expr) => {
+        match $value {
+            Self::Sqlite($inner) => $body,
+            Self::Postgres($inner) => $body,
+        }
+    };
+}
+
+pub enum Database {
+    Sqlite(Box<Sqlite>),
+    Postgres(Box<Postgres>),
+}
+
+pub enum WriteConnection<'a> {
+    Sqlite(MutexGuard<'a, Direct>, &'a HighWater),
+    Postgres(&'a Postgres),
+}
+
+impl Database {
+    pub async fn open(location: Location<'_>, access: Access, scripts: &[Script]) -> Result<Self> {
+        Ok(match location {
+            Location::Sqlite(path) => Self::Sqlite(Box::new(Sqlite::open(path, access, scripts).await?)),
+            Location::Postgres(url) => Self::Postgres(Box::new(Postgres::open(url, access, scripts).await?)),
+        })
+    }
+
+    pub async fn migrations_run(&self) -> Result<usize> {
+        let table = match self {
+            Self::Sqlite(_) => "SELECT 1 FROM sqlite_schema WHERE name = '_sqlx_migrations'",
+            Self::Postgres(_) => "SELECT 1 WHERE to_regclass('_sqlx_migrations') IS NOT NULL",
+        };
+        if self.find(Statement::new(table)).await?.is_none() {
+            return Ok(0);
+        }
+        Ok(self.read(Statement::new("SELECT version FROM _sqlx_migrations")).await?.len())
+    }
+
+    pub async fn read(&self, statement: Statement) -> Result<Vec<Row>> {
+        let mut rows = Vec::new();
+        let keep = |row| {
+            rows.push(row);
+            Ok(ControlFlow::Continue(()))
+        };
+        self.scan(statement, keep).await.map(|()| rows)
+    }
+
+    /// Reads the row that has a unique key. That is too quick to be worth handing to another thread.
+    pub async fn find(&self, statement: Statement) -> Result<Option<Row>> {
+        Ok(match self {
+            Self::Sqlite(database) => database.find(statement).await?,
+            Self::Postgres(_) => self.read(statement).await?,
+        }
+        .pop())
+    }
+
+    /// Reads rows one at a time, for as long as `take` wants them.
+    pub async fn scan(&self, statement: Statement, take: impl FnMut(Row) -> Result<ControlFlow<()>>) -> Result<()> {
+        either!(self, database => database.scan(statement, take).await)
+    }
+
+    /// Commits one statement, and gives the number of rows that it changed.
+    pub async fn write(&self, statement: Statement) -> Result<u64> {
+        either!(self, database => database.write(statement).await)
+    }
+
+    pub fn high_water(&self) -> &HighWater {
+        either!(self, database => &database.high_water)
+    }
+
+    pub async fn writer(&self) -> WriteConnection<'_> {
+        match self {
+            Self::Sqlite(database) => WriteConnection::Sqlite(database.writer().await, &database.high_water),
+            Self::Postgres(database) => WriteConnection::Postgres(database),
+        }
+    }
+}
+
+impl WriteConnection<'_> {
+    /// Takes the locks first, so nothing that it reads under them can change before it commits.
+    pub async fn begin(&mut self, locks: Locks<'_>) -> Result<Transaction<'_>> {
+        let Self::Postgres(database) = *self else { return Ok(self.begin_unchecked(&locks).await?.0) };
+        // A server can be restored, or replaced by a standby that lags, under a node that runs.
+        loop {
+            let (transaction, has_the_marks) = database.begin(&locks).await?;
+            if has_the_marks {
+                return Ok(Transaction::Postgres(transaction));
+            }
+            transaction.roll_back().await;
+            let alone = Transaction::Postgres(database.begin(&Locks::Everything).await?.0);
+            super::going_back::note(alone, &database.high_water, false).await?;
+        }
+    }
+
+    /// Also gives whether the database has every commit that this node knows of. A file is checked only as it is opened.
+    pub async fn begin_unchecked(&mut self, locks: &Locks<'_>) -> Result<(Transaction<'_>, bool)> {
+        Ok(match self {
+            Self::Sqlite(connection, high_water) => (Transaction::Sqlite(connection.begin(high_water)?), true),
+            Self::Postgres(database) => {
+                let (transaction, has_the_marks) = database.begin(locks).await?;
+                (Transaction::Postgres(transaction), has_the_marks)
+            }
+        })
+    }
+}

@@ -1,0 +1,62 @@
+//! A transaction on either database.
+
+use super::statement::Statement;
+use super::terms::Row;
+use super::{direct, postgres};
+use crate::error::Result;
+
+/// Rolls back when it is dropped.
+pub enum Transaction<'a> {
+    Sqlite(direct::Transaction<'a>),
+    Postgres(postgres::Transaction<'a>),
+}
+
+impl Transaction<'_> {
+    pub async fn read(&mut self, statement: Statement) -> Result<Vec<Row>> {
+        match self {
+            Self::Sqlite(transaction) => transaction.read(&statement),
+            Self::Postgres(transaction) => transaction.read(statement).await,
+        }
+    }
+
+    pub async fn write(&mut self, statement: Statement) -> Result<u64> {
+        match self {
+            Self::Sqlite(transaction) => transaction.write(&statement),
+            Self::Postgres(transaction) => transaction.write(statement).await,
+        }
+    }
+
+    /// How many large rows one statement should write. For several, SQLite copies pages to a temporary file.
+    pub fn rows_at_once(&self) -> usize {
+        if matches!(self, Self::Sqlite(_)) { 1 } else { usize::MAX }
+    }
+
+    /// Tells the other nodes, with the commit, that an action is at a new version.
+    pub fn announce(&mut self, id: &str, version: i64) {
+        if let Self::Postgres(transaction) = self {
+            transaction.announce(id, version);
+        }
+    }
+
+    /// Tells them that something else has changed. On SQLite they find that out by themselves.
+    pub fn announce_other_change(&mut self) {
+        if let Self::Postgres(transaction) = self {
+            transaction.announce_other_change();
+        }
+    }
+
+    pub async fn commit(self) -> Result<()> {
+        match self {
+            Self::Sqlite(transaction) => transaction.commit(),
+            Self::Postgres(transaction) => transaction.commit().await,
+        }
+    }
+
+    /// For an ending that is no fault, and so should not cost PostgreSQL's connection as a drop does.
+    pub async fn roll_back(self) {
+        match self {
+            Self::Sqlite(transaction) => drop(transaction),
+            Self::Postgres(transaction) => transaction.roll_back().await,
+        }
+    }
+}

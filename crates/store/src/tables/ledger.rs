@@ -1,0 +1,219 @@
+//! The ledgers' tables. The engine says what goes in, and checks whatever comes out.
+
+use std::collections::{BTreeMap, HashSet};
+
+use bytes::Bytes;
+use keyturn_base::time::Time;
+
+use super::actions::{ActionRow, COLUMNS, NEXT_COLUMN};
+use super::handle::Tables;
+use super::outgoing::{QueuedEntry, ROWS_AT_ONCE};
+use crate::db::{Locks, Row, Statement, Transaction};
+use crate::error::Result;
+
+pub(crate) const LOCK: &str = "ledger";
+
+pub struct LedgerRow {
+    pub tenant: String,
+    pub seq: i64,
+    pub listed_at: Time,
+    /// The action whose record it lists.
+    pub action: Option<String>,
+    pub event: Bytes,
+    pub nodes: Bytes,
+}
+
+/// One round of appending. It is stored whole or not at all.
+#[derive(Default)]
+pub struct AppendBatch {
+    /// The heads that it was built on.
+    pub heads: BTreeMap<String, Bytes>,
+    /// The unlisted rows that it uses up, each with its entry: SQLite gives a deleted row's number out again.
+    pub taken: Vec<(i64, String)>,
+    pub rows: Vec<LedgerRow>,
+    pub checkpoints: Vec<(String, Bytes)>,
+    /// By tenant, hour and name.
+    pub tallies: BTreeMap<(String, Time, String), i64>,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Appended {
+    Yes,
+    /// Somebody else has appended meanwhile.
+    Outrun,
+    /// This tenant's ledger has entries past its head.
+    Blocked(String),
+}
+
+/// An event of a ledger, with the action that it lists if that is still there.
+pub struct Listing {
+    pub seq: i64,
+    pub listed_at: Time,
+    pub event: Bytes,
+    pub action: Option<ActionRow>,
+}
+
+fn bytes(row: &Row, column: usize) -> Result<Bytes> {
+    row.blob(column).map(Option::unwrap_or_default)
+}
+
+const SELECT_HEADS: &str = "SELECT tenant, checkpoint FROM ledger_heads";
+
+fn read_heads(rows: &[Row]) -> Result<BTreeMap<String, Bytes>> {
+    rows.iter().map(|row| Ok((row.text(0)?, bytes(row, 1)?))).collect()
+}
+
+/// Takes the appendix's rows out of `unlisted`, if all is still as it was when the appendix was built.
+async fn take(transaction: &mut Transaction<'_>, batch: &AppendBatch) -> Result<Appended> {
+    let heads = read_heads(&transaction.read(Statement::new(SELECT_HEADS)).await?)?;
+    let delete = Statement::new("DELETE FROM unlisted WHERE seq IN ").padded_list(batch.taken.iter().map(|it| it.0));
+    let taken = transaction.read(delete.sql(" RETURNING seq, entry")).await?;
+    let taken = taken.iter().map(|row| Ok((row.integer(0)?, row.text(1)?))).collect::<Result<HashSet<_>>>()?;
+    if heads != batch.heads || !batch.taken.iter().all(|row| taken.contains(row)) {
+        return Ok(Appended::Outrun);
+    }
+    for (tenant, _) in &batch.checkpoints {
+        let Some(first) = batch.rows.iter().find(|row| row.tenant == *tenant) else { continue };
+        let select = Statement::new("SELECT seq FROM ledger WHERE tenant = ? AND seq >= ? LIMIT 1");
+        if !transaction.read(select.bind(tenant.as_str()).bind(first.seq)).await?.is_empty() {
+            return Ok(Appended::Blocked(tenant.clone()));
+        }
+    }
+    Ok(Appended::Yes)
+}
+
+impl Tables {
+    /// Rows are taken out as they are listed, so it does not matter in which order they were committed.
+    pub async fn queued_entries(&self, after: i64) -> Result<Vec<(i64, QueuedEntry)>> {
+        let select =
+            Statement::new("SELECT seq, entry, proof FROM unlisted WHERE seq > ? ORDER BY seq LIMIT ?").bind(after);
+        let rows = self.database.read(select.bind(ROWS_AT_ONCE as i64)).await?;
+        rows.iter().map(|row| Ok((row.integer(0)?, QueuedEntry { entry: row.text(1)?, proof: row.blob(2)? }))).collect()
+    }
+
+    pub async fn last_queued(&self) -> Result<Option<i64>> {
+        let rows = self.database.read(Statement::new("SELECT seq FROM unlisted ORDER BY seq DESC LIMIT 1")).await?;
+        rows.first().map(|row| row.integer(0)).transpose()
+    }
+
+    /// Those of these actions that a ledger lists already.
+    pub async fn listed(&self, actions: &[String]) -> Result<HashSet<String>> {
+        let select = Statement::new("SELECT id FROM actions JOIN ledger ON action_seq = actions.seq WHERE id IN ");
+        self.database
+            .read(select.padded_list(actions.iter().map(String::as_str)))
+            .await?
+            .iter()
+            .map(|row| row.text(0))
+            .collect()
+    }
+
+    /// The sealed actions that no ledger lists. It reads every action.
+    pub async fn never_listed(&self) -> Result<Vec<String>> {
+        let select = Statement::new(
+            "SELECT id FROM actions WHERE is_open = 0 AND NOT EXISTS (SELECT 1 FROM ledger WHERE action_seq = actions.seq)",
+        );
+        self.database.read(select).await?.iter().map(|row| row.text(0)).collect()
+    }
+
+    pub async fn count_open(&self, tenant: &str) -> Result<i64> {
+        let select = Statement::new("SELECT count(*) FROM actions WHERE is_open = 1 AND tenant || '' = ?").bind(tenant);
+        self.database.read(select).await?.first().map_or(Ok(0), |row| row.integer(0))
+    }
+
+    /// Every tenant's last checkpoint. Read it before `unlisted`: then an append in between makes `append` fail.
+    pub async fn ledger_heads(&self) -> Result<BTreeMap<String, Bytes>> {
+        let rows = self.database.read(Statement::new(SELECT_HEADS)).await?;
+        read_heads(&rows)
+    }
+
+    pub async fn ledger_nodes(&self, tenant: &str, seqs: &[i64]) -> Result<BTreeMap<i64, Bytes>> {
+        let select = Statement::new("SELECT seq, nodes FROM ledger WHERE tenant = ? AND seq IN ").bind(tenant);
+        let rows = self.database.read(select.padded_list(seqs.iter().copied())).await?;
+        rows.iter().map(|row| Ok((row.integer(0)?, bytes(row, 1)?))).collect()
+    }
+
+    pub async fn append(&self, batch: &AppendBatch) -> Result<Appended> {
+        let mut connection = self.database.writer().await;
+        let mut transaction = connection.begin(Locks::Names(vec![LOCK])).await?;
+        let appended = take(&mut transaction, batch).await?;
+        if appended != Appended::Yes {
+            transaction.roll_back().await;
+            return Ok(appended);
+        }
+        // Sizes that are powers of two, so that a few prepared statements serve every length.
+        let mut rest = batch.rows.as_slice();
+        while let Some(rows) = rest.len().checked_ilog2().and_then(|bits| rest.split_off(..1 << bits.min(6))) {
+            let insert =
+                Statement::new("INSERT INTO ledger (tenant, seq, listed_at, action_seq, event, nodes) VALUES ");
+            let insert = insert.each(rows, |insert, row| {
+                let insert = insert.sql("(?, ?, ?, (SELECT seq FROM actions WHERE id = ?), ?, ?)");
+                let insert = insert.bind(row.tenant.as_str()).bind(row.seq).bind(row.listed_at);
+                insert.bind(row.action.as_deref()).bind(row.event.clone()).bind(row.nodes.clone())
+            });
+            transaction.write(insert).await?;
+        }
+
+        for (tenant, checkpoint) in &batch.checkpoints {
+            let upsert = Statement::new(
+                "INSERT INTO ledger_heads (tenant, checkpoint) VALUES (?, ?) \
+                 ON CONFLICT (tenant) DO UPDATE SET checkpoint = excluded.checkpoint",
+            );
+            transaction.write(upsert.bind(tenant.as_str()).bind(checkpoint.clone())).await?;
+        }
+        for ((tenant, hour, name), count) in &batch.tallies {
+            let add = Statement::new(
+                "INSERT INTO tallies (tenant, hour, name, total) VALUES (?, ?, ?, ?) \
+                 ON CONFLICT (tenant, hour, name) DO UPDATE SET total = tallies.total + excluded.total",
+            );
+            transaction.write(add.bind(tenant.as_str()).bind(*hour).bind(name.as_str()).bind(*count)).await?;
+        }
+        transaction.commit().await.map(|()| Appended::Yes)
+    }
+
+    /// The events after `after` and up to `last`, a page at a time. Only `with_actions` fills in their actions.
+    pub async fn ledger_page(&self, tenant: &str, after: i64, last: i64, with_actions: bool) -> Result<Vec<Listing>> {
+        let select = Statement::new("SELECT ")
+            .sql(COLUMNS)
+            .sql(", record, ledger.seq, listed_at, event FROM ledger LEFT JOIN actions ON actions.seq = ")
+            .sql(if with_actions { "action_seq" } else { "-1" })
+            .sql(" WHERE ledger.tenant = ? AND ledger.seq > ? AND ledger.seq <= ? ORDER BY ledger.seq LIMIT 64");
+        let read = |row: &Row| {
+            let action = row.blob(NEXT_COLUMN)?.map(|record| ActionRow::read(row).map(|it| ActionRow { record, ..it }));
+            Ok(Listing {
+                seq: row.integer(NEXT_COLUMN + 1)?,
+                listed_at: row.time(NEXT_COLUMN + 2)?.unwrap_or_default(),
+                event: bytes(row, NEXT_COLUMN + 3)?,
+                action: action.transpose()?,
+            })
+        };
+        self.database.read(select.bind(tenant).bind(after).bind(last)).await?.iter().map(read).collect()
+    }
+
+    /// Where in its tenant's ledger an action's record is listed.
+    pub async fn ledger_seq(&self, action: &str) -> Result<Option<i64>> {
+        let select = Statement::new("SELECT seq FROM ledger WHERE action_seq = (SELECT seq FROM actions WHERE id = ?)");
+        self.database.read(select.bind(action)).await?.first().map(|row| row.integer(0)).transpose()
+    }
+
+    pub async fn tallies(&self, tenant: &str, since: Time) -> Result<Vec<(Time, String, i64)>> {
+        let select = Statement::new("SELECT hour, name, total FROM tallies WHERE tenant = ? AND hour >= ?");
+        let rows = self.database.read(select.bind(tenant).bind(since)).await?;
+        rows.iter().map(|row| Ok((row.time(0)?.unwrap_or_default(), row.text(1)?, row.integer(2)?))).collect()
+    }
+
+    pub async fn keep_policy(&self, sha256: &str, source: Bytes) -> Result<()> {
+        let insert = Statement::new("INSERT INTO policies (sha256, source) VALUES (?, ?) ON CONFLICT DO NOTHING");
+        self.database.write(insert.bind(sha256).bind(source)).await.map(drop)
+    }
+
+    pub async fn policy_hashes(&self) -> Result<Vec<String>> {
+        let rows = self.database.read(Statement::new("SELECT sha256 FROM policies ORDER BY sha256")).await?;
+        rows.iter().map(|row| row.text(0)).collect()
+    }
+
+    pub async fn policy(&self, sha256: &str) -> Result<Option<Bytes>> {
+        let rows =
+            self.database.read(Statement::new("SELECT source FROM policies WHERE sha256 = ?").bind(sha256)).await?;
+        rows.first().map(|row| bytes(row, 0)).transpose()
+    }
+}

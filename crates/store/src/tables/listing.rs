@@ -1,0 +1,171 @@
+//! Lists of actions, a page at a time.
+
+use std::ops::ControlFlow;
+
+use keyturn_base::time::Time;
+use keyturn_core::model::State;
+
+use super::actions::{ActionRow, COLUMNS, NEXT_COLUMN};
+use super::handle::Tables;
+use crate::db::Statement;
+use crate::error::Result;
+
+/// A page of large actions ends early.
+const MAX_PAGE_BYTES: usize = 16 << 20;
+const HISTORY_PAGE: usize = 500;
+/// Word for word the condition of the index `actions_stopped`.
+const STOPPED: &str =
+    " AND state IN ('failed', 'returned', 'expired', 'blocked', 'rejected', 'cancelled', 'superseded')";
+const NOT_FINAL: &str = " AND is_open = 1 AND state IN \
+    ('awaiting_approval', 'awaiting_signals', 'deferred', 'awaiting_claim', 'ready', 'executing', 'in_doubt')";
+
+#[derive(Clone, Debug, Default)]
+pub struct Filter {
+    pub state: Option<State>,
+    /// Only those in any of these states, unless there are none.
+    pub states: Vec<State>,
+    pub tool: Option<String>,
+    pub agent: Option<String>,
+    pub task: Option<String>,
+    /// Only those that are not final.
+    pub open: bool,
+    /// Only those with an alarm.
+    pub alarm: bool,
+    /// Only those with an alarm that nobody has acknowledged.
+    pub unacknowledged: bool,
+    /// Only those that asked for approval, and no longer wait for it.
+    pub decided: bool,
+    /// Words that must all be found in it. The engine turns them into a `Store::search`.
+    pub search: Option<String>,
+    pub since: Option<Time>,
+    /// Exclusive.
+    pub until: Option<Time>,
+    pub cursor: Option<i64>,
+    /// Only those stored before the action with this id.
+    pub before: Option<String>,
+    pub oldest_first: bool,
+    pub limit: usize,
+}
+
+/// Which of a tenant's actions a caller may be shown.
+#[derive(Debug)]
+pub enum Visibility<'a> {
+    All,
+    Agent(&'a str),
+    Task { agent: &'a str, task: &'a str },
+    Person { name: &'a str, groups: Vec<&'a str>, owned_agents: Vec<&'a str> },
+}
+
+#[derive(Debug)]
+pub struct Page<T> {
+    pub items: Vec<T>,
+    pub next: Option<i64>,
+    /// Where a search ran out of time: when the last action that it looked at was proposed. `next` goes on from there.
+    pub looked_back_to: Option<Time>,
+}
+
+impl<T> Default for Page<T> {
+    fn default() -> Self {
+        Self { items: Vec::new(), next: None, looked_back_to: None }
+    }
+}
+
+impl Tables {
+    pub async fn list(&self, tenant: &str, visibility: &Visibility<'_>, filter: &Filter) -> Result<Page<ActionRow>> {
+        let select = fitting(Statement::new("SELECT ").sql(COLUMNS).sql(", seq"), tenant, visibility, filter)
+            .and(if filter.oldest_first { "seq > ?" } else { "seq < ?" }, filter.cursor);
+        self.page(select.sql(filter.order()).sql(" LIMIT ?").bind(filter.limit as i64 + 1), filter.limit).await
+    }
+
+    /// Every tenant's actions after a cursor, oldest first. The first cursor is 0.
+    pub async fn history(&self, cursor: i64) -> Result<Page<ActionRow>> {
+        let select =
+            Statement::new("SELECT ").sql(COLUMNS).sql(", seq FROM actions WHERE seq > ? ORDER BY seq LIMIT ?");
+        self.page(select.bind(cursor).bind(HISTORY_PAGE as i64 + 1), HISTORY_PAGE).await
+    }
+
+    pub(crate) async fn page(&self, select: Statement, limit: usize) -> Result<Page<ActionRow>> {
+        let mut page = Page::<ActionRow>::default();
+        let (mut bytes, mut last_seq) = (0, None);
+        let take = |row| {
+            if page.items.len() == limit || bytes > MAX_PAGE_BYTES {
+                page.next = last_seq;
+                return Ok(ControlFlow::Break(()));
+            }
+            let item = ActionRow::read(&row)?;
+            bytes += item.size();
+            last_seq = Some(row.integer(NEXT_COLUMN)?);
+            page.items.push(item);
+            Ok(ControlFlow::Continue(()))
+        };
+        self.database.scan(select, take).await?;
+        Ok(page)
+    }
+}
+
+impl Filter {
+    pub(crate) fn order(&self) -> &'static str {
+        if self.oldest_first { " ORDER BY seq" } else { " ORDER BY seq DESC" }
+    }
+
+    /// Whether it names states, and lets through only such ones.
+    fn admits_only(&self, is_such: fn(State) -> bool) -> bool {
+        self.state.is_some_and(is_such) || (!self.states.is_empty() && self.states.iter().copied().all(is_such))
+    }
+}
+
+/// Adds the table, and the conditions of a visibility and of a filter but for its cursor and its search.
+pub(crate) fn fitting(select: Statement, tenant: &str, visibility: &Visibility<'_>, filter: &Filter) -> Statement {
+    let is_open = filter.admits_only(|state| !state.is_final());
+    let is_stopped = filter.admits_only(|state| state.is_final() && state != State::Succeeded);
+    let is_asked = matches!(visibility, Visibility::Person { owned_agents, .. } if owned_agents.is_empty())
+        && !is_open
+        && !filter.decided;
+    // Every agent has a task of this name, so the agent's index is the narrower.
+    let has_agent = filter.agent.is_some() || matches!(visibility, Visibility::Agent(_));
+    let is_common_task = has_agent && filter.task.as_deref() == Some("default");
+    // The concatenation keeps the planner off an index where a narrower one fits.
+    let by_task = if is_common_task { "task || '' = ?" } else { "task = ?" };
+    let is_narrowed = is_open || is_stopped || is_asked || (filter.task.is_some() && !is_common_task);
+    let by_agent = if is_narrowed { "agent || '' = ?" } else { "agent = ?" };
+    let select = select
+        .sql(" FROM actions WHERE tenant = ?")
+        .bind(tenant)
+        .sql(if is_open { " AND is_open = 1" } else { "" })
+        .sql(if is_asked { " AND audience IS NOT NULL" } else { "" })
+        .and("state = ?", filter.state.map(State::as_str))
+        .and("tool = ?", filter.tool.as_deref())
+        .and(by_agent, filter.agent.as_deref())
+        .and(by_task, filter.task.as_deref())
+        .sql(if is_stopped { STOPPED } else { "" })
+        .sql(if filter.open { NOT_FINAL } else { "" })
+        .and("seq < (SELECT seq FROM actions WHERE id = ?)", filter.before.as_deref())
+        .and("created_at >= ?", filter.since)
+        .and("created_at < ?", filter.until)
+        .sql(if filter.alarm || filter.unacknowledged { " AND alarm = 1" } else { "" })
+        .sql(if filter.unacknowledged { " AND acknowledgement IS NULL" } else { "" })
+        .sql(if filter.decided {
+            " AND audience IS NOT NULL AND queue IS NULL AND replace(audience, '|group:', '') <> audience"
+        } else {
+            ""
+        });
+    let select = match filter.states.as_slice() {
+        [] => select,
+        states => select.sql(" AND state IN ").list(states.iter().map(|state| state.as_str())),
+    };
+    match visibility {
+        Visibility::All => select,
+        Visibility::Agent(name) => select.and(by_agent, Some(*name)),
+        Visibility::Task { agent, task } => select
+            .and(by_agent, Some(*agent))
+            .and("replace(audience, ?, '') <> audience", Some(format!("|task:{task}|"))),
+        Visibility::Person { name, groups, owned_agents } => {
+            let members = groups.iter().map(|group| format!("|group:{group}|")).chain([format!("|person:{name}|")]);
+            let select = select.sql(" AND (agent || '' IN ").list(owned_agents.iter().copied());
+            // Unlike LIKE, this is an exact test for a substring on every database.
+            members
+                .fold(select, |select, member| select.sql(" OR replace(audience, ?, '') <> audience").bind(member))
+                .sql(")")
+        }
+    }
+}

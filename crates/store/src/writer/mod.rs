@@ -1,0 +1,7 @@
+//! The one writer, which steps actions in batches.
+
+mod batch;
+mod changes;
+
+pub use self::batch::Writer;
+pub use self::changes::{Changes, ReadSet};

@@ -1,0 +1,19 @@
+//! The HTTP client behind every request that the gate makes, with its credentials.
+
+mod credential;
+mod endpoint;
+mod oauth;
+mod request;
+mod response;
+mod setback;
+mod token;
+mod transport;
+
+pub use self::credential::Credential;
+pub use self::endpoint::Endpoint;
+pub use self::oauth::{OAuthClient, OAuthSpec};
+pub use self::request::{Request, is_reserved, usual_headers};
+pub use self::response::{MAX_BODY_BYTES, Response, media_type};
+pub use self::setback::{Backoff, Setback, Undelivered};
+pub use self::token::Token;
+pub use self::transport::{Transport, ignore_proxies, read_body};

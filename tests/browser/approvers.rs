@@ -1,0 +1,55 @@
+//! Approvers' pages in real Chromium, off the straight path: Back, reloads, slips, and text that could mislead.
+
+use super::inbox::{play, serve};
+use crate::support::*;
+
+#[tokio::test]
+#[ignore = "needs Chromium, Node.js and `npm ci`"]
+async fn only_what_was_chosen_is_signed_across_back_and_reload() {
+    let (gate, input) = serve(Project::new(), "", &["ana", "ben"]).await;
+    play("choosing.js", &input).await;
+    let mut notes = Vec::new();
+    for action in gate.agent().list("state=rejected").await {
+        let votes = gate.agent().recorded(&action, "vote.cast").await;
+        notes.extend(votes.iter().map(|cast| cast["vote"]["statement"]["note"].clone()));
+    }
+    assert_eq!(json!(notes), json!(["", "", "", ""]));
+}
+
+#[tokio::test]
+#[ignore = "needs Chromium, Node.js and `npm ci`"]
+async fn nothing_that_acts_moves_under_a_finger_or_a_pointer() {
+    let (_gate, input) = serve(Project::new(), "", &["ana", "ben"]).await;
+    play("steadiness.js", &input).await;
+}
+
+#[tokio::test]
+#[ignore = "needs Chromium, Node.js and `npm ci`"]
+async fn what_is_shown_is_what_is_sent() {
+    let project = Project::new();
+    let transfer = r#"summary = "Transfer {args.amount} EUR: {args.from} → {args.to}"
+http = { url = "TOOL/refunds", body = { sum = "{args.amount}", payee = "{args.to}", speed = "instant", token = "s3cret" } }"#;
+    project.add_tool("transfer", transfer).add_tool("write", r#"http = { url = "TOOL/refunds" }"#);
+    for tool in ["transfer", "write"] {
+        project.add_rule(&format!(
+            r#"@outcome("require_approval") @approval("finance") forbid (principal, action == Action::"{tool}", resource);"#
+        ));
+    }
+    let (_gate, input) = serve(project, "", &["ana", "olga"]).await;
+    play("showing.js", &input).await;
+}
+
+#[tokio::test]
+#[ignore = "needs Chromium, Node.js and `npm ci`"]
+async fn every_vote_ends_in_a_true_sentence() {
+    let (gate, input) = serve(Project::new(), "", &["ana", "ben"]).await;
+    gate.tool.will([Move::Decline(400), Move::Decline(400), Move::Distort(r#"{"amount": 1}"#)]);
+    play("endings.js", &input).await;
+}
+
+#[tokio::test]
+#[ignore = "needs Chromium, Node.js and `npm ci`"]
+async fn an_approver_gets_around_with_many_tabs_and_large_text() {
+    let (_gate, input) = serve(Project::new(), "/gate/", &["ana", "ben", "olga"]).await;
+    play("flow.js", &input).await;
+}

@@ -1,0 +1,8 @@
+//! What stops or bounds an agent.
+
+mod airline;
+mod authoring;
+pub mod brakes;
+pub mod budgets;
+mod fences;
+pub mod tasks;

@@ -1,0 +1,10 @@
+//! The ways into the gate.
+
+mod bad_input;
+mod commands;
+mod hook;
+pub mod inbox;
+mod limits;
+pub mod mcp;
+mod search;
+mod snapshots;

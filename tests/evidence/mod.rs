@@ -1,0 +1,9 @@
+//! Records, the ledger, and what is erased from them.
+
+mod bundles;
+mod erasure;
+mod forgery;
+mod formats;
+pub mod ledger;
+mod record;
+mod verifier;

@@ -1,0 +1,6 @@
+//! Who is who, and who may see what.
+
+mod leavers;
+mod revocation;
+mod rotation;
+mod visibility;
