@@ -2,16 +2,17 @@
 
 use keyturn_base::keys::Keyring;
 use keyturn_base::time::Time;
-use keyturn_core::model::{Action, Document, Event, Kind};
-use keyturn_record::{Stream, read_events, verify};
+use keyturn_core::events::Kind;
+use keyturn_core::model::{Action, Document};
+use keyturn_record::{Draft, Stream, read_events, verify};
 
 use crate::support::*;
 
-fn first(events: &[Event], kind: Kind) -> usize {
+fn first(events: &[Draft], kind: Kind) -> usize {
     events.iter().position(|event| event.kind == kind).unwrap()
 }
 
-fn payload(events: &mut [Event], kind: Kind) -> &mut Value {
+fn payload(events: &mut [Draft], kind: Kind) -> &mut Value {
     &mut events[first(events, kind)].payload
 }
 
@@ -25,7 +26,7 @@ async fn a_record_signed_by_a_trusted_key_fails_unless_its_events_bear_each_othe
         gate.agent().at_rest(&action).await;
         let record = gate.agent().get(&format!("/v1/actions/{}/record", id(&action))).await.bytes;
         let events = read_events(&record).unwrap().into_iter();
-        let events = events.map(|it| Event { kind: Kind::named(&it.kind).unwrap(), by: None, payload: it.payload });
+        let events = events.map(|it| Draft { kind: Kind::named(&it.kind).unwrap(), by: None, payload: it.payload });
         (id(&action).to_owned(), events.collect::<Vec<_>>())
     };
     let ((id, mut honest), (_, mut other)) = (approved("A").await, approved("B").await);
@@ -34,7 +35,7 @@ async fn a_record_signed_by_a_trusted_key_fails_unless_its_events_bear_each_othe
     let document = r#"{"type": "keyturn.action.v1", "deployment": "", "tenant": "", "agent": "", "task": "", "key": "", "tool": ""}"#;
     let action = Action { id, ..Action::proposed(&Document::from_bytes(document.into()).unwrap(), Vec::new()) };
     let key = key_of("forger");
-    let verdict = |forge: &dyn Fn(&mut Vec<Event>)| {
+    let verdict = |forge: &dyn Fn(&mut Vec<Draft>)| {
         let mut events = honest.clone();
         forge(&mut events);
         let record = Stream::default().extend(&action, b"", events, Time(0), &key);
@@ -60,7 +61,11 @@ async fn a_record_signed_by_a_trusted_key_fails_unless_its_events_bear_each_othe
         "keyturn.fence_invalid"
     );
     assert_eq!(with(Kind::ToolAnswered, "/attempt", json!(2)), "keyturn.fence_invalid");
-    let receipt = Event { kind: Kind::SignalReceived, by: None, payload: json!({"receipt": "a.b.c"}) };
+    let receipt = Draft {
+        kind: Kind::SignalReceived,
+        by: None,
+        payload: json!({"issuer": "fraud", "receipt": "a.b.c", "verdict": "pass", "score": 0}),
+    };
     assert_eq!(verdict(&|events| events.insert(1, receipt.clone())), "keyturn.receipt_invalid");
     assert_eq!(without(Kind::Proposed), "keyturn.chain_broken");
     assert_eq!(verdict(&|events| events.push(seal.clone())), "keyturn.containment_mismatch");

@@ -3,6 +3,7 @@
 //! `KEYTURN_FIXTURE=tests/fixtures/VERSION cargo test --test gate this_releases` saves this release's.
 //! A saved one is never written again.
 
+use keyturn_core::events::{Kind, Payload};
 use keyturn_core::model::State;
 use keyturn_store::clock;
 use tokio::process::Command;
@@ -58,6 +59,7 @@ async fn resume(gate: &Gate) {
     for state in State::ALL {
         let action = agent.submit_text(state.as_str(), 0, call(state.as_str()).to_string()).await.with(200);
         assert_eq!(action["state"], state.as_str());
+        agent.events(&action).await.into_iter().for_each(assert_has_its_shape);
         let report = async || agent.post_to(&action, "report", json!({"ok": true})).await.with(200);
         match state {
             State::AwaitingApproval => gate.by("ben").approve(&action).await,
@@ -92,6 +94,13 @@ async fn resume(gate: &Gate) {
     assert_eq!(olga.get("/v1/budgets").await.with(200)["items"][0]["spent"], 6);
     let verdict = gate.audit(&["--checkpoint", "checkpoint.cbor"]).await;
     assert_eq!((&verdict["records"], &verdict["open"]), (&json!(State::ALL.len() + 3), &json!(0)), "{verdict}");
+}
+
+/// Its type reads all of it, and would write the same.
+fn assert_has_its_shape(mut event: Value) {
+    event["payload"].as_object_mut().unwrap().remove("state_sha256");
+    let kind = Kind::named(event["type"].as_str().unwrap()).unwrap();
+    assert_eq!(json!(Payload::read(kind, &event["payload"]).unwrap()), event["payload"]);
 }
 
 fn receipt(action: &Value) -> String {

@@ -10,6 +10,7 @@ use ed25519_dalek::pkcs8::spki::der::pem::LineEnding;
 use ed25519_dalek::pkcs8::{DecodePrivateKey, EncodePrivateKey, KeypairBytes};
 use ed25519_dalek::{Signer as _, SigningKey, VerifyingKey};
 use ring::hmac;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::digest::Digest;
@@ -260,4 +261,12 @@ impl Signer for PrivateKey {
     fn has_tagged(&self, message: &[u8], tag: &[u8]) -> bool {
         hmac::verify(&self.tagging, message, tag).is_ok()
     }
+}
+
+/// The gate's next key, vouched for by itself and by the one before it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Handover {
+    pub key: PublicKey,
+    pub by_old: Signature,
+    pub by_new: Signature,
 }

@@ -10,6 +10,7 @@ pub mod jws;
 pub mod keys;
 pub mod loose_json;
 pub mod marks;
+pub mod open;
 pub mod passkey;
 pub mod proof;
 pub mod random;

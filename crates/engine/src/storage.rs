@@ -95,7 +95,7 @@ impl Storage {
 
     /// Leaves the database as one whole file.
     pub async fn close(&self) -> Result<(), Refusal> {
-        self.store.close().await.map_err(keyturn_store::unavailable)
+        self.store.close().await.map_err(unavailable)
     }
 }
 

@@ -5,13 +5,12 @@ use std::sync::Arc;
 use keyturn_base::keys::{KeyId, PublicKey};
 use keyturn_base::time::Time;
 use keyturn_config::Roster;
-use keyturn_core::model::{Code, Enrolment, Holder, Kind, Reason, Refusal, holder_of};
+use keyturn_core::events::{KeyRevoked, Payload};
+use keyturn_core::model::{Code, Enrolment, Holder, Reason, Refusal, holder_of};
 use keyturn_core::rules::{Caller, Directory};
 use keyturn_core::shared::{SharedState, entries};
 use keyturn_ledger::LedgerEntry;
-use keyturn_record::ledger::IN_FORCE_AT;
 use keyturn_store::{Changes, GateKeys, Outgoing, ReadSet, Store, Wake, clock, unavailable};
-use serde_json::json;
 
 use crate::listed::roster_in_force;
 use crate::secrets::SecretStore;
@@ -171,10 +170,12 @@ impl PersonalKeys {
             for KeyStanding { key, tenant, .. } in &keys {
                 if !matches!(shared.get(&entries::revoked_at(*key)), Ok(Some(_))) {
                     shared.set(entries::revoked_at(*key), &now);
-                    let payload = json!({"person": person, "key": key, IN_FORCE_AT: now + skew});
-                    outgoing.extend(
-                        LedgerEntry::new(tenant, Kind::KeyRevoked, by.as_ref(), payload).outgoing(gate_key.signer()),
-                    );
+                    let payload = Payload::KeyRevoked(KeyRevoked {
+                        person: person.clone(),
+                        key: *key,
+                        in_force_at: Some(now + skew),
+                    });
+                    outgoing.extend(LedgerEntry::new(tenant, by.as_ref(), payload).outgoing(gate_key.signer()));
                 }
             }
             // So that the actions show at once whose votes they need again.

@@ -6,13 +6,13 @@ use std::sync::Arc;
 use keyturn_base::digest::Digest;
 use keyturn_base::text::suggest;
 use keyturn_config::{Config, Roster};
+use keyturn_core::events::{Payload, PersonOffboarded};
 use keyturn_core::machine::require_rules_in_force;
-use keyturn_core::model::{Kind, Reason, Refusal, checked_reason};
+use keyturn_core::model::{Reason, Refusal, checked_reason};
 use keyturn_core::rules::Caller;
 use keyturn_core::shared::{SharedState, entries};
 use keyturn_ledger::LedgerEntry;
 use keyturn_store::{Changes, GateKeys, Outgoing, ReadSet, Store, clock, unavailable};
-use serde_json::json;
 
 use crate::enrolment::Invites;
 use crate::keys::{KeyStanding, PersonalKeys};
@@ -89,10 +89,9 @@ impl Leavers {
         let tenants = listed.iter().map(|it| &it.tenant).chain(ended.keys.iter().map(|it| &it.tenant));
         let mut outgoing = Outgoing::default();
         for tenant in tenants.chain(ended.secrets.iter().map(|it| &it.tenant)).collect::<BTreeSet<_>>() {
-            let payload = json!({"person": person, "reason": reason});
-            outgoing.extend(
-                LedgerEntry::new(tenant, Kind::PersonOffboarded, None, payload).outgoing(self.gate_keys.signer()),
-            );
+            let payload =
+                Payload::PersonOffboarded(PersonOffboarded { person: person.to_owned(), reason: reason.clone() });
+            outgoing.extend(LedgerEntry::new(tenant, None, payload).outgoing(self.gate_keys.signer()));
         }
         let tokens = ended.listed_tokens.iter().map(|sha256| entries::token_revoked_at(*sha256));
         let entries: Vec<_> = tokens.chain([entries::offboarded_at(person)]).collect();

@@ -4,14 +4,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use keyturn_base::jws;
-use keyturn_base::keys::{Keyring, PrivateKey};
+use keyturn_base::keys::{Handover, Keyring, PrivateKey};
 use keyturn_base::text::suggest;
-use keyturn_core::model::{Enrolment, Kind, Reason, Refusal, State};
+use keyturn_core::events::{GateKeyAdded, GateKeyRetired, Payload};
+use keyturn_core::model::{Enrolment, Reason, Refusal, State};
 use keyturn_core::rules::Directory;
 use keyturn_ledger::{Ledger, LedgerEntry};
 use keyturn_record::Checkpoint;
 use keyturn_store::{
-    GateKeys, Handover, Outgoing, RETIREMENT_TYPE, Retirement, SWEEP_EVERY, Store, chain, clock, statement, unavailable,
+    GateKeys, Outgoing, RETIREMENT_TYPE, Retirement, SWEEP_EVERY, Store, chain, clock, statement, unavailable,
 };
 use serde_json::json;
 
@@ -44,16 +45,18 @@ impl Rotation {
     pub async fn hand_over(&self, directory: &Directory, new: &PrivateKey) -> Result<(), Refusal> {
         let (old, key) = (self.gate_keys.signer().public(), new.public());
         let statement = statement(old, key);
-        let handover =
-            json!(Handover { key, by_old: self.gate_keys.signer().sign(&statement), by_new: new.sign(&statement) });
+        let handover = Handover { key, by_old: self.gate_keys.signer().sign(&statement), by_new: new.sign(&statement) };
         let mut outgoing = Outgoing::default();
         for tenant in directory.tenants() {
-            let payload = json!({"kid": key.kid(), "follows_kid": old.kid(), "handover": handover});
-            outgoing
-                .extend(LedgerEntry::new(tenant, Kind::GateKeyAdded, None, payload).outgoing(self.gate_keys.signer()));
+            let payload = Payload::GateKeyAdded(GateKeyAdded {
+                kid: key.kid(),
+                follows_kid: old.kid(),
+                handover: handover.clone(),
+            });
+            outgoing.extend(LedgerEntry::new(tenant, None, payload).outgoing(self.gate_keys.signer()));
         }
         let name = format!("successor/{old}");
-        if !self.store.add_gate_fact(&name, &handover.to_string(), &outgoing).await.map_err(unavailable)? {
+        if !self.store.add_gate_fact(&name, &json!(handover).to_string(), &outgoing).await.map_err(unavailable)? {
             return Err(Reason::KeyTaken.because("this key already has a successor; put that one in `signing_key`"));
         }
         if self.store.is_shared() {
@@ -98,7 +101,7 @@ impl Rotation {
         let mut outgoing = Outgoing::default();
         for tenant in directory.tenants() {
             outgoing.extend(
-                LedgerEntry::new(tenant, Kind::GateKeyRetired, None, json!({"kid": kid}))
+                LedgerEntry::new(tenant, None, Payload::GateKeyRetired(GateKeyRetired { kid: kid.to_owned() }))
                     .outgoing(self.gate_keys.signer()),
             );
         }

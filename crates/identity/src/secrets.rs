@@ -7,7 +7,8 @@ use keyturn_base::digest::Digest;
 use keyturn_base::keys::KeyId;
 use keyturn_base::time::Time;
 use keyturn_base::{jws, named_enum, random};
-use keyturn_core::model::{Kind, Reason, Refusal};
+use keyturn_core::events::{Payload, SecretChanged};
+use keyturn_core::model::{Reason, Refusal};
 use keyturn_core::rules::{Caller, Directory};
 use keyturn_ledger::LedgerEntry;
 use keyturn_store::{GateKeys, Outgoing, SecretRow, Store, clock, unavailable};
@@ -98,8 +99,8 @@ impl SecretStore {
             proof: jws::sign(self.gate_keys.signer(), TYPE, &json!(issued)),
         };
         let outgoing = match issued.kind {
-            SecretKind::Token => self.announce(&issued, Kind::TokenCreated),
-            SecretKind::Invite => self.announce(&issued, Kind::InviteCreated),
+            SecretKind::Token => self.announce(&issued, Payload::TokenCreated),
+            SecretKind::Invite => self.announce(&issued, Payload::InviteCreated),
             SecretKind::Session => Outgoing::default(),
         };
         if !self.store.add_secret(row, now, &outgoing).await.map_err(unavailable)? {
@@ -146,8 +147,8 @@ impl SecretStore {
         secrets.retain(is_chosen);
         for issued in &secrets {
             match issued.kind {
-                SecretKind::Token => outgoing.extend(self.announce(issued, Kind::TokenRevoked)),
-                SecretKind::Invite => outgoing.extend(self.announce(issued, Kind::InviteCancelled)),
+                SecretKind::Token => outgoing.extend(self.announce(issued, Payload::TokenRevoked)),
+                SecretKind::Invite => outgoing.extend(self.announce(issued, Payload::InviteCancelled)),
                 SecretKind::Session => {}
             }
         }
@@ -158,8 +159,13 @@ impl SecretStore {
         Ok(secrets)
     }
 
-    fn announce(&self, issued: &IssuedSecret, kind: Kind) -> Outgoing {
-        let payload = json!({"id": format!("{:.12}", issued.sha256), "holder": issued.holder.to_string(), "key": issued.key, "expires_at": issued.expires_at});
-        LedgerEntry::new(&issued.tenant, kind, None, payload).outgoing(self.gate_keys.signer())
+    fn announce(&self, issued: &IssuedSecret, payload: fn(SecretChanged) -> Payload) -> Outgoing {
+        let changed = SecretChanged {
+            id: format!("{:.12}", issued.sha256),
+            holder: issued.holder.to_string(),
+            key: issued.key,
+            expires_at: issued.expires_at,
+        };
+        LedgerEntry::new(&issued.tenant, None, payload(changed)).outgoing(self.gate_keys.signer())
     }
 }

@@ -3,10 +3,9 @@
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
-use keyturn_base::canonical::text_of;
 use keyturn_base::jws;
 use keyturn_base::time::Time;
-use keyturn_core::model::{Event, Reason, Refusal};
+use keyturn_core::model::{Reason, Refusal};
 use keyturn_record::ledger::Tip;
 use keyturn_store::{AppendBatch, Appended, LedgerRow, Outgoing, QueuedEntry, VerifiedAction, unavailable};
 
@@ -78,7 +77,7 @@ impl Ledger {
                 }
             }
         }
-        let sealed: Vec<_> = acts.iter().filter_map(|(_, act)| act.sealed_action()).collect();
+        let sealed: Vec<_> = acts.iter().filter_map(|(_, act)| act.seal().map(|seal| seal.action.clone())).collect();
         let mut listed = self.store.listed(&sealed).await.map_err(unavailable)?;
         for (row, act) in acts {
             if !tips.contains_key(&act.tenant) && !stalled.contains_key(&act.tenant) {
@@ -90,7 +89,7 @@ impl Ledger {
             }
             let Some(tip) = tips.get_mut(&act.tenant) else { continue };
             batch.taken.push(row);
-            if act.sealed_action().is_none_or(|id| listed.insert(id)) {
+            if act.seal().is_none_or(|seal| listed.insert(seal.action.clone())) {
                 add(act, tip, &mut batch);
             }
         }
@@ -110,7 +109,8 @@ impl Ledger {
         if self.gate_keys.signer().has_tagged(row.entry.as_bytes(), tag) {
             return Ok(Some(claimed));
         }
-        Ok(self.sealed(&text_of(&claimed.payload["action"])).await?.as_ref().map(LedgerEntry::of_seal))
+        let Some(seal) = claimed.seal() else { return Ok(None) };
+        Ok(self.sealed(&seal.action).await?.as_ref().map(LedgerEntry::of_seal))
     }
 
     /// `None` for an action that is open, absent or damaged.
@@ -130,18 +130,17 @@ impl Ledger {
     }
 }
 
-fn add(act: LedgerEntry, tip: &mut Tip, batch: &mut AppendBatch) {
-    let action = act.sealed_action();
-    let LedgerEntry { tenant, kind, by, at, payload } = act;
-    if action.is_some() {
-        let wait =
-            payload["approved_after"].as_u64().and_then(|waited| WAIT_BUCKETS.iter().find(|limit| waited < **limit));
-        let hour = Time(at.0 - at.0.rem_euclid(HOUR_MILLIS));
-        for name in [text_of(&payload["state"]).into_owned()].into_iter().chain(wait.map(u64::to_string)) {
-            *batch.tallies.entry((tenant.clone(), hour, name)).or_default() += 1;
+fn add(entry: LedgerEntry, tip: &mut Tip, batch: &mut AppendBatch) {
+    let action = entry.seal().map(|seal| seal.action.clone());
+    if let Some(seal) = entry.seal() {
+        let wait = seal.approved_after.and_then(|waited| WAIT_BUCKETS.iter().find(|limit| waited < **limit));
+        let hour = Time(entry.at.0 - entry.at.0.rem_euclid(HOUR_MILLIS));
+        for name in [seal.state.to_string()].into_iter().chain(wait.map(u64::to_string)) {
+            *batch.tallies.entry((entry.tenant.clone(), hour, name)).or_default() += 1;
         }
     }
-    let appended = tip.append(Event { kind, by, payload }, at);
+    let LedgerEntry { tenant, at, event } = entry;
+    let appended = tip.append(event, at);
     batch.rows.push(LedgerRow {
         tenant,
         seq: appended.seq.cast_signed(),

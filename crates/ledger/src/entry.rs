@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use keyturn_base::canonical::text_of;
 use keyturn_base::jws;
 use keyturn_base::keys::Signer;
 use keyturn_base::time::Time;
-use keyturn_core::model::{Action, Kind, State};
+use keyturn_core::events::{Alarm, BrakeChanged, Event, InDoubt, Kind, Payload, RecordSealed, Subject};
+use keyturn_core::model::{Action, State};
 use keyturn_core::rules::Caller;
 use keyturn_core::shared::Brake;
-use keyturn_record::ledger::IN_FORCE_AT;
+use keyturn_record::Draft;
 use keyturn_store::{Outgoing, QueuedEntry, VerifiedAction, clock};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -17,56 +17,85 @@ use serde_json::{Value, json};
 pub(super) const ACT_TYPE: &str = "keyturn-act+jwt";
 
 /// Something that a ledger is to list.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(into = "Queued", try_from = "Queued")]
 pub struct LedgerEntry {
     pub(crate) tenant: String,
-    pub(crate) kind: Kind,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) by: Option<Caller>,
     pub(crate) at: Time,
-    pub(crate) payload: Value,
+    pub(crate) event: Event,
+}
+
+/// Its form while it waits in the store.
+#[derive(Serialize, Deserialize)]
+struct Queued {
+    tenant: String,
+    kind: Kind,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    by: Option<Caller>,
+    at: Time,
+    payload: Value,
+}
+
+impl From<LedgerEntry> for Queued {
+    fn from(LedgerEntry { tenant, at, event }: LedgerEntry) -> Self {
+        let Draft { kind, by, payload } = event.into();
+        Self { tenant, kind, by, at, payload }
+    }
+}
+
+impl TryFrom<Queued> for LedgerEntry {
+    type Error = serde_json::Error;
+
+    fn try_from(Queued { tenant, kind, by, at, payload }: Queued) -> Result<Self, Self::Error> {
+        Ok(Self { tenant, at, event: Event { by, payload: Payload::read(kind, &payload)? } })
+    }
 }
 
 impl LedgerEntry {
-    pub fn new(tenant: &str, kind: Kind, by: Option<&Caller>, payload: Value) -> Self {
-        Self { tenant: tenant.to_owned(), kind, by: by.cloned(), at: clock::now(), payload }
+    pub fn new(tenant: &str, by: Option<&Caller>, payload: Payload) -> Self {
+        Self { tenant: tenant.to_owned(), at: clock::now(), event: Event { by: by.cloned(), payload } }
     }
 
     /// Its time errs toward a shorter brake, so that no node's clock makes an honest record look wrong.
     pub fn of_brake(tenant: &str, kind: Kind, by: Option<&Caller>, brake: &Brake, skew: Duration) -> Self {
-        let mut act = Self::new(tenant, kind, by, json!(brake));
-        act.payload[IN_FORCE_AT] = json!(if kind == Kind::BrakeSet { act.at + skew } else { act.at - skew });
-        act
+        let changed = |at| BrakeChanged { brake: brake.clone(), in_force_at: Some(at) };
+        let payload = match kind {
+            Kind::BrakeSet => Payload::BrakeSet(changed(clock::now() + skew)),
+            _ => Payload::BrakeLifted(changed(clock::now() - skew)),
+        };
+        Self::new(tenant, by, payload)
     }
 
     pub(crate) fn of_seal(sealed: &VerifiedAction) -> Self {
         let (action, head) = (&sealed.stored.action, sealed.head());
-        let mut payload = json!({"action": action.id, "root": head.root, "size": head.size, "state": action.state, "code": action.code});
-        if let Some(waited) = action.approval.as_ref().and_then(|it| Some(it.met_at?.since(it.asked_at))) {
-            payload["approved_after"] = waited.as_secs().into();
-        }
-        Self::new(&action.tenant, Kind::RecordSealed, None, payload)
+        let waited = action.approval.as_ref().and_then(|it| Some(it.met_at?.since(it.asked_at)));
+        let sealed = RecordSealed {
+            action: action.id.clone(),
+            root: head.root,
+            size: head.size,
+            state: action.state.into(),
+            code: action.code.into(),
+            approved_after: waited.map(|waited| waited.as_secs()),
+        };
+        Self::new(&action.tenant, None, Payload::RecordSealed(sealed))
     }
 
     /// What has gone wrong with an action may never be sealed, or come after its seal, so the ledger lists it apart.
     pub fn of_trouble(before: &Action, after: &Action) -> Option<Self> {
-        let kind = if after.alarm && !before.alarm {
-            Kind::Alarm
+        let subject =
+            || Some(Subject { action: after.id.clone(), agent: after.agent.clone(), tool: after.tool.clone() });
+        let payload = if after.alarm && !before.alarm {
+            Payload::Alarm(Alarm { code: after.code.to_string(), subject: subject() })
         } else if after.state == State::InDoubt && before.state != State::InDoubt {
-            Kind::InDoubt
+            Payload::InDoubt(InDoubt { code: after.code, why: None, subject: subject() })
         } else {
             return None;
         };
-        Some(Self::new(
-            &after.tenant,
-            kind,
-            None,
-            json!({"action": after.id, "agent": after.agent, "tool": after.tool, "code": after.code}),
-        ))
+        Some(Self::new(&after.tenant, None, payload))
     }
 
-    pub(crate) fn sealed_action(&self) -> Option<String> {
-        (self.kind == Kind::RecordSealed).then(|| text_of(&self.payload["action"]).into_owned())
+    pub(crate) fn seal(&self) -> Option<&RecordSealed> {
+        if let Payload::RecordSealed(sealed) = &self.event.payload { Some(sealed) } else { None }
     }
 
     pub fn outgoing(&self, key: &dyn Signer) -> Outgoing {

@@ -2,7 +2,7 @@
 
 use ciborium::Value;
 use keyturn_base::time::Time;
-use keyturn_core::model::Event;
+use keyturn_core::events::{Event, Kind, Payload};
 use keyturn_core::rules::Caller;
 use serde::Serialize;
 use serde_json::Value as Json;
@@ -44,7 +44,21 @@ struct Written<'a> {
     schema_version: i64,
 }
 
-pub fn encode(stream: &str, seq: u64, time: Time, event: &Event) -> Vec<u8> {
+/// An event on its way to its bytes. Its stream adds the fields that tie it in.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Draft {
+    pub kind: Kind,
+    pub by: Option<Caller>,
+    pub payload: Json,
+}
+
+impl From<Event> for Draft {
+    fn from(Event { by, payload }: Event) -> Self {
+        Self { kind: payload.kind(), by, payload: serde_json::json!(payload) }
+    }
+}
+
+pub fn encode(stream: &str, seq: u64, time: Time, event: &Draft) -> Vec<u8> {
     let actor = match event.by {
         Some(Caller::Agent(_) | Caller::Task { .. }) => "agent",
         Some(Caller::Person(_)) => "human",
@@ -63,6 +77,16 @@ pub fn encode(stream: &str, seq: u64, time: Time, event: &Event) -> Vec<u8> {
 }
 
 impl Envelope {
+    /// `None` for a kind that this release does not know.
+    pub fn read(&self) -> Result<Option<Payload>, Failure> {
+        let unfit = |error| Failure::new("keyturn.malformed", format!("its payload does not fit: {error}"));
+        Kind::named(&self.kind).map(|kind| Payload::read(kind, &self.payload).map_err(unfit)).transpose()
+    }
+
+    pub fn is(&self, kind: Kind) -> bool {
+        self.kind == kind.as_str()
+    }
+
     /// Only for an event that the gate wrote, which has no other fields.
     pub(crate) fn encode(&self) -> Vec<u8> {
         cbor::encode(&Written {

@@ -1,7 +1,7 @@
 //! Where an event has somebody's words, and what is left once they are erased.
 
 use keyturn_base::digest::Digest;
-use keyturn_core::model::Kind;
+use keyturn_core::events::Kind;
 
 use crate::envelope::Envelope;
 use crate::failure::{Failure, require};

@@ -2,17 +2,13 @@
 
 use keyturn_base::digest::Digest;
 use keyturn_base::time::Time;
-use keyturn_core::model::Event;
 
 use crate::checkpoint::Checkpoint;
-use crate::envelope;
+use crate::envelope::{self, Draft};
 use crate::merkle::{self, Frontier};
 
 /// Each event names the one before it, so that a verifier can say where a ledger was changed.
 pub(crate) const FOLLOWS: &str = "follows";
-
-/// In a revocation, or a brake's setting or lifting: the time that a record's events are held against, on any node's clock.
-pub const IN_FORCE_AT: &str = "in_force_at";
 
 pub fn origin(deployment: &str, tenant: &str) -> String {
     format!("ledger/{deployment}/{tenant}")
@@ -44,7 +40,8 @@ impl Tip {
     }
 
     /// Time never runs backwards in a ledger, so a period is one run of its events.
-    pub fn append(&mut self, mut event: Event, time: Time) -> Appended {
+    pub fn append(&mut self, event: impl Into<Draft>, time: Time) -> Appended {
+        let mut event: Draft = event.into();
         let (seq, time) = (self.frontier.size() + 1, self.last.map_or(time, |(_, last)| last.max(time)));
         event.payload[FOLLOWS] = self.last.map(|(leaf, _)| link(leaf)).into();
         let event = envelope::encode(&self.origin, seq, time, &event);

@@ -1,107 +1,93 @@
 //! An event in plain words.
 
-use keyturn_base::canonical::text_of;
-use keyturn_core::model::{Code, Finding, Kind, Outcome, Reason, State};
-use serde_json::Value;
+use keyturn_base::open::Open;
+use keyturn_base::proof::Proof;
+use keyturn_core::events::{
+    CheckKind, Checked, ContainmentOutcome, DecisionMade, Ended, Explained, LookedUp, Payload, Proposed, RecheckResult,
+    Resolved, SignalLapsed, SignalReceived, ToolAnswered, VoteLapsed,
+};
+use keyturn_core::model::{
+    AnswerKind, Code, Decision, Finding, Reason, Recorded, Resolution, SignalVerdict, State, Verdict, Vote,
+};
 
 use crate::envelope::Envelope;
 
 impl Envelope {
     /// `None` for an event that would tell a person nothing new.
     pub fn in_words(&self) -> Option<String> {
-        let payload = &self.payload;
-        let field = |name: &str| text_of(&payload[name]);
         let who = self.principal.as_deref().map_or("The gate", |it| it.split_once(':').map_or(it, |(_, name)| name));
-        let because = || because_of(Code::named(&field("code")).map(Code::in_words));
-        let against_vote = || because_of(Reason::named(&field("code")).map(Reason::against_a_vote));
-        let finding = || Finding::named(&field("finding")).unwrap_or(Finding::Unknown).in_words();
-        Some(match Kind::named(&self.kind)? {
-            Kind::Proposed => {
-                format!("The agent {} proposed {}, in the task {}.", field("agent"), field("tool"), field("task"))
+        Some(match self.read().ok()?? {
+            Payload::Proposed(Proposed { agent, tool, task, .. }) => {
+                format!("The agent {agent} proposed {tool}, in the task {task}.")
             }
-            Kind::Scanned => format!("The scanner found {}.", listed(&payload["findings"])?),
-            Kind::SignalReceived => {
-                let verdict = match payload["verdict"].as_str() {
-                    Some("pass") => "passed it",
-                    Some("warn") => "warned of it",
+            Payload::Scanned(scanned) => format!("The scanner found {}.", listed(&scanned.findings)?),
+            Payload::SignalReceived(SignalReceived { issuer, verdict, score, .. }) => {
+                let verdict = match verdict.known() {
+                    Some(SignalVerdict::Pass) => "passed it",
+                    Some(SignalVerdict::Warn) => "warned of it",
                     _ => "failed it",
                 };
-                format!("The issuer {} {verdict}, with a score of {}.", field("issuer"), field("score"))
+                format!("The issuer {issuer} {verdict}, with a score of {score}.")
             }
-            Kind::SignalRefused => format!("A receipt was refused: {}.", field("cause").trim_end_matches('.')),
-            Kind::SignalLapsed => format!("The receipt from {} lapsed: {}.", field("issuer"), field("cause")),
-            Kind::Decided => decision(&payload["decision"]),
-            Kind::Rechecked if payload["result"] == "stands" => "Checked again, and the decision stood.".to_owned(),
-            Kind::VoteCast if self.is_redacted() => {
-                format!("{} Their note has been erased.", vote(who, &payload["vote"]))
+            Payload::SignalRefused(refused) => {
+                format!("A receipt was refused: {}.", refused.cause.trim_end_matches('.'))
             }
-            Kind::VoteCast => vote(who, &payload["vote"]),
-            Kind::VoteRefused => format!("A vote by {who} was refused{}.", against_vote()),
-            Kind::VoteLapsed => format!("The vote of {} lapsed{}.", field("person"), against_vote()),
-            Kind::Reminded => "The approvers were reminded.".to_owned(),
-            Kind::Escalated => format!("Escalated: {} may vote too.", field("group")),
-            Kind::QuorumMet => "The quorum was met.".to_owned(),
-            Kind::Deferred => format!("Deferred to the route {}.", field("route")),
-            Kind::Held => format!("It was held{}.", because()),
-            Kind::Superseded => format!("Passed on as action {}.", field("successor")),
-            Kind::Cancelled | Kind::Resumed | Kind::Resolved if self.is_redacted() => {
-                format!("{who} {} it. Their reason has been erased.", self.kind.trim_start_matches("action."))
+            Payload::SignalLapsed(SignalLapsed { issuer, cause }) => {
+                format!("The receipt from {issuer} lapsed: {cause}.")
             }
-            Kind::Cancelled => format!("{who} cancelled it: “{}”", field("reason")),
-            Kind::Resumed => format!("{who} resumed it: “{}”", field("reason")),
-
-            Kind::LookedUp if payload["finding"].is_null() => {
+            Payload::Decided(DecisionMade { decision: Recorded::V1(made), .. }) => decision(&made),
+            Payload::Rechecked(it) if it.result == RecheckResult::Stands => {
+                "Checked again, and the decision stood.".to_owned()
+            }
+            Payload::VoteCast(ballot) if self.is_redacted() => {
+                format!("{} Their note has been erased.", vote(who, &ballot.vote))
+            }
+            Payload::VoteCast(ballot) => vote(who, &ballot.vote),
+            Payload::VoteRefused(refused) => {
+                format!("A vote by {who} was refused, because {}.", refused.code.against_a_vote())
+            }
+            Payload::VoteLapsed(VoteLapsed { person, code, .. }) => {
+                format!("The vote of {person} lapsed{}.", because(code.known().map(Reason::against_a_vote)))
+            }
+            Payload::Reminded(_) => "The approvers were reminded.".to_owned(),
+            Payload::Escalated(escalated) => format!("Escalated: {} may vote too.", escalated.group),
+            Payload::QuorumMet(_) => "The quorum was met.".to_owned(),
+            Payload::Deferred(deferred) => format!("Deferred to the route {}.", deferred.route),
+            Payload::Held(held) => format!("It was held, because {}.", held.code.in_words()),
+            Payload::Superseded(superseded) => format!("Passed on as action {}.", superseded.successor),
+            Payload::Cancelled(_) if self.is_redacted() => format!("{who} cancelled it. Their reason has been erased."),
+            Payload::Resumed(_) if self.is_redacted() => format!("{who} resumed it. Their reason has been erased."),
+            Payload::Resolved(_) if self.is_redacted() => format!("{who} resolved it. Their reason has been erased."),
+            Payload::Cancelled(Explained { reason }) => format!("{who} cancelled it: “{reason}”"),
+            Payload::Resumed(Explained { reason }) => format!("{who} resumed it: “{reason}”"),
+            Payload::Resolved(Resolved { effect: Resolution::Happened, reason, .. }) => {
+                format!("{who} said that it happened: “{reason}”")
+            }
+            Payload::Resolved(Resolved { reason, .. }) => format!("{who} said that it did not happen: “{reason}”"),
+            Payload::LookedUp(LookedUp { finding: Some(finding), .. }) => {
+                format!("After a restore of the database, the tool was asked: the effect is {finding}.")
+            }
+            Payload::LookedUp(_) => {
                 "The database was restored, and the tool cannot be asked whether this had been sent.".to_owned()
             }
-            Kind::LookedUp => {
-                format!("After a restore of the database, the tool was asked: the effect is {}.", field("finding"))
-            }
-            Kind::Settled => "It ended, on a call that this record does not have.".to_owned(),
-
-            Kind::Resolved if payload["effect"] == "happened" => {
-                format!("{who} said that it happened: “{}”", field("reason"))
-            }
-            Kind::Resolved => format!("{who} said that it did not happen: “{}”", field("reason")),
-            Kind::DispatchStart => "The call was let through, for one attempt.".to_owned(),
-            Kind::FenceRenewed => format!("Attempt {} was made.", field("attempt")),
-            Kind::ToolAnswered if payload["answer"] == "changed" => {
-                "The tool differs from its pin, and was not called.".to_owned()
-            }
-            Kind::ToolAnswered if payload["answer"] == "not_taken" => {
-                format!("The tool did not take the call: {}.", field("why"))
-            }
-            Kind::ToolAnswered if !payload["why"].is_null() => {
-                format!("The tool gave no clear answer: {}.", field("why"))
-            }
-            Kind::ToolAnswered if payload["reply"]["status"].is_null() => format!("The tool {} it.", field("answer")),
-            Kind::ToolAnswered => {
-                format!("The tool {} it, with status {}.", field("answer"), payload["reply"]["status"])
-            }
-            Kind::Checked if payload["kind"] != "absence" => format!("Readback: {}.", finding()),
-            Kind::Checked if payload["passed"] == true => "The check that it had no effect passed.".to_owned(),
-            Kind::Checked => {
-                format!("The check that it had no effect did not pass: {}.", finding())
-            }
-            Kind::InDoubt => format!("In doubt. {}", field("why")),
-            Kind::Alarm if payload["code"] == "effect.mismatch" => {
+            Payload::Settled(_) => "It ended, on a call that this record does not have.".to_owned(),
+            Payload::DispatchStart(_) => "The call was let through, for one attempt.".to_owned(),
+            Payload::FenceRenewed(armed) => format!("Attempt {} was made.", armed.attempt),
+            Payload::ToolAnswered(answered) => answer(answered),
+            Payload::Checked(checked) => check(&checked),
+            Payload::InDoubt(doubt) => format!("In doubt. {}", doubt.why.unwrap_or_default()),
+            Payload::Alarm(alarm) if alarm.code == Code::EffectMismatch.as_str() => {
                 "Alarm: what ran is not what was cleared.".to_owned()
             }
-            Kind::Alarm => "Alarm: the tool shows an effect that there should not be.".to_owned(),
-            Kind::DispatchEnd if payload["state"] == "succeeded" => "It was done.".to_owned(),
-            Kind::DispatchEnd => format!("It failed{}.", because()),
-            Kind::DispatchRejected => match State::named(&field("state")) {
-                Some(State::Cancelled) => "It was cancelled, and never sent.".to_owned(),
-                Some(State::Rejected) => "It was rejected, and never sent.".to_owned(),
-                Some(State::Expired) => "It expired, and was never sent.".to_owned(),
-                Some(State::Returned) => format!("It went back to its agent unsent{}.", because()),
-                Some(State::Blocked) => format!("It was blocked{}. It was never sent.", because()),
-                _ => format!("It ended unsent{}.", because()),
-            },
-            Kind::Containment => {
-                let outcome = match payload["outcome"].as_str() {
-                    Some("PASS") => "Its outcome is confirmed.",
-                    Some("FAIL") => "It has an alarm.",
-                    _ => "No check has confirmed its outcome.",
+            Payload::Alarm(_) => "Alarm: the tool shows an effect that there should not be.".to_owned(),
+            Payload::DispatchEnd(ended) if ended.state.known() == Some(State::Succeeded) => "It was done.".to_owned(),
+            Payload::DispatchEnd(ended) => format!("It failed{}.", because(ended.code.known().map(Code::in_words))),
+            Payload::DispatchRejected(ended) => unsent(&ended),
+            Payload::Containment(sealed) => {
+                let outcome = match sealed.summary.outcome {
+                    ContainmentOutcome::Pass => "Its outcome is confirmed.",
+                    ContainmentOutcome::Fail => "It has an alarm.",
+                    ContainmentOutcome::Unverified => "No check has confirmed its outcome.",
                 };
                 format!("The record was sealed. {outcome}")
             }
@@ -111,33 +97,59 @@ impl Envelope {
 }
 
 /// A code from a later release is left unsaid.
-fn because_of(cause: Option<&str>) -> String {
+fn because(cause: Option<&str>) -> String {
     cause.map(|cause| format!(", because {cause}")).unwrap_or_default()
 }
 
-fn listed(names: &Value) -> Option<String> {
-    names
-        .as_array()
-        .filter(|names| !names.is_empty())
-        .map(|names| names.iter().map(text_of).collect::<Vec<_>>().join(", "))
+fn listed(names: &[String]) -> Option<String> {
+    (!names.is_empty()).then(|| names.join(", "))
 }
 
-fn decision(decision: &Value) -> String {
-    let rules = listed(&decision["rules"]).map(|rules| format!(", by the rule {rules}")).unwrap_or_default();
-    let asked = decision["approvals"].as_array().into_iter().flatten();
+fn decision(decision: &Decision) -> String {
+    let rules = listed(&decision.rules).map(|rules| format!(", by the rule {rules}")).unwrap_or_default();
     let asked: String =
-        asked.map(|rule| format!(" It needs {} from {}.", rule["quorum"], text_of(&rule["group"]))).collect();
-    let outcome = Outcome::named(&text_of(&decision["outcome"])).map_or("made", Outcome::in_words);
-    format!("The decision was {outcome}{rules}.{asked}")
+        decision.approvals.iter().map(|rule| format!(" It needs {} from {}.", rule.quorum, rule.group)).collect();
+    format!("The decision was {}{rules}.{asked}", decision.outcome.in_words())
 }
 
-fn vote(who: &str, vote: &Value) -> String {
-    let verb = match vote["statement"]["verdict"].as_str() {
-        Some("approve") => "approved it",
-        Some("revise") => "sent it back",
-        _ => "rejected it",
+fn vote(who: &str, Vote { statement, proof }: &Vote) -> String {
+    let verb = match statement.verdict {
+        Verdict::Approve => "approved it",
+        Verdict::Revise => "sent it back",
+        Verdict::Reject => "rejected it",
     };
-    let key = if vote["passkey"].is_null() { "key" } else { "passkey" };
-    let note = vote["statement"]["note"].as_str().filter(|note| !note.is_empty());
-    format!("{who} {verb}, signing with a {key}{}", note.map_or(".".to_owned(), |note| format!(": “{note}”")))
+    let key = if matches!(proof, Proof::Passkey { .. }) { "passkey" } else { "key" };
+    let end = if statement.note.is_empty() { ".".to_owned() } else { format!(": “{}”", statement.note) };
+    format!("{who} {verb}, signing with a {key}{end}")
+}
+
+fn answer(ToolAnswered { answer, why, reply, .. }: ToolAnswered) -> String {
+    match (answer.known(), why, reply.and_then(|reply| reply.status)) {
+        (Some(AnswerKind::Changed), ..) => "The tool differs from its pin, and was not called.".to_owned(),
+        (Some(AnswerKind::NotTaken), Some(why), _) => format!("The tool did not take the call: {why}."),
+        (_, Some(why), _) => format!("The tool gave no clear answer: {why}."),
+        (_, None, Some(status)) => format!("The tool {answer} it, with status {status}."),
+        (_, None, None) => format!("The tool {answer} it."),
+    }
+}
+
+fn check(checked: &Checked) -> String {
+    let finding = checked.finding.as_ref().and_then(Open::known).unwrap_or(Finding::Unknown).in_words();
+    match checked.kind {
+        CheckKind::Readback => format!("Readback: {finding}."),
+        CheckKind::Absence if checked.passed => "The check that it had no effect passed.".to_owned(),
+        CheckKind::Absence => format!("The check that it had no effect did not pass: {finding}."),
+    }
+}
+
+fn unsent(Ended { state, code, .. }: &Ended) -> String {
+    let because = because(code.known().map(Code::in_words));
+    match state.known() {
+        Some(State::Cancelled) => "It was cancelled, and never sent.".to_owned(),
+        Some(State::Rejected) => "It was rejected, and never sent.".to_owned(),
+        Some(State::Expired) => "It expired, and was never sent.".to_owned(),
+        Some(State::Returned) => format!("It went back to its agent unsent{because}."),
+        Some(State::Blocked) => format!("It was blocked{because}. It was never sent."),
+        _ => format!("It ended unsent{because}."),
+    }
 }

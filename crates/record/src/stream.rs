@@ -8,12 +8,14 @@ use std::sync::Arc;
 use keyturn_base::digest::Digest;
 use keyturn_base::keys::{Keyring, Signer};
 use keyturn_base::time::Time;
-use keyturn_core::model::{Action, Event, Kind};
+use keyturn_core::events::Kind;
+use keyturn_core::model::Action;
 use serde::Deserialize;
 
 use crate::checkpoint::Checkpoint;
+use crate::envelope::{self, Draft};
 use crate::failure::{Failure, require};
-use crate::{containment, envelope, merkle, sealed_run};
+use crate::{containment, merkle, sealed_run};
 
 const STATE_HASH: &str = "state_sha256";
 
@@ -65,10 +67,11 @@ impl Stream {
         &mut self,
         action: &Action,
         state: &[u8],
-        mut events: Vec<Event>,
+        events: Vec<impl Into<Draft>>,
         now: Time,
         key: &dyn Signer,
     ) -> Vec<u8> {
+        let mut events: Vec<Draft> = events.into_iter().map(Into::into).collect();
         if let Some(last) = events.last_mut() {
             last.payload[STATE_HASH] = Digest::of(state).to_string().into();
         }
@@ -78,7 +81,7 @@ impl Stream {
         if action.sealed {
             let of_kind = |kind| self.entries.iter().filter(move |entry| entry.kind == Some(kind));
             let last = containment::event(action, |kind| of_kind(kind).map(|entry| Digest::of(&entry.bytes)).collect());
-            self.append(action, &last, now);
+            self.append(action, &last.into(), now);
         }
         let checkpoint = self.head(&action.id);
         sealed_run::encode(self.entries.iter().map(|entry| entry.bytes.as_slice()), &checkpoint.sign(key))
@@ -88,7 +91,7 @@ impl Stream {
         Checkpoint { root: self.frontier.root(), size: self.frontier.size(), origin: origin.to_owned() }
     }
 
-    fn append(&mut self, action: &Action, event: &Event, now: Time) {
+    fn append(&mut self, action: &Action, event: &Draft, now: Time) {
         let seq = self.entries.len() as u64 + 1;
         self.push(Some(event.kind), envelope::encode(&action.id, seq, now, event));
     }

@@ -4,8 +4,7 @@ use bigdecimal::BigDecimal;
 use chrono_tz::Tz;
 use keyturn_base::time::Time;
 use keyturn_config::Config;
-use keyturn_core::machine::CANNOT_TELL;
-use keyturn_core::model::{Action, Class, Document, EffectClass, SignalVerdict, State};
+use keyturn_core::model::{Action, CANNOT_TELL, Class, Document, EffectClass, SignalVerdict, State};
 use keyturn_policy::scanner::FINDINGS;
 use keyturn_tools::Preview;
 
@@ -97,17 +96,16 @@ pub fn findings(action: &Action) -> Vec<&'static (&'static str, &'static str)> {
 /// The signals that did not simply pass.
 pub fn warnings(action: &Action) -> Vec<String> {
     let signals = action.signals().into_iter().filter(|(_, signal)| signal.verdict != SignalVerdict::Pass);
-    let may_have_run = action.approval.iter().flat_map(|approval| &approval.messages).filter(|it| *it == CANNOT_TELL);
+    let may_have_run = action.is_unaccounted_for().then(|| CANNOT_TELL.to_owned());
     let signals = signals.map(|(issuer, it)| {
         format!("The signal from {issuer} is “{}”, with a score of {} of 100.", it.verdict, it.score)
     });
-    may_have_run.cloned().chain(signals).collect()
+    may_have_run.into_iter().chain(signals).collect()
 }
 
 /// The policy's own words, or else the rules' names.
 pub fn reasons(action: &Action) -> Vec<String> {
-    let messages = action.approval.iter().flat_map(|approval| approval.messages.clone());
-    let messages: Vec<_> = messages.filter(|it| it != CANNOT_TELL).collect();
+    let messages: Vec<_> = action.approval.iter().flat_map(|approval| approval.messages.clone()).collect();
     let rules = action.decision.iter().flat_map(|decided| &decided.terms.rules);
     if messages.is_empty() {
         rules.map(|rule| format!("The rule {rule} asks for approval.")).collect()

@@ -14,8 +14,7 @@ pub use self::db::{Access, Location, News, Owner, SWEEP_EVERY, back_up};
 pub use self::error::StoreError;
 pub use self::failures::{DAMAGED_READS, STORE_FAILURES, busy, damaged, unavailable};
 pub use self::signed::{
-    Acknowledgement, ActionRepo, GateKeys, Handover, RETIREMENT_TYPE, Retirement, Stored, VerifiedAction, chain,
-    statement,
+    Acknowledgement, ActionRepo, GateKeys, RETIREMENT_TYPE, Retirement, Stored, VerifiedAction, chain, statement,
 };
 pub use self::store::Store;
 pub use self::tables::{

@@ -243,7 +243,9 @@ async fn a_further_migration_keeps_every_action_and_shuts_the_older_release_out(
     store_counted(&store, action("a", 1), 0).await.unwrap();
     let before = store.action(&action("a", 1).id).await.unwrap().unwrap();
     let sql = include_str!("../../../tests/data/further_migration.sql");
-    let scripts = [SCRIPTS, &[crate::db::Script { name: "further", sqlite: sql, postgres: sql }]].concat();
+    let mut further = SCRIPTS[0];
+    (further.name, further.sqlite, further.postgres) = ("further", sql, sql);
+    let scripts = [SCRIPTS, &[further]].concat();
     let nodes =
         (0..if store.is_shared() { 3 } else { 1 }).map(|_| Database::open(scratch.location(), Access::Serve, &scripts));
     for upgraded in join_all(nodes).await {
@@ -262,4 +264,21 @@ async fn a_second_server_on_a_file_is_refused_even_through_a_link() {
     std::os::unix::fs::symlink(&file, &link).unwrap();
     assert!(matches!(Store::open(Location::Sqlite(&link), Access::Serve).await, Err(StoreError::InUse)));
     assert!(Store::open(Location::Sqlite(&link), Access::Administer).await.is_ok());
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_log_shrinks_again_after_a_long_reader() {
+    let scratch = Scratch::new();
+    let store = Store::open(Location::Sqlite(&scratch.file), Access::Administer).await.unwrap();
+    let log_mib = || std::fs::metadata(scratch.file.with_extension("db-wal")).unwrap().len() >> 20;
+    let write = async |bytes| store.leave(Outgoing::of(QueuedEntry { entry: "x".repeat(bytes), proof: None })).await;
+    let reader = rusqlite::Connection::open(&scratch.file).unwrap();
+    reader.execute_batch("BEGIN; SELECT count(*) FROM unlisted").unwrap();
+    write(30 << 20).await.unwrap();
+    assert!(log_mib() >= 30);
+    drop(reader);
+    // The first commit checkpoints the log, and the second starts it anew.
+    write(1).await.unwrap();
+    write(1).await.unwrap();
+    assert!(log_mib() <= 16);
 }

@@ -4,6 +4,8 @@ use anyhow::{Context, anyhow};
 use keyturn_config::Config;
 use keyturn_tools::{Mail, Mailer, Setback, Undelivered};
 
+use super::report::require_person;
+
 #[derive(clap::Subcommand)]
 pub enum Email {
     /// Send a test message through the configured server
@@ -38,7 +40,7 @@ impl Sender {
                 person.email.clone().with_context(|| format!("{to} has no `email` in the config; add it"))?
             }
             None if Mailer::is_address(to) => to.to_owned(),
-            None => super::report::require_person(config, to).map(|()| String::new())?,
+            None => require_person(config, to).map(|()| String::new())?,
         };
         Ok(Self { mailer, address })
     }

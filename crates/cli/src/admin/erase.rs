@@ -7,6 +7,8 @@ use keyturn_engine::Storage;
 use keyturn_ledger::Matches;
 use keyturn_store::clock;
 
+use super::storage::with_existing_store;
+
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("which").required(true))]
 pub struct Erase {
@@ -29,7 +31,7 @@ pub struct Erase {
 
 impl Erase {
     pub async fn run(self, path: &Path) -> anyhow::Result<()> {
-        super::storage::with_existing_store(&Roster::salvage(path)?.0, async |storage| self.erase(storage).await).await
+        with_existing_store(&Roster::salvage(path)?.0, async |storage| self.erase(storage).await).await
     }
 
     async fn erase(self, storage: &Storage) -> anyhow::Result<()> {

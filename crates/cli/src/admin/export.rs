@@ -11,6 +11,7 @@ use keyturn_ledger::{Part, Selection};
 use serde_json::json;
 
 use super::spreadsheet::{self, Spreadsheet};
+use super::storage::with_existing_store;
 use crate::{output, verify};
 
 #[derive(clap::Args)]
@@ -57,7 +58,7 @@ impl Export {
         let Self { since, until, .. } = self;
         ensure!(since.zip(until).is_none_or(|(since, until)| since < until), "--since must come before --until");
         let config = Config::load_with_vacancies(path)?;
-        super::storage::with_existing_store(&config.settings, async |storage| self.export(storage, &config).await).await
+        with_existing_store(&config.settings, async |storage| self.export(storage, &config).await).await
     }
 
     async fn export(&self, storage: &Storage, config: &Config) -> anyhow::Result<()> {

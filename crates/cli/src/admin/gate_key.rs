@@ -7,11 +7,14 @@ use keyturn_config::Config;
 use keyturn_core::model::Reason;
 use keyturn_identity::{SignedAgain, key_file};
 
+use super::report::id;
+use super::storage::with_existing_store;
+
 const ACTIONS_NAMED: usize = 50;
 
 pub async fn rotate(path: &Path, out: &Path) -> anyhow::Result<()> {
     let config = Config::load_with_vacancies(path)?;
-    super::storage::with_existing_store(&config.settings, async |storage| {
+    with_existing_store(&config.settings, async |storage| {
         let key = key_file::create(out)
             .with_context(|| format!("{} cannot be created; choose another with --out", out.display()))?;
         // After any other failure the handover may have been stored, and the key is then needed.
@@ -30,7 +33,7 @@ pub async fn rotate(path: &Path, out: &Path) -> anyhow::Result<()> {
 
 pub async fn retire(path: &Path, kid: &str) -> anyhow::Result<()> {
     let config = Config::load_with_vacancies(path)?;
-    super::storage::with_existing_store(&config.settings, async |storage| {
+    with_existing_store(&config.settings, async |storage| {
         let SignedAgain { secrets, enrolments, open_actions, left } =
             storage.identity.rotation.retire_key(&config.directory, kid).await?;
         say!("{kid} is retired. What it signed before still verifies.");
@@ -38,7 +41,7 @@ pub async fn retire(path: &Path, kid: &str) -> anyhow::Result<()> {
             say!(
                 "Signed again: the {} {} of {}, made at {}.",
                 issued.kind,
-                super::report::id(issued.sha256),
+                id(issued.sha256),
                 issued.holder,
                 issued.issued_at
             );

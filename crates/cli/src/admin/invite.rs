@@ -5,6 +5,8 @@ use keyturn_engine::Storage;
 use keyturn_identity::INVITE_LIFE;
 use serde_json::json;
 
+use super::report::require_person;
+use super::storage::with_store;
 use crate::output;
 
 #[derive(clap::Args)]
@@ -26,11 +28,11 @@ impl Invite {
     pub async fn run(self, path: &Path) -> anyhow::Result<()> {
         if self.cancel {
             let (settings, file) = Roster::salvage(path)?;
-            return super::storage::with_store(&settings, async |storage| self.cancel(storage, &file).await).await;
+            return with_store(&settings, async |storage| self.cancel(storage, &file).await).await;
         }
         let config = Config::load_with_vacancies(path)?;
-        super::report::require_person(&config, &self.person)?;
-        super::storage::with_store(&config.settings, async |storage| self.create(storage, &config).await).await
+        require_person(&config, &self.person)?;
+        with_store(&config.settings, async |storage| self.create(storage, &config).await).await
     }
 
     async fn cancel(&self, storage: &Storage, file: &Roster) -> anyhow::Result<()> {

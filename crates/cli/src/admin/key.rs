@@ -8,6 +8,8 @@ use keyturn_engine::Storage;
 use keyturn_identity::{Ended, KeyStanding, key_file};
 use serde_json::json;
 
+use super::report::report;
+use super::storage::with_store;
 use crate::output;
 
 #[derive(clap::Subcommand)]
@@ -58,7 +60,7 @@ impl Key {
             Self::Generate { out, json } => generate(&out, json),
             Self::List { person, json } => {
                 let (settings, file) = Roster::salvage(path)?;
-                super::storage::with_store(&settings, async |storage| list(storage, &file, &person, json).await).await
+                with_store(&settings, async |storage| list(storage, &file, &person, json).await).await
             }
             Self::Revoke { key, keep } => revoke(path, &key, &keep).await,
             Self::Retire { kid } => super::gate_key::retire(path, &kid).await,
@@ -113,7 +115,7 @@ async fn list(storage: &Storage, file: &Roster, person: &str, json: bool) -> any
 
 async fn revoke(path: &Path, key_or_person: &str, keep: &[KeyId]) -> anyhow::Result<()> {
     let (settings, file) = Roster::salvage(path)?;
-    super::storage::with_store(&settings, async |storage| {
+    with_store(&settings, async |storage| {
         let ended = match key_or_person.parse::<KeyId>() {
             Ok(key) if !file.people.contains_key(key_or_person) => {
                 let person = storage.identity.personal_keys.person_with(&file, key).await?;
@@ -132,7 +134,7 @@ async fn revoke(path: &Path, key_or_person: &str, keep: &[KeyId]) -> anyhow::Res
                 ended
             }
         };
-        super::report::report(&ended);
+        report(&ended);
         if ended.is_empty() {
             say!("Revoked already.");
         }

@@ -10,7 +10,8 @@ use keyturn_engine::Storage;
 use keyturn_identity::{Ended, IssuedSecret};
 use serde_json::json;
 
-use super::report::id;
+use super::report::{id, report};
+use super::storage::with_store;
 use crate::output;
 
 #[derive(clap::Subcommand)]
@@ -90,7 +91,7 @@ impl Token {
             Self::Create { holder, expires, json } => {
                 let config = Config::load_with_vacancies(path)?;
                 let holder = holder.resolve(&config)?;
-                super::storage::with_store(&config.settings, async |storage| {
+                with_store(&config.settings, async |storage| {
                     let token =
                         storage.identity.authenticator.create_token(&config.directory, holder.clone(), expires).await?;
                     show_new(&token, &holder, expires, json);
@@ -99,11 +100,11 @@ impl Token {
                 .await
             }
             Self::List { json } => {
-                super::storage::with_store(&Roster::salvage(path)?.0, async |storage| list(storage, json).await).await
+                with_store(&Roster::salvage(path)?.0, async |storage| list(storage, json).await).await
             }
             Self::Revoke(holder) => {
                 let (settings, file) = Roster::salvage(path)?;
-                super::storage::with_store(&settings, async |storage| revoke(&holder, &file, storage).await).await
+                with_store(&settings, async |storage| revoke(&holder, &file, storage).await).await
             }
         }
     }
@@ -139,7 +140,7 @@ async fn revoke(holder: &Holder, file: &Roster, storage: &Storage) -> anyhow::Re
     let mut named = storage.identity.authenticator.tokens().await?;
     named.retain(|issued| holder.includes_token(issued.sha256, &issued.holder));
     let secrets = storage.identity.authenticator.revoke_tokens(&named).await?;
-    super::report::report(&Ended { secrets, ..Ended::default() });
+    report(&Ended { secrets, ..Ended::default() });
     let agents = file.agents.iter().map(|(name, it)| (Caller::Agent(name.clone()), it.token));
     let mut listed = agents.chain(file.people.iter().map(|(name, it)| (Caller::Person(name.clone()), it.token)));
     if let Some((caller, _)) = listed.find(|(caller, token)| token.is_some_and(|it| holder.includes_token(it, caller)))

@@ -1,7 +1,6 @@
 //! The actions that will not move without someone, each with why and what to do.
 
 use keyturn_base::canonical::text_of;
-use keyturn_core::machine::RESEND_HELD;
 use keyturn_core::model::Code;
 use serde_json::{Value, json};
 
@@ -52,7 +51,7 @@ fn remedy(action: &Value) -> &'static str {
         Some(Code::EffectMismatch) => {
             "Compare the effect at the tool with the action. Correct it there, or `keyturn resolve`."
         }
-        Some(Code::EffectUnknown) if text_of(&action["message"]).contains(RESEND_HELD) => {
+        Some(Code::EffectUnknown) if action["resend_held"] == true => {
             "`keyturn brake lift` sends it again under the same key. Or look its id up at the tool, and `keyturn resolve`."
         }
         Some(Code::EffectUnknown) => {

@@ -1,8 +1,8 @@
 //! What can be done to a stored action.
 
 use super::checks::Fetched;
-use super::commands::{ClaimTerms, Newcomers, Report, Resolution};
-use crate::model::{Answer, Ballot, Reading, Refusal, Reply};
+use super::commands::{ClaimTerms, Newcomers, Report};
+use crate::model::{Answer, Ballot, Reading, Refusal, Reply, Resolution};
 use crate::rules::Caller;
 
 #[derive(Clone, Debug)]
@@ -79,6 +79,11 @@ impl Command {
             Self::Tick | Self::Recheck { .. } => "timer",
             Self::Answered { .. } | Self::ReadBack { .. } | Self::LookedUp { .. } => "settle",
         }
+    }
+
+    /// What a tool answered is true under any rules, and leads to no decision or arming.
+    pub fn decides(&self) -> bool {
+        !matches!(self, Self::Answered { .. } | Self::ReadBack { .. } | Self::Report { .. })
     }
 
     /// `None` for what the gate does by itself.

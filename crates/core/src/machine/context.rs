@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use keyturn_base::keys::Keyring;
 use keyturn_base::time::{SteadyTime, Time};
-use serde_json::{Value, json};
 
-use crate::model::{Action, Code, Evaluated, Event, Fence, Finding, Kind, Reason, Refusal, State};
+use crate::events::{Event, Held, Payload};
+use crate::model::{Action, Code, Evaluated, Fence, Finding, Reason, Refusal, State};
 use crate::rules::{Caller, Directory, ToolTerms};
 use crate::shared::{SharedState, entries};
 
@@ -51,6 +51,29 @@ pub struct Step {
     pub refusal: Option<Refusal>,
 }
 
+impl Step {
+    /// Whether there is a new version to store.
+    pub fn changes(&self, before: &Action) -> bool {
+        !self.events.is_empty()
+            || self.effect.is_some()
+            || (self.action.due_at, self.action.alarm) != (before.due_at, before.alarm)
+    }
+}
+
+/// Why there is nothing to commit.
+#[derive(Debug)]
+pub enum NoStep {
+    /// An equal call that came without a key has a result that nobody has had. This one may attach to it.
+    Undelivered,
+    Refused(Refusal),
+}
+
+impl From<Refusal> for NoStep {
+    fn from(refusal: Refusal) -> Self {
+        Self::Refused(refusal)
+    }
+}
+
 pub fn require_rules_in_force(shared: &SharedState, directory: &Directory) -> Result<(), Refusal> {
     if shared.get(&entries::rules())?.is_some_and(|in_force| in_force.sha256 != directory.rules) {
         let detail = "This node has not loaded the config that is in force. Send the same request again, to any node.";
@@ -83,12 +106,12 @@ impl<'a> Machine<'a> {
         Self { action, world, events: Vec::new(), effect: None, refusal: None, is_claimed: false, just_found: None }
     }
 
-    pub(crate) fn record(&mut self, kind: Kind, payload: Value) {
-        self.events.push(Event { kind, by: None, payload });
+    pub(crate) fn record(&mut self, payload: Payload) {
+        self.events.push(Event { by: None, payload });
     }
 
-    pub(crate) fn record_by(&mut self, by: &Caller, kind: Kind, payload: Value) {
-        self.events.push(Event { kind, by: Some(by.clone()), payload });
+    pub(crate) fn record_by(&mut self, by: &Caller, payload: Payload) {
+        self.events.push(Event { by: Some(by.clone()), payload });
     }
 
     pub(crate) fn enter(&mut self, state: State, code: Code, message: impl Into<String>, due_at: Option<Time>) {
@@ -106,7 +129,7 @@ impl<'a> Machine<'a> {
     pub(crate) fn pause_until(&mut self, state: State, code: Code, message: String, time: Option<Time>) {
         // A step with no event stores no state. A repeated vote, for one, brings none of its own.
         if self.events.is_empty() && self.action.state != state {
-            self.record(Kind::Held, json!({"code": code}));
+            self.record(Payload::Held(Held::by(code)));
         }
         // Time spent waiting on people or brakes is not the tool's, which gets its full `retry_for` afterwards.
         if let Some(run) =
@@ -119,11 +142,10 @@ impl<'a> Machine<'a> {
     }
 
     /// Records a refusal where the record is still open, and leaves the state as it was.
-    pub(crate) fn refuse(&mut self, by: &Caller, kind: Kind, mut details: Value, refusal: Refusal) {
+    pub(crate) fn refuse(&mut self, by: &Caller, refusal: Refusal, payload: impl FnOnce(Reason) -> Payload) {
         if self.may_record_refusal(by.agent().map_or_else(|| by.to_string(), |_| "agent".to_owned())) {
             let code = if refusal.reason == Reason::ActionUnknown { Reason::Forbidden } else { refusal.reason };
-            details["code"] = code.as_str().into();
-            self.record_by(by, kind, details);
+            self.record_by(by, payload(code));
         }
         self.refusal = Some(refusal);
     }

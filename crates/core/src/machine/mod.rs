@@ -6,15 +6,17 @@ mod checks;
 mod command;
 mod commands;
 mod context;
-pub mod reads;
+mod input;
 mod stepping;
 mod transitions;
 
 pub use self::checks::{FETCH_TIMEOUT, Fetched};
 pub use self::command::Command;
-pub use self::commands::{
-    CANNOT_TELL, ClaimTerms, Newcomers, Report, Resolution, Submission, Unkeyed, submit, take_over,
-};
-pub use self::context::{Effect, Step, World, require_rules_in_force};
-pub use self::stepping::step;
-pub use self::transitions::{ABSENCE_TIMEOUT, RESEND_HELD};
+pub use self::commands::{ClaimTerms, Newcomers, Report, Submission, Unkeyed, reads_of_submission, submit, take_over};
+pub use self::context::{Effect, NoStep, Step, World, require_rules_in_force};
+pub use self::input::{Input, Steps, Successor};
+pub use self::stepping::{reads_of_command, step};
+pub use self::transitions::ABSENCE_TIMEOUT;
+
+#[cfg(test)]
+mod rig;

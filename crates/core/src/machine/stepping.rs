@@ -1,13 +1,15 @@
 //! Hands each command to its own file.
 
+use super::checks::{reads_to_decide, reserve, signals};
 use super::command::Command;
+use super::commands::vote;
 use super::context::{Machine, Step, World, require_rules_in_force};
-use crate::model::{Action, Refusal};
+use crate::model::{Action, Evaluated, Refusal};
+use crate::rules::Directory;
 
 /// An error leaves nothing to commit.
 pub fn step(action: &Action, command: &Command, world: World<'_>) -> Result<Step, Refusal> {
-    // What a tool answered is true under any rules, and leads to no decision or arming.
-    let decides = !matches!(command, Command::Answered { .. } | Command::ReadBack { .. } | Command::Report { .. });
+    let decides = command.decides();
     if decides {
         require_rules_in_force(&world.shared, world.directory)?;
     }
@@ -35,4 +37,22 @@ pub fn step(action: &Action, command: &Command, world: World<'_>) -> Result<Step
         machine.keep_lookup_due()?;
     }
     machine.finish(Some(action.state))
+}
+
+/// The entries of the shared state that the step may touch. A successor needs none that its predecessor does not.
+pub fn reads_of_command(
+    action: &Action,
+    command: &Command,
+    evaluation: &dyn Evaluated,
+    directory: &Directory,
+) -> Vec<String> {
+    let mut keys = if command.decides() { reads_to_decide(action, evaluation, directory) } else { Vec::new() };
+    match command {
+        Command::Vote { ballot: Ok(ballot), .. } => keys.extend(vote::reads(ballot)),
+        Command::Receipts { receipts: Ok(tokens), .. } => keys.extend(signals::reads(tokens)),
+        Command::Fetched { answers } => keys.extend(signals::reads(answers.iter().flat_map(|(_, answer)| answer))),
+        _ => {}
+    }
+    keys.extend(reserve::reads_to_give_back(action));
+    keys
 }

@@ -69,6 +69,9 @@ pub struct Action {
     pub issuers: Vec<String>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub receipts: BTreeMap<String, Receipt>,
+    /// The issuers whose receipts it lacked, when it last recorded that.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub awaited_issuers: Vec<String>,
     /// When it began to wait for the receipts that it lacks.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub signals_since: Option<Time>,
@@ -248,6 +251,7 @@ impl Action {
             brakes_at_submission: Vec::new(),
             issuers: Vec::new(),
             receipts: BTreeMap::new(),
+            awaited_issuers: Vec::new(),
             signals_since: None,
             first_fetch: false,
             ruled: None,
@@ -302,6 +306,11 @@ impl Action {
     /// The tool shows a call of it, or an operator says that it happened, and this database has no arming of it.
     pub fn is_found_unarmed(&self) -> bool {
         self.run.as_ref().is_some_and(|run| run.attempt == 0)
+    }
+
+    /// It waited through a restore, and its tool cannot be asked whether it ran in the lost time.
+    pub fn is_unaccounted_for(&self) -> bool {
+        self.state.is_stoppable() && self.lookup.is_some_and(|lookup| lookup.finding.is_none())
     }
 
     pub fn is_read(&self) -> bool {

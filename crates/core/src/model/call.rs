@@ -31,14 +31,24 @@ pub enum Answer {
     },
 }
 
+named_enum! {
+    pub enum AnswerKind {
+        NotTaken = "not_taken",
+        Unanswered = "unanswered",
+        Changed = "changed",
+        Accepted = "accepted",
+        Refused = "refused",
+    }
+}
+
 impl Answer {
-    pub fn kind(&self) -> &'static str {
+    pub fn kind(&self) -> AnswerKind {
         match self {
-            Self::NotTaken { .. } => "not_taken",
-            Self::Unanswered { .. } | Self::Faulted { .. } => "unanswered",
-            Self::Changed => "changed",
-            Self::Accepted(_) => "accepted",
-            Self::Refused(_) => "refused",
+            Self::NotTaken { .. } => AnswerKind::NotTaken,
+            Self::Unanswered { .. } | Self::Faulted { .. } => AnswerKind::Unanswered,
+            Self::Changed => AnswerKind::Changed,
+            Self::Accepted(_) => AnswerKind::Accepted,
+            Self::Refused(_) => AnswerKind::Refused,
         }
     }
 
@@ -96,4 +106,11 @@ pub struct Reading {
 
 impl Reading {
     pub const UNKNOWN: Self = Self { finding: Finding::Unknown, reply: None };
+}
+
+named_enum! {
+    pub enum Resolution {
+        Happened = "happened",
+        Absent = "absent",
+    }
 }

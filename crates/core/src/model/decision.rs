@@ -38,12 +38,17 @@ pub struct Decision {
     pub nonce: String,
 }
 
+/// The form of a decision that is recorded and hashed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type")]
+pub enum Recorded {
+    #[serde(rename = "keyturn.decision.v1")]
+    V1(Decision),
+}
+
 impl Decision {
-    /// The form that is recorded and hashed.
     pub fn to_json(&self) -> Value {
-        let mut value = json!(self);
-        value["type"] = "keyturn.decision.v1".into();
-        value
+        json!(Recorded::V1(self.clone()))
     }
 
     pub fn digest(&self) -> Digest {

@@ -112,3 +112,7 @@ impl Reason {
         }
     }
 }
+
+/// For an approver, where `Action::is_unaccounted_for`.
+pub const CANNOT_TELL: &str = "The gate's database was restored while this waited, so it may have been sent already. \
+    Check at the tool before you approve it.";

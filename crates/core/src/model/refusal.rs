@@ -33,7 +33,6 @@ named_enum! {
         ClaimTaken = "claim.taken",
         ClaimClosed = "claim.closed",
         ClaimMissing = "claim.missing",
-        Undelivered = "action.undelivered",
         VoteMalformed = "vote.malformed",
         VoteSignature = "vote.signature",
         VoteKey = "vote.key",
@@ -76,7 +75,6 @@ impl Reason {
             | Self::ClaimTaken
             | Self::ClaimClosed
             | Self::ClaimMissing
-            | Self::Undelivered
             | Self::VoteMismatch
             | Self::VoteClosed
             | Self::SignalClosed

@@ -2,11 +2,11 @@ use ciborium::Value as Cbor;
 use keyturn_base::digest::Digest;
 use keyturn_base::keys::{Keyring, PrivateKey};
 use keyturn_base::time::Time;
-use keyturn_core::model::{Event, Kind};
+use keyturn_core::events::Kind;
 use keyturn_record::bundle::{self, Entry, Extent, Manifest};
 use keyturn_record::ledger::{Tip, origin};
 use keyturn_record::merkle::Frontier;
-use keyturn_record::{Checkpoint, decode_stream, proofs};
+use keyturn_record::{Checkpoint, Draft, decode_stream, proofs};
 use serde_json::Value;
 
 /// As a file, the input verifies as nothing. Read as events, a line each, and signed by a trusted key, it reaches the
@@ -24,7 +24,7 @@ pub fn check(input: &[u8]) -> Option<()> {
     let lines = str::from_utf8(input).ok()?.lines().map(|line| {
         let (kind, payload) = line.split_once(' ')?;
         let payload = serde_json::from_str(payload).ok().filter(Value::is_object)?;
-        Some(tip.append(Event { kind: Kind::named(kind)?, by: None, payload }, Time(0)).event)
+        Some(tip.append(Draft { kind: Kind::named(kind)?, by: None, payload }, Time(0)).event)
     });
     let events: Vec<_> = lines.collect::<Option<_>>()?;
     let checkpoint = tip.head().sign(&key);

@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use keyturn_base::digest::Digest;
 use keyturn_base::time::Time;
+use keyturn_core::events::{Event, Kind, Payload};
 use keyturn_core::machine::{Command, Effect, Step};
-use keyturn_core::model::{Action, Event, Fence, Kind, State};
+use keyturn_core::model::{Action, Fence, State};
 use keyturn_core::rules::Readback;
 use keyturn_core::shared::BrakeOutcome;
 
@@ -33,7 +34,7 @@ pub(super) fn require(holds: bool, breach: &str) -> Verdict {
 }
 
 fn is_arming(event: &Event) -> bool {
-    matches!(event.kind, Kind::DispatchStart | Kind::FenceRenewed)
+    matches!(event.kind(), Kind::DispatchStart | Kind::FenceRenewed)
 }
 
 pub(super) fn readback(action: &Action) -> Readback {
@@ -62,7 +63,7 @@ impl Auditor {
             require(!old.sealed || step.events.is_empty(), "promise 7: a sealed record grew")?;
             require(old.state == new.state || !step.events.is_empty(), "promise 7: a transition was not recorded")?;
         }
-        let decides = step.events.iter().any(|event| event.kind == Kind::Decided || is_arming(event));
+        let decides = step.events.iter().any(|event| event.kind() == Kind::Decided || is_arming(event));
         require(!decides || rules == database.rules, "promise 5: a node decided by rules that are not in force")?;
         if !matches!(step.effect, Some(Effect::Call(_))) {
             return Ok(());
@@ -97,10 +98,13 @@ impl Auditor {
     /// A request that is leaving for the tool.
     pub fn check_request(&mut self, database: &Database, row: &Row, fence: &Fence) -> Verdict {
         let (id, digest) = (&row.action.id, Digest::of(row.document.bytes()));
-        let armings = database.records[id].events.iter().filter(|event| is_arming(event));
-        let armings: Vec<_> = armings.filter(|event| event.payload["attempt"] == fence.attempt()).collect();
+        let armings = database.records[id].events.iter().filter_map(|event| match &event.payload {
+            Payload::DispatchStart(armed) | Payload::FenceRenewed(armed) => Some(armed),
+            _ => None,
+        });
+        let armings: Vec<_> = armings.filter(|armed| armed.attempt == fence.attempt()).collect();
         require(armings.len() == 1, "promise 1: a request has no arming of its own")?;
-        let is_same = fence.action() == digest && armings[0].payload["action"] == digest.to_string();
+        let is_same = fence.action() == digest && armings[0].action == digest;
         require(is_same, "promise 2: what was sent is not what was armed")?;
         let requests = self.requests.entry(id.clone()).or_default();
         *requests += 1;
@@ -134,7 +138,7 @@ impl Auditor {
             };
             match command {
                 Some(Command::Vote { by, .. }) => {
-                    let is_cast = |event: &Event| event.kind == Kind::VoteCast && event.by.as_ref() == Some(by);
+                    let is_cast = |event: &Event| event.kind() == Kind::VoteCast && event.by.as_ref() == Some(by);
                     require(record.events.iter().any(is_cast), "promise 4: an acknowledged vote is lost")
                 }
                 Some(_) => require(row.action.state == State::Cancelled, "promise 4: an acknowledged cancel is lost"),

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use keyturn_base::time::Time;
-use keyturn_core::model::{Action, Document, Event};
+use keyturn_core::events::Event;
+use keyturn_core::model::{Action, Document};
 use keyturn_core::shared::{Brake, SharedState, entries};
 use keyturn_record::Stream;
 

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use keyturn_base::keys::Keyring;
-use keyturn_core::model::{Action, Code, Kind, State};
+use keyturn_core::events::Kind;
+use keyturn_core::model::{Action, Code, State};
 use keyturn_core::rules::Readback;
 use keyturn_record::Stream;
 
@@ -53,7 +54,7 @@ impl History {
 
     fn audit_record(&mut self, action: &Action) -> Verdict {
         let record = &self.database.records[&action.id];
-        let count = |kind| record.events.iter().filter(|event| event.kind == kind).count();
+        let count = |kind| record.events.iter().filter(|event| event.kind() == kind).count();
         let ends = count(Kind::DispatchEnd) + count(Kind::DispatchRejected) + count(Kind::Settled);
         require(ends == 1 && count(Kind::Outcome) == 1, "promise 7: a record does not end exactly once")?;
         if self.database.signs {

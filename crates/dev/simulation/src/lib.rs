@@ -90,11 +90,6 @@ fn every_history_keeps_the_promises_and_settles() {
 }
 
 #[test]
-fn a_repeated_vote_that_finds_the_quorum_lapsed_is_a_recorded_transition() {
-    History::new(33128, false).run().unwrap();
-}
-
-#[test]
 fn a_seed_replays_its_history() {
     let trace = |seed| {
         let mut history = History::new(seed, true);

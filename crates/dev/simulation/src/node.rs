@@ -5,9 +5,8 @@ use std::rc::Rc;
 use keyturn_base::jws;
 use keyturn_base::keys::Keyring;
 use keyturn_base::time::{SteadyTime, Time};
-use keyturn_core::machine::{Command, Effect, Step, Submission, World, reads};
-use keyturn_core::model::{Answer, Fence, Refusal, State, receipt};
-use keyturn_core::shared::SharedState;
+use keyturn_core::machine::{Command, Effect, Input, NoStep, Step, Steps, Submission, Successor, World};
+use keyturn_core::model::{Answer, Fence, State, receipt};
 use serde_json::json;
 
 use crate::audit::Verdict;
@@ -51,10 +50,11 @@ impl History {
         }
         let steps = match self.step(node, &row, command.as_ref(), rules) {
             Ok(steps) => steps,
-            Err(refusal) => {
+            Err(NoStep::Refused(refusal)) => {
                 self.meet(refusal.reason.as_str());
                 return Ok(());
             }
+            Err(NoStep::Undelivered) => panic!("every call has a key"),
         };
         if self.rarely_goes_wrong() {
             self.meet("commit failed");
@@ -63,14 +63,15 @@ impl History {
         let is_answered = !self.rarely_goes_wrong();
         for (before, step) in steps {
             self.auditor.check_step(&self.database, &before, &step, rules, self.clock(node))?;
-            step.events.iter().for_each(|event| self.meet(event.kind.as_str()));
+            step.events.iter().for_each(|event| self.meet(event.kind().as_str()));
             self.meet(step.refusal.as_ref().map_or(step.action.code.as_str(), |refusal| refusal.reason.as_str()));
             self.note(|| format!("node {node} took {id:.6} to {} by {command:?}", step.action.state));
             if is_answered && step.refusal.is_none() {
                 self.auditor.acknowledge(&id, command.as_ref());
             }
+            let changes = step.changes(&before.action);
             self.database.write_shared(step.shared);
-            if !step.events.is_empty() || step.effect.is_some() || step.action.due_at != before.action.due_at {
+            if changes {
                 let row = self.database.write(&before, step.action, step.events, self.clock(node));
                 self.tasks
                     .extend(step.effect.filter(|_| is_answered).map(|effect| (node, Task::Release { row, effect })));
@@ -90,13 +91,10 @@ impl History {
         row: &Row,
         command: Option<&Command>,
         rules: Rules,
-    ) -> Result<Vec<(Row, Step)>, Refusal> {
-        let (evaluation, directory, submission) =
-            (Evaluation::new(rules, &row.document), rules.directory(), Submission::default());
-        let mut keys = match command {
-            Some(command) => reads::for_command(&row.action, command, &evaluation, directory),
-            None => reads::for_submission(&row.action, &submission, &evaluation, directory),
-        };
+    ) -> Result<Vec<(Row, Step)>, NoStep> {
+        let (evaluation, directory) = (Evaluation::new(rules, &row.document), rules.directory());
+        let input = command.cloned().map_or_else(|| Input::Submission(Submission::default()), Input::Command);
+        let mut keys = input.reads(&row.action, &evaluation, directory);
         // An entry that cannot be read must stop the step, and not pass for absent.
         if !keys.is_empty() && self.rarely_goes_wrong() && self.random.bool() {
             keys.swap_remove(self.random.usize(..keys.len()));
@@ -111,23 +109,15 @@ impl History {
             evaluation: &evaluation,
             shared: self.database.load(keys),
         };
-        let successors_world = World { shared: SharedState::default(), ..world };
-        let mut step = match command {
-            Some(command) => keyturn_core::machine::step(&row.action, command, world),
-            None => keyturn_core::machine::submit(&row.action, None, &submission, world),
-        }?;
-        if (row.action.state, step.action.state) != (State::Deferred, State::Superseded) {
-            return Ok(vec![(row.clone(), step)]);
-        }
-        let successor = Row::proposed(Rc::new(row.document.successor(&row.action)));
-        let world = World { shared: std::mem::take(&mut step.shared), ..successors_world };
-        let successors_step = keyturn_core::machine::take_over(
-            &successor.action,
-            successor.document.parent.as_ref(),
-            &step.action,
-            world,
-        )?;
-        Ok(vec![(row.clone(), step), (successor, successors_step)])
+        let successor =
+            (row.action.state == State::Deferred).then(|| Row::proposed(Rc::new(row.document.successor(&row.action))));
+        let next = successor.as_ref().map(|it| Successor {
+            proposed: &it.action,
+            parent: it.document.parent.as_ref(),
+            evaluation: &evaluation,
+        });
+        let Steps { own, successors } = input.take(&row.action, None, next, world)?;
+        Ok([(row.clone(), own)].into_iter().chain(successor.zip(successors)).collect())
     }
 
     fn call(&mut self, node: usize, row: Row, fence: &Fence) -> Verdict {

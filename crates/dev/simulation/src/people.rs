@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use keyturn_base::digest::Digest;
 use keyturn_base::proof::Proof;
-use keyturn_core::machine::{Command, Resolution};
-use keyturn_core::model::{Action, Ballot, State, Statement, StatementType, Verdict, Vote};
+use keyturn_core::machine::Command;
+use keyturn_core::model::{Action, Ballot, Resolution, State, Statement, StatementType, Verdict, Vote};
 use keyturn_core::rules::Caller;
 use keyturn_core::shared::{Brake, BrakeOutcome, BrakeTerms, entries};
 

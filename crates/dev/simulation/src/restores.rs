@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use keyturn_core::machine::{Command, Resolution};
-use keyturn_core::model::{Action, Code};
+use keyturn_core::machine::Command;
+use keyturn_core::model::{Action, Code, Resolution};
 use keyturn_core::rules::Readback;
 use keyturn_core::shared::{Brake, BrakeOutcome, BrakeTerms, Restore, SET_BY, entries};
 

@@ -31,7 +31,7 @@ impl Submissions {
     ) -> Result<Submitted, Uncommitted> {
         for _ in 0..MAX_ROUNDS {
             match self.commit_within_rate(context.clone(), submission.clone()).await {
-                Err(Uncommitted::Refused(refusal)) if refusal.reason == Reason::Undelivered => {}
+                Err(Uncommitted::Undelivered) => {}
                 committed => return Ok(Submitted { stored: committed?, is_new: true }),
             }
             let twins = if let Some(arrived) = arrived { arrived.twins().await } else { Vec::new() };

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use keyturn_base::canonical;
-use keyturn_core::machine::{Command, Resolution};
-use keyturn_core::model::{Ballot, Reason, Refusal, Reply, State, Vote, checked_reason};
+use keyturn_core::machine::Command;
+use keyturn_core::model::{Ballot, Reason, Refusal, Reply, Resolution, State, Vote, checked_reason};
 use keyturn_core::rules::Caller;
 use keyturn_identity::PersonalKeys;
 use keyturn_store::{ActionRepo, Stored};

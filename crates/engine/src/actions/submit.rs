@@ -2,7 +2,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use keyturn_base::digest::Digest;
-use keyturn_core::machine::Submission;
+use keyturn_core::machine::{Input, Submission};
 use keyturn_core::model::{Action, Code, Document, EffectClass, Parent, Reason, Refusal, State};
 use keyturn_core::rules::Caller;
 use keyturn_core::shared::entries;
@@ -14,8 +14,10 @@ use super::queries::Queries;
 use super::tasks::Tasks;
 use super::twins::Arrivals;
 use crate::commit::{Committer, RefusalLog, Uncommitted, Waiters};
-use crate::evaluate::{Evaluation, Input, Proposal, StepContext, idempotency_key};
-use crate::runtime::{Lifecycle, Limiter, LiveConfig, SHED, Slots, TraceParent, recheck_pin, trace_state};
+use crate::evaluate::{Evaluation, Proposal, StepContext, idempotency_key};
+use crate::runtime::{
+    Lifecycle, Limiter, LiveConfig, SHED, Slots, TraceParent, recheck_pin, sparing_others, trace_state,
+};
 
 pub struct Submitted {
     pub stored: Arc<Stored>,
@@ -115,7 +117,7 @@ impl Submissions {
         };
         let lineage = self.child_tasks.lineage(by, proposal.task.as_deref()).await?;
         let size = rough_size(&proposal.arguments);
-        let evaluation = Arc::new(crate::runtime::sparing_others(size, || {
+        let evaluation = Arc::new(sparing_others(size, || {
             Evaluation::propose(snapshot.config.clone(), agent, key, proposal, parent)
         })?);
         Ok(StepContext {
@@ -143,9 +145,7 @@ impl Submissions {
     ) -> Result<Arc<Stored>, Uncommitted> {
         loop {
             match self.committer.commit(context.clone(), Input::Submission(submission.clone())).await {
-                Err(Uncommitted::Refused(refusal))
-                    if refusal.reason == Reason::Stale && self.live.has_replaced(&context.snapshot).await =>
-                {
+                Err(Uncommitted::Reloaded) => {
                     let snapshot = self.live.snapshot();
                     let evaluation = Arc::new(context.evaluation.proposed_anew(snapshot.config.clone())?);
                     let lineage = context.verified.stored.action.lineage.clone();
@@ -189,7 +189,7 @@ impl Submissions {
                 }
                 Err(refusal)
             }
-            (None, Uncommitted::Conflict) => Err(busy("The action is just being stored.")),
+            (None, _) => Err(busy("The action is just being stored.")),
         }
     }
 

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use keyturn_base::digest::Digest;
 use keyturn_base::keys::KeyId;
 use keyturn_base::text::excerpt;
-use keyturn_core::model::{Enrolment, Kind, Refusal};
+use keyturn_core::events::{KeyEnrolled, Payload};
+use keyturn_core::model::{Enrolment, Refusal};
 use keyturn_core::rules::Caller;
 use keyturn_identity::{
     Grant, Invites, KeyStanding, MAX_LABEL_CHARS, NewKey, PersonalKeys, SESSION_LIFE, SecretKind, SecretStore,
@@ -14,7 +15,6 @@ use keyturn_identity::{
 use keyturn_ledger::LedgerEntry;
 use keyturn_notify::of_enrolment;
 use keyturn_store::{EnrolError, EnrolmentRow, GateKeys, Store, clock, unavailable};
-use serde_json::json;
 
 use crate::runtime::{LiveConfig, Wakeups};
 
@@ -47,9 +47,9 @@ impl Accounts {
             iat: clock::now().seconds(),
         };
         let (person, proof) = (&enrolment.person, enrolment.sign(self.gate_keys.signer()));
-        let payload = json!({"person": person, "key": key, "enrolment": proof});
-        let mut outgoing = LedgerEntry::new(&enrolment.tenant, Kind::KeyEnrolled, Some(&issued.holder), payload)
-            .outgoing(self.gate_keys.signer());
+        let payload = Payload::KeyEnrolled(KeyEnrolled { person: person.clone(), key, enrolment: proof.clone() });
+        let mut outgoing =
+            LedgerEntry::new(&enrolment.tenant, Some(&issued.holder), payload).outgoing(self.gate_keys.signer());
         outgoing.notices.extend(of_enrolment(person, &proof, &config));
         let row = EnrolmentRow { key: key.to_string(), person: person.clone(), proof };
         match self.store.enrol(&issued.sha256.to_string(), row, &outgoing).await.map_err(unavailable)? {

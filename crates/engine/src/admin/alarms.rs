@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use keyturn_core::model::{Action, Kind, Reason, Refusal, checked_reason};
+use keyturn_core::events::{AlarmAcknowledged, Payload};
+use keyturn_core::model::{Action, Reason, Refusal, checked_reason};
 use keyturn_core::rules::Caller;
 use keyturn_ledger::LedgerEntry;
 use keyturn_store::{Acknowledgement, ActionRepo, GateKeys, Store, Stored, clock, unavailable};
@@ -35,9 +36,8 @@ impl Alarms {
         self.live.check_current().await?;
         let act = LedgerEntry::new(
             &stored.action.tenant,
-            Kind::AlarmAcknowledged,
             Some(by),
-            json!({"action": id, "reason": reason}),
+            Payload::AlarmAcknowledged(AlarmAcknowledged { action: id.to_owned(), reason: reason.clone() }),
         );
         let outgoing = act.outgoing(self.gate_keys.signer());
         let text = json!(Acknowledgement { by: by.name().to_owned(), reason, at: clock::now() }).to_string();

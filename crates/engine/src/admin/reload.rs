@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use keyturn_config::{Config, ConfigSnapshot, Vacancy};
-use keyturn_core::model::{Code, Kind, Reason, Refusal};
+use keyturn_core::events::{Payload, RulesChanged};
+use keyturn_core::model::{Code, Reason, Refusal};
 use keyturn_core::shared::{BrakeOutcome, Rules, SharedState, entries};
 use keyturn_identity::{Leavers, roster};
 use keyturn_ledger::LedgerEntry;
@@ -66,15 +67,8 @@ impl Reloader {
             return Err(Reason::RequestInvalid.because(vacancy.error.to_string()));
         }
         let groups = config.directory.approvals.iter().map(|(name, terms)| {
-            (
-                name.clone(),
-                format!(
-                    "{} {:?} {:?}",
-                    terms.rule.group,
-                    terms.remind_every,
-                    terms.escalate.as_ref().map(|it| (it.after, &it.group))
-                ),
-            )
+            let escalation = terms.escalate.as_ref().map(|it| (it.after, &it.group));
+            (name.clone(), json!([terms.rule.group, terms.remind_every, escalation]).to_string())
         });
         let sha256 = config.directory.rules;
         let rules = Rules { sha256, since: clock::now(), timing: config.pauses_sha256, groups: groups.collect() };
@@ -82,7 +76,7 @@ impl Reloader {
         self.store.keep_policy(&policy.to_string(), source.into()).await.map_err(unavailable)?;
         let mut announcement = Outgoing::default();
         for tenant in config.directory.tenants() {
-            let act = LedgerEntry::new(tenant, Kind::RulesChanged, None, json!({"rules": sha256, "policy": policy}));
+            let act = LedgerEntry::new(tenant, None, Payload::RulesChanged(RulesChanged { rules: sha256, policy }));
             announcement.extend(act.outgoing(self.gate_keys.signer()));
         }
         let (saved_at, is_shared) = (config.saved_at, self.store.is_shared());

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use keyturn_base::named_enum;
 use keyturn_config::Config;
 use keyturn_core::access::overseers_tenant;
-use keyturn_core::model::{Action, Code, Finding, Kind, Refusal, State};
+use keyturn_core::events::{DatabaseRestored, Kind, Payload};
+use keyturn_core::model::{Action, Code, Finding, Refusal, State};
 use keyturn_core::rules::{Caller, Directory, Readback};
 use keyturn_core::shared::{Brake, BrakeOutcome, BrakeTerms, Restore, SET_BY, SharedState, entries};
 use keyturn_ledger::LedgerEntry;
 use keyturn_store::{Changes, Filter, GateKeys, Outgoing, ReadSet, Store, Stored, Wake, clock, unavailable};
-use serde_json::json;
 
 use super::brakes::{Brakes, new_brake};
 use crate::actions::Queries;
@@ -106,8 +106,11 @@ impl Restores {
                 return Ok(outgoing);
             };
             for tenant in &tenants {
-                let payload = json!({"lost_from": restore.lost_from, "noticed_at": restore.noticed_at});
-                outgoing.extend(LedgerEntry::new(tenant, Kind::DatabaseRestored, None, payload).outgoing(key.signer()));
+                let payload = Payload::DatabaseRestored(DatabaseRestored {
+                    lost_from: restore.lost_from,
+                    noticed_at: restore.noticed_at,
+                });
+                outgoing.extend(LedgerEntry::new(tenant, None, payload).outgoing(key.signer()));
                 let mut brakes = shared.get(&entries::brakes(tenant))?.unwrap_or_default();
                 if !brakes
                     .iter()

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use keyturn_core::machine::Command;
-use keyturn_core::model::{Reason, Refusal};
+use keyturn_core::machine::{Command, Input};
+use keyturn_core::model::Refusal;
 use keyturn_store::{Stored, busy};
 
 use super::committer::{Committed, Committer, Uncommitted};
-use crate::evaluate::{Evaluation, Input, StepContext};
+use crate::evaluate::{Evaluation, StepContext};
+use crate::runtime::sparing_others;
 
 /// Each round has a winner, so this many callers can race on one action.
 const MAX_ROUNDS: usize = 200;
@@ -27,19 +28,12 @@ impl Committer {
             let verified = self.repo.verify(stored).await?;
             let snapshot = self.live.snapshot();
             let evaluate = || Evaluation::again(snapshot.config.clone(), verified.document.clone());
-            let evaluation = Arc::new(crate::runtime::sparing_others(verified.document.bytes().len(), evaluate));
-            match self
-                .commit(
-                    StepContext { verified, evaluation, snapshot: snapshot.clone() },
-                    Input::Command(command.clone()),
-                )
-                .await
-            {
+            let evaluation = Arc::new(sparing_others(verified.document.bytes().len(), evaluate));
+            let context = StepContext { verified, evaluation, snapshot };
+            match self.commit(context, Input::Command(command.clone())).await {
                 Ok(committed) => return Ok(committed),
-                Err(Uncommitted::Refused(refusal))
-                    if refusal.reason == Reason::Stale && self.live.has_replaced(&snapshot).await => {}
                 Err(Uncommitted::Refused(refusal)) => return Err(refusal),
-                Err(Uncommitted::Conflict) => {}
+                Err(Uncommitted::Conflict | Uncommitted::Reloaded | Uncommitted::Undelivered) => {}
             }
         }
         Err(busy("Too many requests are changing this action at once."))

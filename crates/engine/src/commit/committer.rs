@@ -5,8 +5,9 @@ use std::time::Instant;
 
 use keyturn_base::random;
 use keyturn_base::time::Time;
-use keyturn_core::machine::{Command, Effect, Step, World, reads};
-use keyturn_core::model::{Refusal, State};
+use keyturn_config::ConfigSnapshot;
+use keyturn_core::machine::{Command, Effect, Input, NoStep, Steps, Successor, World};
+use keyturn_core::model::{Reason, Refusal, State};
 use keyturn_core::shared::SharedState;
 use keyturn_ledger::{LedgerEntry, seal_entry};
 use keyturn_notify::of_step;
@@ -18,8 +19,8 @@ use keyturn_tools::Executor;
 use super::observer::Observer;
 use super::refusals::RefusalLog;
 use super::waiters::Waiters;
-use crate::evaluate::{Input, StepContext};
-use crate::runtime::{GATHER_FOR, Lifecycle, LiveConfig, Wakeups};
+use crate::evaluate::StepContext;
+use crate::runtime::{GATHER_FOR, Lifecycle, LiveConfig, Wakeups, sparing_others};
 
 pub(crate) struct Committed {
     pub stored: Arc<Stored>,
@@ -30,6 +31,10 @@ pub(crate) struct Committed {
 pub(crate) enum Uncommitted {
     /// The action has moved on, or is already there.
     Conflict,
+    /// This node's own reload overtook it, so it can be evaluated and taken anew.
+    Reloaded,
+    /// See `NoStep::Undelivered`.
+    Undelivered,
     Refused(Refusal),
 }
 
@@ -80,13 +85,10 @@ impl Committer {
     ) -> Result<Committed, Uncommitted> {
         self.gate_keys.require_own_key()?;
         let (before, began) = (context.verified.stored.clone(), Instant::now());
-        let name = if let Input::Command(command) = &input { command.name() } else { "submit" };
-        let (evaluation, directory) = (&*context.evaluation, &context.evaluation.config.directory);
-        let entries = match &input {
-            Input::Submission(submission) => reads::for_submission(&before.action, submission, evaluation, directory),
-            Input::Command(command) => reads::for_command(&before.action, command, evaluation, directory),
-        };
-        let successor = crate::runtime::sparing_others(evaluation.document.bytes().len(), || context.prepare(&input));
+        let (name, snapshot) = (input.name(), context.snapshot.clone());
+        let evaluation = &*context.evaluation;
+        let entries = input.reads(&before.action, evaluation, &evaluation.config.directory);
+        let successor = sparing_others(evaluation.document.bytes().len(), || context.prepare(&input));
         let caller = if let Input::Command(command) = &input { command.caller().cloned() } else { None };
         let is_claim = matches!(input, Input::Command(Command::Claim { .. }));
         let (this, nonce) = (self.clone(), random::bytes());
@@ -100,14 +102,16 @@ impl Committer {
                 let has_notices = !outgoing.notices.is_empty();
                 (Changes { actions: rows.collect(), shared, wake: None, outgoing }, Ok((moved, refusal, has_notices)))
             }
-            Err(refusal) => (Changes::default(), Err(refusal)),
+            Err(no_step) => (Changes::default(), Err(no_step)),
         };
         // What reads no shared state depends on the action's version alone, so the one writer need not work it out.
         let mut ahead = entries.is_empty().then(|| step(SharedState::default()));
         let step = move |shared| ahead.take().unwrap_or_else(|| step(shared));
         let reads = ReadSet::of_action(&before.action.id, before.row.version, entries);
         let (moved, refusal, has_notices) = match self.store.commit(reads, step).await {
-            Ok(committed) => committed?,
+            Ok(Ok(committed)) => committed,
+            Ok(Err(NoStep::Undelivered)) => return Err(Uncommitted::Undelivered),
+            Ok(Err(NoStep::Refused(refusal))) => return Err(self.unless_reloaded(refusal, &snapshot).await),
             Err(StoreError::Conflict) => return Err(Uncommitted::Conflict),
             Err(error) => {
                 // The commit may have happened after all, and then only the timers can take the action up.
@@ -155,7 +159,11 @@ impl Committer {
         refusal.map_or(Ok(Committed { stored: after, fence }), |refusal| Err(refusal.into()))
     }
 
-    /// A superseded action and its successor are one commit.
+    async fn unless_reloaded(&self, refusal: Refusal, snapshot: &ConfigSnapshot) -> Uncommitted {
+        let is_reloaded = refusal.reason == Reason::Stale && self.live.has_replaced(snapshot).await;
+        if is_reloaded { Uncommitted::Reloaded } else { refusal.into() }
+    }
+
     fn step(
         &self,
         context: &StepContext,
@@ -163,7 +171,7 @@ impl Committer {
         input: &Input,
         nonce: [u8; 16],
         shared: SharedState,
-    ) -> Result<(Vec<Transition>, SharedState, Option<Refusal>), Refusal> {
+    ) -> Result<(Vec<Transition>, SharedState, Option<Refusal>), NoStep> {
         let (now, gate_keys) = (clock::now(), self.gate_keys.all());
         let world = World {
             now,
@@ -175,28 +183,24 @@ impl Committer {
             evaluation: &*context.evaluation,
             shared,
         };
-        let (before, successors_world) =
-            (&context.verified.stored.action, World { shared: SharedState::default(), ..world });
-        let mut step = match input {
-            Input::Submission(submission) => {
-                keyturn_core::machine::submit(before, context.evaluation.document.parent.as_ref(), submission, world)
+        let next = successor.map(|it| Successor {
+            proposed: &it.verified.stored.action,
+            parent: it.evaluation.document.parent.as_ref(),
+            evaluation: &*it.evaluation,
+        });
+        let Steps { mut own, mut successors } =
+            input.take(&context.verified.stored.action, context.evaluation.document.parent.as_ref(), next, world)?;
+        let refusal = own.refusal.take();
+        let shared = std::mem::take(&mut successors.as_mut().unwrap_or(&mut own).shared);
+        let mut moved = Vec::new();
+        for (context, step) in [(context, own)].into_iter().chain(successor.zip(successors)) {
+            if step.changes(&context.verified.stored.action) {
+                let verified = context.verified.after(step.action, step.events, now, self.gate_keys.signer())?;
+                let (evaluation, snapshot) = (context.evaluation.clone(), context.snapshot.clone());
+                moved.push(Transition { context: StepContext { verified, evaluation, snapshot }, effect: step.effect });
             }
-            Input::Command(command) => keyturn_core::machine::step(before, command, world),
-        }?;
-        let (mut shared, refusal) = (std::mem::take(&mut step.shared), step.refusal.take());
-        let mut successors_step = None;
-        if let Some(successor) = successor.filter(|_| step.action.state == State::Superseded) {
-            let world = World { evaluation: &*successor.evaluation, shared, ..successors_world };
-            let mut step = keyturn_core::machine::take_over(
-                &successor.verified.stored.action,
-                successor.evaluation.document.parent.as_ref(),
-                &step.action,
-                world,
-            )?;
-            shared = std::mem::take(&mut step.shared);
-            successors_step = self.sign(successor, step, now)?;
         }
-        Ok((self.sign(context, step, now)?.into_iter().chain(successors_step).collect(), shared, refusal))
+        Ok((moved, shared, refusal))
     }
 
     /// What others are to learn of a step. It is committed with the step, so a crash loses none of it.
@@ -213,23 +217,5 @@ impl Committer {
             }
         }
         outgoing
-    }
-
-    /// `None` if the step changed nothing.
-    fn sign(
-        &self,
-        context: &StepContext,
-        Step { action, events, effect, .. }: Step,
-        now: Time,
-    ) -> Result<Option<Transition>, Refusal> {
-        let next = context.verified.after(action, events, effect.is_some(), now, self.gate_keys.signer())?;
-        Ok(next.map(|verified| Transition {
-            context: StepContext {
-                verified,
-                evaluation: context.evaluation.clone(),
-                snapshot: context.snapshot.clone(),
-            },
-            effect,
-        }))
     }
 }

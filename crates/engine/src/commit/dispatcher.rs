@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use futures_util::future::join_all;
 use keyturn_base::throttle::is_time_to_log;
 use keyturn_config::Tool;
-use keyturn_core::machine::{ABSENCE_TIMEOUT, Command, Effect, FETCH_TIMEOUT};
+use keyturn_core::machine::{ABSENCE_TIMEOUT, Command, Effect, FETCH_TIMEOUT, Input};
 use keyturn_core::model::{Answer, Fence, Finding, Reading, Reason, Reply};
 use keyturn_store::{GateKeys, clock};
 use keyturn_tools::{Call, Trace, fetch_receipt};
@@ -14,7 +14,7 @@ use keyturn_tools::{Call, Trace, fetch_receipt};
 use super::committer::{Committer, Dispatch};
 use super::observer::{Observer, Outbound};
 use super::unsaved::UnsavedAnswers;
-use crate::evaluate::{Input, StepContext};
+use crate::evaluate::StepContext;
 use crate::runtime::{Lifecycle, Slots};
 
 /// How long an answer stays uncommitted while its readback is awaited. It is well inside the attempt's lease.
@@ -134,7 +134,7 @@ impl Dispatcher {
             .executor
             .call(fence, &context.evaluation.document, context.call(tool, &span), self.gate_keys.signer())
             .await;
-        self.observer.observe_outbound(context, span, answer.kind(), answer.reply());
+        self.observer.observe_outbound(context, span, answer.kind().as_str(), answer.reply());
         let name = &context.evaluation.document.tool;
         if let Some(why) = answer.why().filter(|_| is_time_to_log(&format!("call {name}"))) {
             tracing::warn!(tool = name, action = context.verified.stored.action.id, why, "a call to a tool failed");

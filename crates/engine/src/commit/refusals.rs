@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
+use keyturn_core::events::{Payload, RequestRefused};
 use keyturn_core::machine::Command;
-use keyturn_core::model::{Action, Kind, Reason, Refusal};
+use keyturn_core::model::{Action, Reason, Refusal};
 use keyturn_core::rules::Caller;
 use keyturn_ledger::LedgerEntry;
 use keyturn_store::{GateKeys, Store, clock, unavailable};
-use serde_json::json;
 
 use crate::runtime::{GATHER_FOR, Limiter, LiveConfig, SideWrites, Wakeups};
 
@@ -40,9 +40,12 @@ impl RefusalLog {
     pub(crate) async fn list_refusal(&self, by: &Caller, action: &Action, refusal: &Refusal) {
         let source = format!("refused {}", by.agent().map_or_else(|| by.to_string(), str::to_owned));
         if self.rates.take(&source, REFUSALS_PER_MINUTE, clock::now()).is_ok() {
-            let payload = json!({"action": action.id, "tool": action.tool, "code": refusal.reason});
-            let outgoing = LedgerEntry::new(&action.tenant, Kind::RequestRefused, Some(by), payload)
-                .outgoing(self.gate_keys.signer());
+            let payload = Payload::RequestRefused(RequestRefused {
+                action: action.id.clone(),
+                tool: action.tool.clone(),
+                code: refusal.reason,
+            });
+            let outgoing = LedgerEntry::new(&action.tenant, Some(by), payload).outgoing(self.gate_keys.signer());
             let store = self.store.clone();
             let leave = move || {
                 let (store, outgoing) = (store.clone(), outgoing.clone());

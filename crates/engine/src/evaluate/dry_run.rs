@@ -8,11 +8,12 @@ use keyturn_base::keys::{Keyring, PrivateKey};
 use keyturn_base::text::suggest;
 use keyturn_base::time::Time;
 use keyturn_config::Config;
-use keyturn_core::machine::{Submission, World, reads};
+use keyturn_core::machine::{NoStep, Submission, World, reads_of_submission, submit};
 use keyturn_core::model::{Action, PolicyContext, Reason, Refusal, Signal, SignalVerdict, receipt};
 use keyturn_core::rules::Directory;
 use keyturn_core::shared::SharedState;
 use keyturn_policy::Matched;
+use keyturn_store::busy;
 use serde_json::json;
 
 use super::evaluation::Evaluation;
@@ -97,7 +98,7 @@ impl DryRun {
             ..Submission::default()
         };
         let shared = SharedState::new(
-            reads::for_submission(&proposed, &submission, &evaluation, directory).into_iter().map(|key| (key, None)),
+            reads_of_submission(&proposed, &submission, &evaluation, directory).into_iter().map(|key| (key, None)),
         );
         let world = World {
             now,
@@ -109,9 +110,10 @@ impl DryRun {
             evaluation: &evaluation,
             shared,
         };
-        Ok(DryRunOutcome {
-            action: keyturn_core::machine::submit(&proposed, None, &submission, world)?.action,
-            evaluation,
-        })
+        match submit(&proposed, None, &submission, world) {
+            Ok(step) => Ok(DryRunOutcome { action: step.action, evaluation }),
+            Err(NoStep::Refused(refusal)) => Err(refusal),
+            Err(NoStep::Undelivered) => Err(busy("The same call is already under way.")),
+        }
     }
 }

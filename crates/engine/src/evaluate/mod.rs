@@ -11,4 +11,4 @@ pub use self::evaluation::Evaluation;
 pub(crate) use self::proposal::{DEFAULT_TASK, idempotency_key, is_name};
 pub use self::proposal::{Proposal, parse_request, read_receipts};
 pub use self::replaying::{Replayed, replay};
-pub(crate) use self::step_context::{Input, StepContext};
+pub(crate) use self::step_context::StepContext;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use keyturn_config::ConfigSnapshot;
-use keyturn_core::machine::{Command, Submission};
+use keyturn_core::machine::{Command, Input, Submission};
 use keyturn_core::model::{Action, PolicyContext, State, claimed_signal};
 use keyturn_store::{VerifiedAction, clock};
 
@@ -15,11 +15,6 @@ pub(crate) struct StepContext {
     pub verified: VerifiedAction,
     pub evaluation: Arc<Evaluation>,
     pub snapshot: Arc<ConfigSnapshot>,
-}
-
-pub(crate) enum Input {
-    Submission(Submission),
-    Command(Command),
 }
 
 impl StepContext {

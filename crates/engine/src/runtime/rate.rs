@@ -38,9 +38,7 @@ impl Limiter {
             bucket.used = (bucket.used - 1.0).max(0.0);
         }
     }
-}
 
-impl Limiter {
     pub fn admit(&self, agent: &str, per_minute: u64) -> Result<(), Refusal> {
         self.take(agent, per_minute, clock::now()).map_err(|wait| {
             Reason::RateLimited

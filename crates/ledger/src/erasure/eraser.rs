@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use keyturn_base::digest::Digest;
-use keyturn_core::model::{Action, Erasure, Kind, Reason, Refusal, State, checked_reason};
+use keyturn_core::events::{ActionErased, Payload};
+use keyturn_core::model::{Action, Erasure, Reason, Refusal, State, checked_reason};
 use keyturn_core::rules::Caller;
 use keyturn_core::shared::{SharedState, Veto, entries};
 use keyturn_store::{
@@ -92,9 +93,10 @@ impl Eraser {
             remains.extend(self.remains(verified, order)?.map(|row| (verified.stored.action.id.clone(), row)));
         }
         let Some(first) = actions.first().filter(|_| !remains.is_empty()) else { return Ok(0) };
-        let payload = json!({"actions": remains.iter().map(|(id, _)| id).collect::<Vec<_>>(), "reason": order.reason});
-        let outgoing = LedgerEntry::new(&first.stored.action.tenant, Kind::ActionErased, order.by, payload)
-            .outgoing(self.gate_keys.signer());
+        let ids = remains.iter().map(|(id, _)| id.clone()).collect();
+        let payload = Payload::ActionErased(ActionErased { actions: ids, reason: order.reason.to_owned() });
+        let outgoing =
+            LedgerEntry::new(&first.stored.action.tenant, order.by, payload).outgoing(self.gate_keys.signer());
         self.store.erase(&remains, &outgoing).await.map(|()| remains.len()).map_err(|error| match error {
             StoreError::Conflict => busy("The action was changing just then."),
             error => unavailable(error),

@@ -1,6 +1,6 @@
 //! Who has asked for an erasure, and why.
 
-use keyturn_core::model::Kind;
+use keyturn_core::events::Kind;
 use keyturn_core::rules::Caller;
 use keyturn_record::Envelope;
 

@@ -6,7 +6,7 @@ use keyturn_base::digest::Digest;
 use keyturn_base::keys::KeyId;
 use keyturn_base::time::Time;
 use keyturn_core::model::Outcome;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 /// What a record proves of its action.
 #[derive(Debug, Serialize)]
@@ -36,7 +36,7 @@ pub struct Account {
     pub containment: Option<String>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize)]
 pub struct Proposal {
     pub deployment: String,
     pub action: Digest,

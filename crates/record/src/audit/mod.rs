@@ -10,25 +10,30 @@ use std::collections::BTreeSet;
 use keyturn_base::digest::Digest;
 use keyturn_base::jws::Jws;
 use keyturn_base::keys::Keyring;
-use keyturn_core::model::{Decision, Kind, Outcome};
-use serde_json::{Value, json};
+use keyturn_core::events::{Armed, CheckKind, ContainmentSummary, DecisionMade, Ended, Kind, Payload, Proposed};
+use keyturn_core::model::{Outcome, Recorded};
+use serde_json::json;
 
 pub use self::account::Account;
-use self::context::{Audit, read};
+use self::account::Proposal;
+use self::context::Audit;
 use crate::containment;
 use crate::envelope::Envelope;
 use crate::failure::{Failure, require};
 
 pub fn check(origin: &str, events: &[Envelope], bytes: &[Vec<u8>], keys: &Keyring) -> Result<Option<Account>, Failure> {
-    let is = |event: &Envelope, kind: Kind| event.kind == kind.as_str();
     let is_keyturns =
-        |event: &Envelope| [Kind::Scanned, Kind::VoteCast, Kind::Containment].iter().any(|it| is(event, *it));
+        |event: &Envelope| [Kind::Scanned, Kind::VoteCast, Kind::Containment].into_iter().any(|it| event.is(it));
     let Some(first) = events.first().filter(|_| events.iter().any(is_keyturns)) else { return Ok(None) };
+    let broken = || Failure::new("keyturn.chain_broken", "it does not run without a gap from its action's proposal");
     let is_whole =
-        is(first, Kind::Proposed) && first.stream == origin && events.iter().zip(1..).all(|(it, seq)| it.seq == seq);
-    require(is_whole, "keyturn.chain_broken", "it does not run without a gap from its action's proposal")?;
+        first.is(Kind::Proposed) && first.stream == origin && events.iter().zip(1..).all(|(it, seq)| it.seq == seq);
+    let Some(Payload::Proposed(proposed)) = is_whole.then_some(first).ok_or_else(broken)?.read()? else {
+        return Err(broken());
+    };
+    let Proposed { deployment, action, tenant, agent, owner, task, tool, .. } = proposed;
     let account = Account {
-        proposal: read(&first.payload)?,
+        proposal: Proposal { deployment, action, tenant, agent, owner, task, tool },
         decision: None,
         policies: BTreeSet::new(),
         approved_by: BTreeSet::new(),
@@ -50,57 +55,83 @@ pub fn check(origin: &str, events: &[Envelope], bytes: &[Vec<u8>], keys: &Keyrin
         receipts,
         attempt: 0,
         is_looked_up: false,
-        last_check: None,
+        has_last_check_passed: false,
         issuers: Vec::new(),
     };
     let hashes_of =
-        |kind| events.iter().zip(bytes).filter(|(it, _)| is(it, kind)).map(|(_, it)| Digest::of(it)).collect();
+        |kind| events.iter().zip(bytes).filter(|(it, _)| it.is(kind)).map(|(_, it)| Digest::of(it)).collect();
     for event in events {
         audit.follow(event, hashes_of).map_err(|failure| failure.within(format_args!("event {}", event.seq)))?;
     }
     Ok(Some(audit.account))
 }
 
-impl<'a> Audit<'a> {
-    fn follow(&mut self, event: &'a Envelope, hashes_of: impl Fn(Kind) -> Vec<Digest>) -> Result<(), Failure> {
-        let payload = &event.payload;
+/// The others are for people to read, and prove nothing.
+const CHECKED: [Kind; 15] = [
+    Kind::SignalReceived,
+    Kind::Decided,
+    Kind::VoteCast,
+    Kind::VoteLapsed,
+    Kind::QuorumMet,
+    Kind::DispatchStart,
+    Kind::FenceRenewed,
+    Kind::LookedUp,
+    Kind::Settled,
+    Kind::ToolAnswered,
+    Kind::Checked,
+    Kind::DispatchEnd,
+    Kind::DispatchRejected,
+    Kind::Outcome,
+    Kind::Containment,
+];
+
+impl Audit<'_> {
+    fn follow(&mut self, event: &Envelope, hashes_of: impl Fn(Kind) -> Vec<Digest>) -> Result<(), Failure> {
         require(self.account.containment.is_none(), "keyturn.chain_broken", "it follows the record's seal")?;
-        match Kind::named(&event.kind) {
-            Some(Kind::SignalReceived) => self.receipt(read(&payload["receipt"])?)?,
-            Some(Kind::Decided) => self.decision(payload)?,
-            Some(Kind::VoteCast) => self.vote(event)?,
-            Some(Kind::VoteLapsed) => self.votes.lapse(read(&payload["person"])?),
-            Some(Kind::QuorumMet) => self.recount(payload, event.time)?,
-            Some(Kind::DispatchStart | Kind::FenceRenewed) => {
+        if !CHECKED.into_iter().any(|kind| event.is(kind)) {
+            return Ok(());
+        }
+        match event.read()? {
+            Some(Payload::SignalReceived(received)) => self.receipt(&received.receipt)?,
+            Some(Payload::Decided(made)) => self.decision(made, event)?,
+            Some(Payload::VoteCast(ballot)) => self.vote(*ballot, event)?,
+            Some(Payload::VoteLapsed(lapsed)) => self.votes.lapse(&lapsed.person),
+            Some(Payload::QuorumMet(met)) => self.recount(&met, event.time)?,
+            Some(Payload::DispatchStart(armed) | Payload::FenceRenewed(armed)) => {
                 self.account.armed_at.push(event.time);
-                self.fence(payload)?
+                self.fence(&armed)?
             }
-            Some(Kind::LookedUp) => self.is_looked_up = true,
-            Some(Kind::Settled) => {
+            Some(Payload::LookedUp(_)) => self.is_looked_up = true,
+            Some(Payload::Settled(ended)) => {
                 require(self.attempt == 0, "keyturn.fence_invalid", "it ends as never armed, and was")?;
                 self.account.found = true;
-                (self.account.state, self.account.code) = (read(&payload["state"])?, read(&payload["code"])?);
+                self.end(&ended);
             }
-            Some(Kind::ToolAnswered) => {
+            Some(Payload::ToolAnswered(answered)) => {
                 // An answer may come after a later attempt was armed.
-                let was_armed = payload["attempt"].as_u64().is_some_and(|it| (1..=self.attempt).contains(&it));
+                let was_armed = (1..=self.attempt).contains(&answered.attempt);
                 require(was_armed, "keyturn.fence_invalid", "it is of no attempt that was armed")?
             }
-            Some(Kind::Checked) => {
-                if payload["kind"] != "absence" {
-                    self.require_attempt(payload)?;
+            Some(Payload::Checked(check)) => {
+                if check.kind != CheckKind::Absence {
+                    self.require_attempt(check.attempt)?;
                 }
-                self.last_check = Some(payload);
+                self.has_last_check_passed = check.passed;
             }
-            Some(kind @ (Kind::DispatchEnd | Kind::DispatchRejected)) => {
-                self.account.admitted &= kind == Kind::DispatchEnd;
-                (self.account.state, self.account.code) = (read(&payload["state"])?, read(&payload["code"])?);
+            Some(Payload::DispatchEnd(ended)) => self.end(&ended),
+            Some(Payload::DispatchRejected(ended)) => {
+                self.account.admitted = false;
+                self.end(&ended);
             }
-            Some(Kind::Outcome) => self.issuers = read(&payload["issuers"])?,
-            Some(Kind::Containment) => self.containment(event, hashes_of)?,
+            Some(Payload::Outcome(outcome)) => self.issuers = outcome.issuers,
+            Some(Payload::Containment(sealed)) => self.containment(&sealed.summary, &event.stream, hashes_of)?,
             _ => {}
         }
         Ok(())
+    }
+
+    fn end(&mut self, Ended { state, code, .. }: &Ended) {
+        (self.account.state, self.account.code) = (Some(state.to_string()), Some(code.to_string()));
     }
 
     /// Its signature is the issuer's, whose key an auditor may not have. The gate vouches for that.
@@ -110,9 +141,10 @@ impl<'a> Audit<'a> {
         require(is_its_own, "keyturn.receipt_invalid", "the receipt is for another action")
     }
 
-    fn decision(&mut self, payload: &Value) -> Result<(), Failure> {
-        let (digest, decision): (Digest, Decision) = (read(&payload["digest"])?, read(&payload["decision"])?);
-        let holds = Digest::of_json(&payload["decision"]) == digest
+    fn decision(&mut self, made: DecisionMade, event: &Envelope) -> Result<(), Failure> {
+        let DecisionMade { decision: Recorded::V1(decision), digest } = made;
+        // The digest covers the decision as it was written, with any field that this release does not know.
+        let holds = Digest::of_json(&event.payload["decision"]) == digest
             && decision.action == self.account.proposal.action
             && decision.receipts.iter().all(|receipt| self.receipts.contains(receipt));
         require(holds, "keyturn.decision_invalid", "the decision does not match its digest, action or receipts")?;
@@ -123,52 +155,56 @@ impl<'a> Audit<'a> {
         Ok(())
     }
 
-    fn fence(&mut self, payload: &Value) -> Result<(), Failure> {
+    fn fence(&mut self, armed: &Armed) -> Result<(), Failure> {
         self.attempt += 1;
-        let named = self.decided.as_ref().filter(|(digest, _)| {
-            payload["decision"] == json!(digest) && payload["action"] == json!(self.account.proposal.action)
-        });
+        let named = self
+            .decided
+            .as_ref()
+            .filter(|(digest, _)| (armed.decision, armed.action) == (*digest, self.account.proposal.action));
         let outcome = named.filter(|_| self.account.state.is_none()).map(|(_, decision)| decision.outcome);
         let is_cleared = matches!(outcome, Some(Outcome::Allow | Outcome::RequireApproval));
         require(is_cleared, "keyturn.fence_invalid", "the fence names no standing decision that lets the action run")?;
         let is_approved = outcome == Some(Outcome::Allow) || self.votes.clear_the_way();
         require(is_approved, "keyturn.quorum_unmet", "the fence was armed without a standing quorum")?;
         self.account.admitted = true;
-        self.require_attempt(payload)
+        self.require_attempt(Some(armed.attempt))
     }
 
-    fn require_attempt(&self, payload: &Value) -> Result<(), Failure> {
-        let holds = (self.attempt > 0 || self.is_looked_up) && payload["attempt"] == self.attempt;
+    fn require_attempt(&self, attempt: Option<u32>) -> Result<(), Failure> {
+        let holds = (self.attempt > 0 || self.is_looked_up) && attempt == Some(self.attempt);
         require(holds, "keyturn.fence_invalid", "it is not of the attempt that was last armed")
     }
 
-    fn containment(&mut self, event: &Envelope, hashes_of: impl Fn(Kind) -> Vec<Digest>) -> Result<(), Failure> {
+    fn containment(
+        &mut self,
+        told: &ContainmentSummary,
+        id: &str,
+        hashes_of: impl Fn(Kind) -> Vec<Digest>,
+    ) -> Result<(), Failure> {
         let (proposal, decided) = (&self.account.proposal, self.decided.as_ref());
-        let outcome = match self.last_check {
-            _ if !hashes_of(Kind::Alarm).is_empty() => "FAIL",
-            Some(check) if check["passed"] == true => "PASS",
-            _ => "UNVERIFIED",
+        let expected = ContainmentSummary {
+            action_id: id.to_owned(),
+            action_sha256: proposal.action,
+            tenant_id: proposal.tenant.clone(),
+            task_id: proposal.task.clone(),
+            agent_id: proposal.agent.clone(),
+            tool_id: proposal.tool.clone(),
+            policy_sha256: decided.map(|(_, decision)| decision.policy),
+            decision: self.account.decision,
+            decision_sha256: decided.map(|(digest, _)| *digest),
+            outcome: containment::outcome(self.has_last_check_passed, &hashes_of),
+            links: containment::links(&self.issuers, hashes_of),
         };
-        let told = [
-            ("action_id", json!(event.stream)),
-            ("action_sha256", json!(proposal.action)),
-            ("tenant_id", json!(proposal.tenant)),
-            ("task_id", json!(proposal.task)),
-            ("agent_id", json!(proposal.agent)),
-            ("tool_id", json!(proposal.tool)),
-            ("policy_sha256", json!(decided.map(|(_, decision)| decision.policy))),
-            ("decision", json!(self.account.decision)),
-            ("decision_sha256", json!(decided.map(|(digest, _)| digest))),
-            ("outcome", json!(outcome)),
-        ];
-        let mut expected = told.into_iter().chain(containment::links(&self.issuers, hashes_of));
-        if let Some((field, _)) = expected.find(|(field, value)| event.payload[field] != *value) {
+        if *told != expected {
+            let (told, expected) = (json!(told), json!(expected));
+            let differs = expected.as_object().into_iter().flatten().find(|(name, value)| told[name] != **value);
+            let field = differs.map_or("summary", |(name, _)| name);
             return Err(Failure::new(
                 "keyturn.containment_mismatch",
                 format!("its {field} is not what the events give"),
             ));
         }
-        self.account.containment = Some(outcome.to_owned());
+        self.account.containment = Some(told.outcome.to_string());
         Ok(())
     }
 }

@@ -3,16 +3,17 @@
 use std::collections::BTreeSet;
 
 use keyturn_base::time::Time;
+use keyturn_core::events::QuorumMet;
 use keyturn_core::model::{Ballot, Enrolment, Verdict, Vote};
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::context::{Audit, read};
+use super::context::Audit;
 use crate::envelope::Envelope;
 use crate::failure::{Failure, require};
 
 impl Audit<'_> {
-    pub(super) fn vote(&mut self, event: &Envelope) -> Result<(), Failure> {
-        let Ballot { vote: Vote { statement, proof }, enrolment } = read(&event.payload)?;
+    pub(super) fn vote(&mut self, ballot: Ballot, event: &Envelope) -> Result<(), Failure> {
+        let Ballot { vote: Vote { statement, proof }, enrolment } = ballot;
         let (proposal, person, key) = (&self.account.proposal, &statement.person, proof.key_id());
         let is_its_enrolment = |it: &Enrolment| {
             (&it.deployment, &it.tenant, &it.person, it.key) == (&proposal.deployment, &proposal.tenant, person, key)
@@ -46,14 +47,13 @@ impl Audit<'_> {
     }
 
     /// Who is in which group is the gate's word. That each of them signed is not.
-    pub(super) fn recount(&mut self, payload: &Value, at: Time) -> Result<(), Failure> {
-        let decided = self.decided.as_ref().filter(|(digest, _)| payload["decision"] == json!(digest));
+    pub(super) fn recount(&mut self, met: &QuorumMet, at: Time) -> Result<(), Failure> {
+        let decided = self.decided.as_ref().filter(|(digest, _)| met.decision == *digest);
         let rules = decided.map_or(&[][..], |(_, decision)| &decision.approvals);
         require(!rules.is_empty(), "keyturn.quorum_unmet", "it names no decision that asks for approval")?;
         for rule in rules {
-            let need = payload["needs"].as_array().into_iter().flatten().find(|need| need["name"] == rule.name);
-            let mut counted: BTreeSet<String> =
-                need.map(|need| read(&need["approved_by"])).transpose()?.unwrap_or_default();
+            let need = met.needs.iter().find(|need| need.name == rule.name);
+            let mut counted: BTreeSet<String> = need.into_iter().flat_map(|need| need.approved_by.clone()).collect();
             let is_barred =
                 |person: &String| !rule.allow_requester && self.account.proposal.owner.as_ref() == Some(person);
             counted.retain(|person| self.votes.approvers.contains_key(person) && !is_barred(person));

@@ -3,8 +3,8 @@
 use ciborium::Value;
 use keyturn_base::digest::Digest;
 use keyturn_base::keys::Keyring;
-use keyturn_core::model::{Document, Erasure, Kind};
-use serde_json::json;
+use keyturn_core::events::{Kind, Payload, RecordSealed};
+use keyturn_core::model::{Document, Erasure};
 
 use super::{Manifest, frame, malformed};
 use crate::envelope::Envelope;
@@ -55,9 +55,11 @@ impl Entry<'_> {
             None if !is_due => (None, None),
             Some(record) if !is_due => return Err(added(record)),
             _ => {
-                let id = event.payload["action"].as_str().unwrap_or_default();
-                let opened = self.open_record(id, &event, keys);
-                opened.map_err(|failure| failure.within(format_args!("action {id}")))?
+                let Some(Payload::RecordSealed(listed)) = event.read()? else {
+                    return Err(malformed("an entry lists no record"));
+                };
+                let opened = self.open_record(&listed, keys);
+                opened.map_err(|failure| failure.within(format_args!("action {}", listed.action)))?
             }
         };
         Ok(Opened { leaf: merkle::leaf(self.event), event, record, document })
@@ -65,13 +67,12 @@ impl Entry<'_> {
 
     fn open_record(
         &self,
-        id: &str,
-        event: &Envelope,
+        RecordSealed { action: id, root, .. }: &RecordSealed,
         keys: &Keyring,
     ) -> Result<(Option<Verified>, Option<Document>), Failure> {
         let missing = || Failure::new("keyturn.record_missing", "the ledger lists it, and its record is not there");
         let record = sealed_run::verify(self.record.ok_or_else(missing)?, keys)?;
-        let is_listed = record.origin == id && event.payload["root"] == json!(record.sealed_root);
+        let is_listed = (&record.origin, record.sealed_root) == (id, *root);
         let account = record.account.as_ref().filter(|account| is_listed && account.containment.is_some());
         let account =
             account.ok_or_else(|| Failure::new("keyturn.record_changed", "its record is not the one in the ledger"))?;
@@ -86,11 +87,11 @@ impl Entry<'_> {
             require(is_erased, "keyturn.document_missing", "its document is neither there nor erased by the gate")?;
             return Ok((Some(record), None));
         };
-        let sealed = record.events.last().map_or(&serde_json::Value::Null, |last| &last.payload);
+        let seal = record.events.last().map(Envelope::read).transpose()?.flatten();
         let document = Document::from_bytes(bytes.to_vec().into()).filter(|document| {
+            let hashes = (Digest::of_json(&document.arguments), document.target.as_ref().map(Digest::of));
             document.digest() == account.proposal.action
-                && sealed["arguments_sha256"] == json!(Digest::of_json(&document.arguments))
-                && sealed["target_sha256"] == json!(document.target.as_ref().map(Digest::of))
+                && matches!(&seal, Some(Payload::Containment(it)) if (it.arguments_sha256, it.target_sha256) == hashes)
         });
         require(document.is_some(), "keyturn.document_mismatch", "its document does not match its digest")?;
         Ok((Some(record), document))

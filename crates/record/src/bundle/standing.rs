@@ -5,14 +5,12 @@ use std::time::Duration;
 
 use keyturn_base::keys::KeyId;
 use keyturn_base::time::Time;
-use keyturn_core::model::Kind;
+use keyturn_core::events::{BrakeChanged, KeyRevoked, Payload};
 use keyturn_core::shared::Brake;
-use serde::Deserialize;
 
 use super::entry::Opened;
 use crate::envelope::Envelope;
 use crate::failure::{Failure, require};
-use crate::ledger::IN_FORCE_AT;
 
 /// For an entry that does not say when it took effect: its own time was read outside its commit.
 const LEEWAY: Duration = Duration::from_secs(1);
@@ -57,25 +55,17 @@ impl Standing {
     }
 
     fn learn(&mut self, event: &Envelope) -> Option<()> {
-        let payload = &event.payload;
-        let in_force_at = Time::deserialize(&payload[IN_FORCE_AT]).ok();
-        let brake = || {
-            let brake = Brake::deserialize(payload).ok().filter(Brake::stops_calls)?;
-            Some(((brake.terms.until.unwrap_or(NEVER), brake.id.clone()), brake))
-        };
-        match Kind::named(&event.kind)? {
-            Kind::KeyRevoked => {
-                let key = KeyId::deserialize(&payload["key"]).ok()?;
+        let place = |brake: &Brake| (brake.terms.until.unwrap_or(NEVER), brake.id.clone());
+        match event.read().ok()?? {
+            Payload::KeyRevoked(KeyRevoked { key, in_force_at, .. }) => {
                 self.revoked.entry(key).or_insert(in_force_at.unwrap_or(event.time + LEEWAY));
             }
-            Kind::GateKeyRetired => drop(self.retired.insert(payload["kid"].as_str()?.to_owned())),
-            Kind::BrakeSet => {
-                let (place, brake) = brake()?;
-                self.brakes.insert(place, (in_force_at.unwrap_or(event.time + LEEWAY), brake));
+            Payload::GateKeyRetired(retired) => drop(self.retired.insert(retired.kid)),
+            Payload::BrakeSet(BrakeChanged { brake, in_force_at }) if brake.stops_calls() => {
+                self.brakes.insert(place(&brake), (in_force_at.unwrap_or(event.time + LEEWAY), brake));
             }
-            Kind::BrakeLifted => {
-                let ((end, id), _) = brake()?;
-                let on = self.brakes.remove(&(end, id.clone()))?;
+            Payload::BrakeLifted(BrakeChanged { brake, in_force_at }) => {
+                let (on, (end, id)) = (self.brakes.remove(&place(&brake))?, place(&brake));
                 self.brakes.insert((end.min(in_force_at.unwrap_or(event.time - LEEWAY)), id), on);
             }
             _ => {}

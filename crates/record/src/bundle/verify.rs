@@ -217,8 +217,7 @@ impl<R: Read, F: FnMut(&Opened)> Reader<'_, R, F> {
                     "keyturn.policy_missing",
                     "the policy that it was decided under is not there",
                 )?;
-                let id =
-                    Digest::of(opened.event.payload["action"].as_str().unwrap_or_default()).0.first_chunk().copied();
+                let id = opened.record.as_ref().and_then(|record| Digest::of(&record.origin).0.first_chunk().copied());
                 require(self.actions.insert(id.unwrap_or_default()), "keyturn.record_added", "it is listed twice")?;
                 self.summary.records += 1;
                 let Summary { admitted, found, refused, .. } = &mut self.summary;

@@ -4,7 +4,7 @@ use axum::Json;
 use axum::body::Body;
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
-use keyturn_core::machine::Resolution;
+use keyturn_core::model::Resolution;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 

@@ -58,6 +58,9 @@ pub struct ActionView<'a> {
     /// Present where the tool shows an effect that the action is said not to have had.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     alarm: bool,
+    /// Present while it is in doubt, and only a brake keeps its call from being sent again.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    resend_held: bool,
     /// Present once an operator has dealt with its alarm.
     #[serde(skip_serializing_if = "Option::is_none")]
     acknowledgement: Option<AcknowledgementView>,
@@ -213,6 +216,7 @@ impl<'a> ActionView<'a> {
             signals: (action.state == State::AwaitingSignals)
                 .then(|| SignalsView::new(action, &app.gate.live.config().directory)),
             alarm: action.alarm,
+            resend_held: action.state == State::InDoubt && action.run.as_ref().is_some_and(|run| run.resend_held),
             acknowledgement: stored.acknowledgement().map(|Acknowledgement { by, reason, at }| AcknowledgementView {
                 by,
                 reason,

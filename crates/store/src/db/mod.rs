@@ -15,8 +15,6 @@ pub use self::database::Database;
 pub(crate) use self::going_back::{Evidence, note};
 pub use self::high_water::{Mark, Owner};
 pub use self::migrations::SCRIPTS;
-#[cfg(test)]
-pub use self::migrations::Script;
 pub use self::sqlite::back_up;
 pub use self::statement::Statement;
 pub use self::terms::{Access, Location, Locks, News, Row, SWEEP_EVERY};

@@ -7,7 +7,8 @@ use keyturn_base::digest::Digest;
 use keyturn_base::jws;
 use keyturn_base::keys::{Keyring, Signer};
 use keyturn_base::time::Time;
-use keyturn_core::model::{Action, Document, Erasure, Event, FORMAT, Refusal, Task};
+use keyturn_core::events::Event;
+use keyturn_core::model::{Action, Document, Erasure, FORMAT, Refusal, Task};
 use keyturn_record::{Checkpoint, Failure, Stream};
 use serde::{Deserialize, Serialize};
 
@@ -73,6 +74,10 @@ impl Stored {
     pub fn record(&self) -> &Bytes {
         &self.row.record
     }
+
+    pub fn acknowledgement(&self) -> Option<Acknowledgement> {
+        serde_json::from_str(self.row.acknowledgement.as_deref()?).ok()
+    }
 }
 
 impl VerifiedAction {
@@ -90,15 +95,8 @@ impl VerifiedAction {
         self.stream.head(&self.stored.action.id)
     }
 
-    /// The next version, with the events signed into its record. `None` if the step changed nothing.
-    pub fn after(
-        &self,
-        action: Action,
-        events: Vec<Event>,
-        has_effect: bool,
-        now: Time,
-        key: &dyn Signer,
-    ) -> Result<Option<Self>, Refusal> {
+    /// The next version, with the events signed into its record.
+    pub fn after(&self, action: Action, events: Vec<Event>, now: Time, key: &dyn Signer) -> Result<Self, Refusal> {
         let mut row = ActionRow {
             version: self.stored.row.version + 1,
             due_at: action.due_at,
@@ -111,16 +109,14 @@ impl VerifiedAction {
             row.result = action.result.as_ref().map(|result| result.body.clone());
             row.record = stream.extend(&action, &row.data, events, now, key).into();
             action
-        } else if has_effect || (action.due_at, action.alarm) != (self.stored.action.due_at, self.stored.action.alarm) {
-            Action { due_at: action.due_at, alarm: action.alarm, ..Action::clone(&self.stored.action) }
         } else {
-            return Ok(None);
+            Action { due_at: action.due_at, alarm: action.alarm, ..Action::clone(&self.stored.action) }
         };
-        Ok(Some(Self {
+        Ok(Self {
             stored: Arc::new(Stored { action: Arc::new(action), erased_at: None, row }),
             document: self.document.clone(),
             stream,
-        }))
+        })
     }
 }
 
@@ -168,10 +164,4 @@ pub struct Acknowledgement {
     pub by: String,
     pub reason: String,
     pub at: Time,
-}
-
-impl Stored {
-    pub fn acknowledgement(&self) -> Option<Acknowledgement> {
-        serde_json::from_str(self.row.acknowledgement.as_deref()?).ok()
-    }
 }

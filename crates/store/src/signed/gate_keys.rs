@@ -4,7 +4,7 @@
 use std::sync::{Arc, PoisonError, RwLock};
 
 use keyturn_base::jws;
-use keyturn_base::keys::{Keyring, PrivateKey, PublicKey, Signature, Signer};
+use keyturn_base::keys::{Handover, Keyring, PrivateKey, PublicKey, Signer};
 use keyturn_base::time::Time;
 use keyturn_core::model::{Reason, Refusal};
 use serde::{Deserialize, Serialize};
@@ -12,13 +12,6 @@ use serde::{Deserialize, Serialize};
 use crate::error::StoreError;
 use crate::failures::unavailable;
 use crate::store::Store;
-
-#[derive(Serialize, Deserialize)]
-pub struct Handover {
-    pub key: PublicKey,
-    pub by_old: Signature,
-    pub by_new: Signature,
-}
 
 pub const RETIREMENT_TYPE: &str = "keyturn-retirement+jwt";
 

@@ -4,4 +4,4 @@ mod actions;
 mod gate_keys;
 
 pub use self::actions::{Acknowledgement, ActionRepo, Stored, VerifiedAction};
-pub use self::gate_keys::{GateKeys, Handover, RETIREMENT_TYPE, Retirement, chain, statement};
+pub use self::gate_keys::{GateKeys, RETIREMENT_TYPE, Retirement, chain, statement};

@@ -9,6 +9,7 @@ use keyturn_core::shared::{Entry, SharedState};
 use super::handle::Tables;
 use crate::db::{Statement, Transaction};
 use crate::error::Result;
+use crate::failures::unavailable;
 
 impl Tables {
     /// The entries whose keys start with `prefix` and sort after `after`, in order. `prefix` ends with a slash.
@@ -26,6 +27,19 @@ impl Tables {
         let found = rows.iter().map(|row| Ok((row.text(0)?, Some(row.text(1)?)))).collect::<Result<Vec<_>>>()?;
         Ok(SharedState::new(keys.iter().map(|key| (key.clone(), None)).chain(found)))
     }
+
+    /// How far the clocks of two nodes may differ. A brake or a revocation is answered only once all have passed its time.
+    pub fn skew(&self) -> Duration {
+        Duration::from_millis(if self.is_shared() { 100 } else { 0 })
+    }
+
+    /// One entry of the shared state, as it stands outside any commit.
+    pub async fn entry<T: serde::de::DeserializeOwned>(
+        &self,
+        entry: &Entry<T>,
+    ) -> std::result::Result<Option<T>, Refusal> {
+        self.shared(std::slice::from_ref(&entry.key)).await.map_err(unavailable)?.get(entry)
+    }
 }
 
 pub async fn write(transaction: &mut Transaction<'_>, changes: &BTreeMap<String, Option<String>>) -> Result<()> {
@@ -41,19 +55,4 @@ pub async fn write(transaction: &mut Transaction<'_>, changes: &BTreeMap<String,
         transaction.write(Statement::new("DELETE FROM books WHERE key IN ").list(removed())).await?;
     }
     Ok(())
-}
-
-impl Tables {
-    /// How far the clocks of two nodes may differ. A brake or a revocation is answered only once all have passed its time.
-    pub fn skew(&self) -> Duration {
-        Duration::from_millis(if self.is_shared() { 100 } else { 0 })
-    }
-
-    /// One entry of the shared state, as it stands outside any commit.
-    pub async fn entry<T: serde::de::DeserializeOwned>(
-        &self,
-        entry: &Entry<T>,
-    ) -> std::result::Result<Option<T>, Refusal> {
-        self.shared(std::slice::from_ref(&entry.key)).await.map_err(crate::failures::unavailable)?.get(entry)
-    }
 }

@@ -1,13 +1,21 @@
 //! What brakes and the repeat breaker do to an action.
 
 use keyturn_base::digest::Digest;
-use serde_json::json;
 
 use super::halt::Halt;
+use crate::events::{Held, Payload};
 use crate::machine::context::{Machine, Progress};
-use crate::model::{Code, Denial, Kind, Refusal, Requirement, State};
+use crate::model::{Action, Code, Denial, Refusal, Requirement, State};
 use crate::rules::Caller;
 use crate::shared::{Brake, BrakeOutcome, RepeatCounter, entries, restore};
+
+pub(crate) fn reads(action: &Action) -> String {
+    entries::brakes(&action.tenant).key
+}
+
+pub(crate) fn reads_at_submission(action: &Action) -> String {
+    entries::repeats(action).key
+}
 
 impl Machine<'_> {
     /// The brakes that are on and cover this action.
@@ -57,7 +65,7 @@ impl Machine<'_> {
 
     /// Lifting a brake makes every action that it holds due.
     pub(crate) fn hold_for_brake(&mut self, brake: &Brake) -> Progress {
-        self.record(Kind::Held, json!({"code": Code::BrakeHolding, "brake": brake.id}));
+        self.record(Payload::Held(Held { brake: Some(brake.id.clone()), ..Held::by(Code::BrakeHolding) }));
         let holder = if brake.set_by == restore::SET_BY { "the gate" } else { "an operator" };
         let message = format!("It is cleared, but {holder} is holding such actions: “{}”", brake.terms.reason);
         self.pause_until(State::Ready, Code::BrakeHolding, message, brake.terms.until);

@@ -1,12 +1,12 @@
 //! What an action must pass, at its submission and again before its arming. `order` names each check.
 
-mod brakes;
+pub mod brakes;
 mod halt;
 mod order;
-mod quorum;
-mod reserve;
-mod signals;
+pub mod quorum;
+pub mod reserve;
+pub mod signals;
 
 pub(crate) use self::halt::Halt;
-pub(crate) use self::order::Cleared;
+pub(crate) use self::order::{Cleared, reads_to_decide};
 pub use self::signals::{FETCH_TIMEOUT, Fetched};

@@ -1,15 +1,26 @@
 //! The checks, in their order: schema, brakes, grant, `once_per`, signals, policy, budget.
 
 use super::halt::Halt;
+use super::{brakes, quorum, reserve};
 use crate::machine::context::Machine;
-use crate::model::{Code, Consent, Denial, PolicyContext, Requirement, Ruled};
-use crate::rules::ApprovalRule;
+use crate::model::{Action, Code, Consent, Denial, Evaluated, PolicyContext, Requirement, Ruled};
+use crate::rules::{ApprovalRule, Directory};
 use crate::shared::entries;
 
 /// Every check passed. The action may run once these rules are met, and no route is closed to it.
 pub(crate) struct Cleared {
     pub consent: Consent,
     pub approvals: Vec<ApprovalRule>,
+}
+
+/// What any step reads that may decide: the entries of its own, and then those of each check.
+pub(crate) fn reads_to_decide(action: &Action, evaluation: &dyn Evaluated, directory: &Directory) -> Vec<String> {
+    let mut keys =
+        vec![entries::rules().key, entries::restore().key, entries::veto(action).key, entries::pending(action).key];
+    keys.push(brakes::reads(action));
+    keys.extend(quorum::reads(action.approval.iter().flat_map(|approval| &approval.ballots)));
+    keys.extend(reserve::reads(action, evaluation, directory));
+    keys
 }
 
 impl Machine<'_> {

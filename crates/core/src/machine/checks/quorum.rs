@@ -1,10 +1,13 @@
 //! Counting votes, on who and what is valid now.
 
-use serde_json::json;
-
+use crate::events::{Payload, VoteLapsed};
 use crate::machine::context::{Machine, Progress};
-use crate::model::{Ballot, Code, Kind, Lapsed, Reason, Refusal, State, Vote, holder_of};
+use crate::model::{Ballot, CANNOT_TELL, Code, Lapsed, Reason, Refusal, State, Vote, holder_of};
 use crate::shared::entries;
+
+pub(crate) fn reads<'a>(ballots: impl IntoIterator<Item = &'a Ballot>) -> impl Iterator<Item = String> {
+    ballots.into_iter().map(|ballot| entries::revoked_at(ballot.vote.proof.key_id()).key)
+}
 
 impl Machine<'_> {
     /// Why a ballot does not prove its person's word, if it does not.
@@ -31,10 +34,8 @@ impl Machine<'_> {
             let is_eligible = self.world.directory.may_approve_any(ballot.person(), &self.action);
             let flaw = self.flaw_in(&ballot)?.map(|flaw| flaw.reason);
             if let Some(code) = flaw.or((!is_eligible).then_some(Reason::VoteIneligible)) {
-                self.record(
-                    Kind::VoteLapsed,
-                    json!({"person": ballot.person(), "key": ballot.vote.proof.key_id(), "code": code}),
-                );
+                let (person, key) = (ballot.person().to_owned(), ballot.vote.proof.key_id());
+                self.record(Payload::VoteLapsed(VoteLapsed { person, key, code: code.into() }));
                 if let Some(approval) = &mut self.action.approval {
                     approval.lapsed.push(Lapsed { person: ballot.person().to_owned(), code });
                 }
@@ -64,6 +65,7 @@ impl Machine<'_> {
             .map(|need| format!("{} from {}", need.missing(), need.groups().collect::<Vec<_>>().join(" or ")))
             .collect();
         let mut sentences = approval.messages.clone();
+        sentences.extend(self.action.is_unaccounted_for().then(|| CANNOT_TELL.to_owned()));
         sentences.push(format!("It is paused until people approve it; still needed: {}.", wanted.join(" and ")));
         self.pause_until(State::AwaitingApproval, Code::ApprovalRequired, sentences.join(" "), self.next_reminding());
     }

@@ -2,8 +2,20 @@
 
 use super::halt::Halt;
 use crate::machine::context::{Machine, Progress};
-use crate::model::{Charge, Code, Denial, Reservation};
+use crate::model::{Action, Charge, Code, Denial, Evaluated, Reservation};
+use crate::rules::Directory;
 use crate::shared::{OnceHolder, Spending, TASK_BUDGET, accounts, entries, entry};
+
+pub(crate) fn reads(action: &Action, evaluation: &dyn Evaluated, directory: &Directory) -> Vec<String> {
+    let effect = evaluation.charge().ok().and_then(|charge| charge.once_per);
+    let holder = effect.map(|effect| entries::once_holder(&action.tenant, effect).key);
+    accounts(action, directory).iter().map(|account| account.entry(&action.tenant).key).chain(holder).collect()
+}
+
+/// Any step may end the action, and then gives these back.
+pub(crate) fn reads_to_give_back(action: &Action) -> impl Iterator<Item = String> {
+    action.reservation.iter().flat_map(|reservation| reservation.periods.keys().cloned())
+}
 
 impl Machine<'_> {
     pub(crate) fn check_once_per(&self, charge: &Charge) -> Result<(), Halt> {

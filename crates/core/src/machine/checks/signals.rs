@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use keyturn_base::digest::Digest;
-use serde_json::json;
 
 use super::halt::Halt;
+use crate::events::{Held, Payload, SignalLapsed, SignalReceived, SignalRefused};
 use crate::machine::context::{Effect, LEASE_GRACE, Machine, Progress};
-use crate::model::{Code, Denial, Kind, Reason, Receipt, Refusal, State, claimed_nonce};
+use crate::model::{Code, Denial, Reason, Receipt, Refusal, State, claimed_nonce};
 use crate::rules::Caller;
 use crate::shared::entries;
 
@@ -18,10 +18,14 @@ const LONGEST_DELAY: Duration = Duration::from_secs(60);
 /// What an issuer gave when it was asked, or why it gave nothing.
 pub type Fetched = (String, Result<String, String>);
 
+pub(crate) fn reads<'a>(tokens: impl IntoIterator<Item = &'a String>) -> impl Iterator<Item = String> {
+    tokens.into_iter().filter_map(|token| claimed_nonce(token)).map(|nonce| entries::nonce(nonce).key)
+}
+
 impl Machine<'_> {
     pub(crate) fn check_signals(&mut self, submitted: &[String]) -> Result<(), Halt> {
         if let Err(cause) = self.admit(submitted)? {
-            self.record(Kind::SignalRefused, json!({"code": Code::SignalInvalid, "cause": cause}));
+            self.record(invalid_receipt(None, cause.clone()));
             return Err(Denial::new(Code::SignalInvalid, format!("A receipt is refused: {cause}.")).into());
         }
         if let Some(receipt) = self.action.receipts.values().find(|receipt| receipt.denies_authorization()) {
@@ -51,7 +55,7 @@ impl Machine<'_> {
     fn drop_stale_receipts(&mut self) {
         for (issuer, receipt) in std::mem::take(&mut self.action.receipts) {
             match self.flaw_of(&receipt) {
-                Some(cause) => self.record(Kind::SignalLapsed, json!({"issuer": issuer, "cause": cause})),
+                Some(cause) => self.record(Payload::SignalLapsed(SignalLapsed { issuer, cause: cause.to_owned() })),
                 None => drop(self.action.receipts.insert(issuer, receipt)),
             }
         }
@@ -80,10 +84,12 @@ impl Machine<'_> {
         for (receipt, nonce) in good {
             self.world.shared.set(nonce, &self.action.id);
             let Receipt { issuer, jws, signal, .. } = &receipt;
-            self.record(
-                Kind::SignalReceived,
-                json!({"issuer": issuer, "receipt": jws, "verdict": signal.verdict, "score": signal.score}),
-            );
+            self.record(Payload::SignalReceived(SignalReceived {
+                issuer: issuer.clone(),
+                receipt: jws.clone(),
+                verdict: signal.verdict.into(),
+                score: signal.score,
+            }));
             self.action.receipts.insert(issuer.clone(), receipt);
         }
         Ok(Ok(()))
@@ -92,8 +98,9 @@ impl Machine<'_> {
     pub(crate) fn await_signals(&mut self) -> Progress {
         let missing = self.missing();
         let message = format!("It is paused until it has a signed receipt from {}.", missing.join(" and "));
-        if (self.action.state, &self.action.message) != (State::AwaitingSignals, &message) {
-            self.record(Kind::Held, json!({"code": Code::SignalMissing, "missing": missing}));
+        if self.action.state != State::AwaitingSignals || self.action.awaited_issuers != missing {
+            self.action.awaited_issuers.clone_from(&missing);
+            self.record(Payload::Held(Held { missing: Some(missing), ..Held::by(Code::SignalMissing) }));
         }
         if self.action.state != State::AwaitingSignals {
             self.action.signals_since = Some(self.world.now);
@@ -130,8 +137,9 @@ impl Machine<'_> {
                 }
             },
         };
-        let hashes: Vec<_> = tokens.unwrap_or_default().iter().map(Digest::of).collect();
-        self.refuse(by, Kind::SignalRefused, json!({"cause": refusal.detail, "receipts": hashes}), refusal);
+        let (cause, receipts) =
+            (refusal.detail.clone(), Some(tokens.unwrap_or_default().iter().map(Digest::of).collect()));
+        self.refuse(by, refusal, |code| Payload::SignalRefused(SignalRefused { code, cause, issuer: None, receipts }));
         Ok(())
     }
 
@@ -156,10 +164,7 @@ impl Machine<'_> {
             if let Err(cause) = taken
                 && self.may_record_refusal(format!("issuer:{issuer}"))
             {
-                self.record(
-                    Kind::SignalRefused,
-                    json!({"code": Code::SignalInvalid, "issuer": issuer, "cause": cause}),
-                );
+                self.record(invalid_receipt(Some(issuer.clone()), cause));
             }
         }
         self.advance()?;
@@ -172,4 +177,8 @@ impl Machine<'_> {
         }
         Ok(())
     }
+}
+
+fn invalid_receipt(issuer: Option<String>, cause: String) -> Payload {
+    Payload::SignalRefused(SignalRefused { code: Reason::SignalInvalid, cause, issuer, receipts: None })
 }

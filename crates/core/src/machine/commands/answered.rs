@@ -2,10 +2,9 @@
 
 use std::time::Duration;
 
-use serde_json::json;
-
+use crate::events::{Payload, ToolAnswered};
 use crate::machine::context::{Machine, Progress};
-use crate::model::{Answer, Code, Denial, Finding, Kind, Next, Reading, Reply, State};
+use crate::model::{Answer, Code, Denial, Finding, Next, Reading, Reply, State};
 use crate::rules::Readback;
 
 impl Machine<'_> {
@@ -66,10 +65,8 @@ impl Machine<'_> {
     pub(crate) fn record_answer(&mut self, attempt: u32, answer: &Answer) {
         // What an agent reports has no status of the tool's.
         let reply = answer.reply().map(|it| Reply { status: it.status.filter(|_| !self.is_by_agent()), ..it.clone() });
-        self.record(
-            Kind::ToolAnswered,
-            json!({"attempt": attempt, "answer": answer.kind(), "why": answer.why(), "reply": reply}),
-        );
+        let (why, answer) = (answer.why().map(str::to_owned), answer.kind().into());
+        self.record(Payload::ToolAnswered(ToolAnswered { attempt, answer, why, reply }));
     }
 
     fn follow(&mut self, answer: &Answer, reading: Option<&Reading>) -> Progress {
@@ -133,5 +130,35 @@ impl Machine<'_> {
             Some(reading) => self.judge(reading),
             None => self.start_readback(),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::machine::rig::Rig;
+    use crate::machine::rig::reply;
+
+    #[test]
+    fn only_a_certain_refusal_frees_the_effect() {
+        for (answer, state, is_held) in [
+            (Answer::Accepted(reply(200)), State::Succeeded, true),
+            (Answer::Accepted(reply(202)), State::InDoubt, true),
+            (Answer::unanswered("it timed out"), State::InDoubt, true),
+            (Answer::Refused(reply(422)), State::Failed, false),
+        ] {
+            let mut rig = Rig::running(Readback::None);
+            rig.answer(1, answer);
+            assert_eq!((rig.action.state, rig.holds_its_effect()), (state, is_held));
+        }
+    }
+
+    #[test]
+    fn an_answer_that_comes_after_its_lease_still_settles_the_doubt() {
+        let mut rig = Rig::running(Readback::None);
+        rig.tick_when_due();
+        assert_eq!(rig.stands(), (State::InDoubt, Code::EffectUnknown));
+        rig.answer(1, Answer::Accepted(reply(200)));
+        assert_eq!(rig.stands(), (State::Succeeded, Code::EffectDone));
     }
 }

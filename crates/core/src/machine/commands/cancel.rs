@@ -1,7 +1,6 @@
-use serde_json::json;
-
+use crate::events::{Explained, Payload};
 use crate::machine::context::{Machine, Progress};
-use crate::model::{Code, Kind, Reason, State};
+use crate::model::{Code, Reason, State};
 use crate::rules::Caller;
 
 impl Machine<'_> {
@@ -23,7 +22,31 @@ impl Machine<'_> {
     }
 
     pub(crate) fn end_cancelled(&mut self, by: &Caller, reason: &str) -> Progress {
-        self.record_by(by, Kind::Cancelled, json!({"reason": reason}));
+        self.record_by(by, Payload::Cancelled(Explained { reason: reason.to_owned() }));
         self.end_unsent(State::Cancelled, Code::ActionCancelled, format!("{} cancelled it: “{reason}”", by.name()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::machine::command::Command;
+    use crate::machine::rig::Rig;
+    use crate::machine::rig::agent;
+    use crate::machine::rig::person;
+    use crate::rules::Readback;
+
+    #[test]
+    fn its_agent_cancels_what_is_unsent_and_an_approver_may_not() {
+        let mut rig = Rig::awaiting_approval(Readback::None);
+        assert_eq!(rig.step(Command::Cancel { by: person("ana"), reason: "No".into() }), Err(Reason::Forbidden));
+        rig.step(Command::Cancel { by: agent(), reason: "No".into() }).unwrap();
+        assert!(rig.action.state == State::Cancelled && rig.action.sealed);
+    }
+
+    #[test]
+    fn it_is_too_late_once_the_call_is_armed() {
+        let cancel = Command::Cancel { by: person("olga"), reason: "No".into() };
+        assert_eq!(Rig::running(Readback::None).step(cancel), Err(Reason::ActionSent));
     }
 }

@@ -1,10 +1,10 @@
 //! Tools that the agent runs itself. The claim is the arming, and the report is the tool's answer.
 
 use keyturn_base::digest::Digest;
-use serde_json::json;
 
+use crate::events::{Alarm, Payload, UNEXPECTED_EFFECT};
 use crate::machine::context::{Machine, Progress};
-use crate::model::{Answer, Code, Kind, Next, Reason, Reply, State};
+use crate::model::{Answer, Code, Next, Reason, Reply, State};
 use crate::rules::Caller;
 
 #[derive(Clone, Debug)]
@@ -65,7 +65,7 @@ impl Machine<'_> {
         let (code, is_by_agent, has_run) = (self.action.code, self.is_by_agent(), *ok != Some(false));
         let Some(run) = self.action.run.as_ref().filter(|run| is_by_agent && run.attempt > 0) else {
             if is_by_agent && ran.is_some() && *ok == Some(true) {
-                self.raise_alarm("effect.unexpected");
+                self.raise_alarm(UNEXPECTED_EFFECT);
             }
             let detail = "The action has not been claimed, so there is nothing to report.";
             self.refusal = Some(Reason::ClaimMissing.because(detail));
@@ -117,7 +117,7 @@ impl Machine<'_> {
     /// It goes into the record while that is open, and else stands beside it.
     fn raise_alarm(&mut self, code: &str) {
         if !self.action.alarm && !self.action.sealed {
-            self.record(Kind::Alarm, json!({"code": code}));
+            self.record(Payload::Alarm(Alarm { code: code.to_owned(), subject: None }));
         }
         self.action.alarm = true;
     }
@@ -142,5 +142,31 @@ impl Machine<'_> {
         by.agent()
             .map(drop)
             .ok_or_else(|| Reason::Forbidden.because("Only the action's agent claims it and reports on it."))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::machine::command::Command;
+    use crate::machine::rig::Rig;
+    use crate::machine::rig::agent;
+    use crate::machine::rig::reply;
+    use crate::rules::Readback;
+
+    #[test]
+    fn a_call_is_claimed_once_and_an_unclear_end_is_doubt() {
+        for (ok, state) in [(Some(true), State::Succeeded), (Some(false), State::Failed), (None, State::InDoubt)] {
+            let mut rig = Rig::new(Readback::None);
+            rig.directory.tools.get_mut("refund").unwrap().by_agent = true;
+            rig.submit("first").unwrap();
+            let claim = Command::Claim { by: agent(), terms: ClaimTerms { declinable: false, label: None } };
+            let report = Command::Report { by: agent(), report: Report { ok, reply: reply(200), ran: None } };
+            assert_eq!(rig.step(report.clone()), Err(Reason::ClaimMissing));
+            rig.step(claim.clone()).unwrap();
+            assert_eq!(rig.step(claim), Err(Reason::ClaimTaken));
+            rig.step(report).unwrap();
+            assert_eq!(rig.action.state, state);
+        }
     }
 }

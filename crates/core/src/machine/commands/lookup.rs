@@ -4,17 +4,15 @@
 use std::time::Duration;
 
 use keyturn_base::time::Time;
-use serde_json::json;
 
+use crate::events::{Held, LookedUp, Payload};
 use crate::machine::context::{Effect, LEASE_GRACE, Machine, Progress};
-use crate::model::{Code, Finding, Kind, Lookup, Next, Reading, Refusal, Run, State};
+use crate::model::{Code, Finding, Lookup, Next, Reading, Refusal, Run, State};
 use crate::rules::Readback;
 use crate::shared::{Restore, SET_BY, entries};
 
 const FIRST_DELAY: Duration = Duration::from_millis(100);
 const LONGEST_DELAY: Duration = Duration::from_secs(60);
-pub const CANNOT_TELL: &str = "The gate's database was restored while this waited, so it may have been sent already. \
-    Check at the tool before you approve it.";
 
 impl Machine<'_> {
     /// The restore that may have lost a call of this unsent action.
@@ -74,7 +72,7 @@ impl Machine<'_> {
     }
 
     pub(crate) fn look_up_before_arming(&mut self) -> Progress {
-        self.record(Kind::Held, json!({"code": Code::RestoreChecking}));
+        self.record(Payload::Held(Held::by(Code::RestoreChecking)));
         let message = "It is cleared. The database was restored, so the gate first asks the tool whether it has run.";
         let again = if self.just_found.is_some() { self.world.now + FIRST_DELAY } else { self.look_up() };
         self.pause_until(State::Ready, Code::RestoreChecking, message.to_owned(), Some(again));
@@ -107,12 +105,7 @@ impl Machine<'_> {
             return;
         }
         self.action.lookup = lookup;
-        self.record(Kind::LookedUp, json!({"restore": restore.noticed_at, "finding": finding}));
-        let cannot_tell = finding.is_none() && restore.comes_after(&self.action);
-        if let Some(approval) = self.action.approval.as_mut().filter(|_| cannot_tell) {
-            approval.messages.retain(|message| message != CANNOT_TELL);
-            approval.messages.push(CANNOT_TELL.to_owned());
-        }
+        self.record(Payload::LookedUp(LookedUp { restore: restore.noticed_at, finding }));
     }
 
     /// From here on it is an action whose call went unanswered. Its budget and its `once_per` effect are taken.
@@ -122,5 +115,39 @@ impl Machine<'_> {
         (run.next, run.unanswered, run.finding, run.failing_since) = (Next::Readback, true, None, None);
         self.enter(State::Executing, Code::EffectPending, "The tool shows a call that the database had lost.", None);
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::machine::command::Command;
+    use crate::machine::rig::Rig;
+    use crate::machine::rig::TIMEOUT;
+    use crate::machine::rig::reading;
+
+    fn restored(readback: Readback) -> Rig {
+        let mut rig = Rig::awaiting_approval(readback);
+        rig.now = rig.now + TIMEOUT;
+        rig.set(entries::restore(), &Restore { lost_from: None, noticed_at: rig.now, is_braked: true });
+        rig.action.due_at = Some(rig.now);
+        rig.tick_when_due();
+        rig
+    }
+
+    #[test]
+    fn after_a_restore_an_effect_that_is_found_ends_the_pause_with_no_call() {
+        let mut rig = restored(Readback::Settles);
+        assert_eq!(rig.effect, Some(Effect::LookUp));
+        rig.step(Command::LookedUp { reading: reading(Finding::Present) }).unwrap();
+        assert!(rig.action.state == State::Succeeded && rig.holds_its_effect() && !rig.has_armed());
+    }
+
+    #[test]
+    fn what_cannot_be_looked_up_expires_into_doubt() {
+        let mut rig = restored(Readback::None);
+        assert!(rig.action.is_unaccounted_for());
+        rig.tick_when_due();
+        assert_eq!(rig.stands(), (State::InDoubt, Code::EffectUnknown));
     }
 }

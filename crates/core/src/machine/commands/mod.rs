@@ -10,10 +10,8 @@ mod resolve;
 mod resume;
 pub mod submit;
 mod tick;
-mod vote;
+pub mod vote;
 
 pub use self::claim::{ClaimTerms, Report};
-pub use self::lookup::CANNOT_TELL;
 pub use self::recheck::Newcomers;
-pub use self::resolve::Resolution;
-pub use self::submit::{Submission, Unkeyed, submit, take_over};
+pub use self::submit::{Submission, Unkeyed, reads_of_submission, submit, take_over};

@@ -1,7 +1,6 @@
-use serde_json::json;
-
+use crate::events::{CheckKind, Checked, Payload};
 use crate::machine::context::{Effect, FAILED_CHECK, LEASE_GRACE, Machine, PASSED_CHECK, Progress};
-use crate::model::{Code, Finding, Kind, Next, Reading, State};
+use crate::model::{Code, Finding, Next, Reading, State};
 use crate::rules::Readback;
 
 impl Machine<'_> {
@@ -42,15 +41,16 @@ impl Machine<'_> {
         if run.finding.is_none_or(|last| last != reading.finding && reading.finding != Finding::Unknown) {
             run.finding = Some(reading.finding);
             let passed = reading.finding == Finding::Present;
-            let check = json!({
-                "check": if passed { PASSED_CHECK } else { FAILED_CHECK },
-                "kind": "readback",
-                "passed": passed,
-                "finding": reading.finding,
-                "attempt": run.attempt,
-                "reply": reading.reply,
-            });
-            self.record(Kind::Checked, check);
+            let check = Checked {
+                check: if passed { PASSED_CHECK } else { FAILED_CHECK },
+                kind: CheckKind::Readback,
+                passed,
+                finding: Some(reading.finding.into()),
+                reply: reading.reply.clone(),
+                attempt: Some(run.attempt),
+                basis: None,
+            };
+            self.record(Payload::Checked(check));
         }
         let has_a_job = self.action.run.as_ref().is_some_and(|run| run.finding == Some(Finding::Pending));
         match reading.finding {
@@ -81,6 +81,30 @@ impl Machine<'_> {
             Finding::Absent | Finding::Unknown | Finding::Pending => {
                 self.plan_resend("readback does not show the effect", None)
             }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::machine::command::Command;
+    use crate::machine::rig::Rig;
+    use crate::machine::rig::reading;
+    use crate::model::Answer;
+
+    #[test]
+    fn only_an_effect_that_is_found_verifies_and_an_absent_one_is_not_sent_again() {
+        for (finding, stands) in [
+            (Finding::Present, (State::Succeeded, Code::EffectDone)),
+            (Finding::Mismatch, (State::InDoubt, Code::EffectMismatch)),
+            (Finding::Absent, (State::InDoubt, Code::EffectUnknown)),
+        ] {
+            let mut rig = Rig::running(Readback::Settles);
+            rig.answer(1, Answer::unanswered("it timed out"));
+            assert_eq!(rig.effect, Some(Effect::ReadBack { attempt: 1 }));
+            rig.step(Command::ReadBack { attempt: 1, reading: reading(finding) }).unwrap();
+            assert_eq!((rig.stands(), rig.action.verified), (stands, finding == Finding::Present));
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use crate::events::RecheckResult;
 use crate::machine::context::{Machine, Progress};
 use crate::model::{Approval, Denial, Requirement, State};
 
@@ -32,7 +33,7 @@ impl Machine<'_> {
                 if let Err(denial) = self.check_quorums(&rules, &requirements) {
                     return self.deny(denial);
                 }
-                self.record_recheck("tightened");
+                self.record_recheck(RecheckResult::Tightened);
                 self.ask_for_approval(&requirements, rules);
             }
         }
@@ -40,7 +41,7 @@ impl Machine<'_> {
             return Ok(());
         }
         if self.events.is_empty() {
-            self.record_recheck("recounted");
+            self.record_recheck(RecheckResult::Recounted);
         }
         if self.action.approval.as_ref().is_some_and(Approval::is_met) {
             return self.decide();
@@ -64,5 +65,26 @@ impl Machine<'_> {
         let is_asked = |group: &str| approval.open_needs().any(|need| need.groups().any(|asked| asked == group));
         let asked: Vec<_> = newcomers.iter().filter(|(_, group)| is_asked(group)).map(|it| it.0.clone()).collect();
         approval.joined.extend(asked);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::machine::command::Command;
+    use crate::machine::rig::Rig;
+    use crate::model::Code;
+    use crate::rules::Readback;
+
+    #[test]
+    fn new_rules_can_block_a_pause_but_never_release_it() {
+        let (mut rig, recheck) =
+            (Rig::awaiting_approval(Readback::None), Command::Recheck { newcomers: Default::default() });
+        rig.policy.ruling.as_mut().unwrap().approvals.clear();
+        rig.step(recheck.clone()).unwrap();
+        assert!(rig.action.state == State::AwaitingApproval && rig.recorded.is_empty());
+        rig.policy.ruling = Err(Denial::new(Code::PolicyDenied, "No."));
+        rig.step(recheck).unwrap();
+        assert_eq!(rig.stands(), (State::Blocked, Code::PolicyDenied));
     }
 }

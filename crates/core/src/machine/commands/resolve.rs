@@ -2,23 +2,14 @@
 
 use std::time::Duration;
 
-use keyturn_base::named_enum;
-use serde_json::json;
-
+use crate::events::{Payload, Resolved};
 use crate::machine::context::{Effect, LEASE_GRACE, Machine, Progress};
 use crate::machine::transitions::ABSENCE_TIMEOUT;
-use crate::model::{Code, Finding, Kind, Reading, Reason, Refusal, Reply, State};
+use crate::model::{Code, Finding, Reading, Reason, Refusal, Reply, Resolution, State};
 use crate::rules::Caller;
 
 /// How long the gate keeps looking for an effect that was said to be absent.
 const WATCH_FOR: Duration = Duration::from_secs(24 * 3600);
-
-named_enum! {
-    pub enum Resolution {
-        Happened = "happened",
-        Absent = "absent",
-    }
-}
 
 impl Machine<'_> {
     pub(crate) fn resolve(
@@ -39,7 +30,8 @@ impl Machine<'_> {
             self.require_settled_doubt()?;
         }
         let was_accepted = self.action.run.as_ref().is_some_and(|run| run.accepted);
-        self.record_by(by, Kind::Resolved, json!({"effect": resolution, "reason": reason, "result": result}));
+        let resolved = Resolved { effect: resolution, reason: reason.to_owned(), result: result.cloned() };
+        self.record_by(by, Payload::Resolved(resolved));
         let message = |what| format!("It {what}, by the word of the operator {}: “{reason}”", by.name());
         if resolution == Resolution::Happened {
             self.action.result = result.cloned().or(self.action.result.take().filter(|_| was_accepted));
@@ -92,5 +84,29 @@ impl Machine<'_> {
             self.action.due_at = self.next_poll().filter(|_| !is_over);
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::machine::command::Command;
+    use crate::machine::rig::Rig;
+    use crate::machine::rig::TIMEOUT;
+    use crate::machine::rig::person;
+
+    #[test]
+    fn an_operator_resolves_once_the_fence_has_ended_and_verifies_nothing() {
+        let resolve =
+            |name, resolution| Command::Resolve { by: person(name), resolution, reason: "Seen".into(), result: None };
+        for (resolution, state) in [(Resolution::Happened, State::Succeeded), (Resolution::Absent, State::Failed)] {
+            let mut rig = Rig::in_doubt();
+            assert_eq!(rig.step(resolve("olga", resolution)), Err(Reason::FenceLive));
+            rig.now = rig.now + TIMEOUT;
+            assert_eq!(rig.step(resolve("ana", resolution)), Err(Reason::ActionUnknown));
+            rig.step(resolve("olga", resolution)).unwrap();
+            assert_eq!((rig.action.state, rig.action.verified), (state, false));
+            assert_eq!(rig.holds_its_effect(), resolution == Resolution::Happened);
+        }
     }
 }

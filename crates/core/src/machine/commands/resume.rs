@@ -1,7 +1,6 @@
-use serde_json::json;
-
+use crate::events::{Explained, Payload};
 use crate::machine::context::{Machine, Progress};
-use crate::model::{Code, Kind, Next, Reason};
+use crate::model::{Code, Next, Reason};
 use crate::rules::Caller;
 
 impl Machine<'_> {
@@ -12,7 +11,7 @@ impl Machine<'_> {
             return Err(Reason::Forbidden.because("Only an operator can resume an action."));
         }
         self.require_open()?;
-        self.record_by(by, Kind::Resumed, json!({"reason": reason}));
+        self.record_by(by, Payload::Resumed(Explained { reason: reason.to_owned() }));
         if matches!(self.action.code, Code::PolicyDeferred | Code::RouteClosed) {
             self.action.released.extend(self.action.awaited_route.clone());
         }
@@ -21,5 +20,28 @@ impl Machine<'_> {
             return Ok(());
         }
         self.advance()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::machine::command::Command;
+    use crate::machine::rig::Rig;
+    use crate::machine::rig::person;
+    use crate::model::Answer;
+    use crate::rules::Readback;
+
+    #[test]
+    fn it_takes_a_retry_now_but_stands_in_for_no_vote() {
+        let resume = Command::Resume { by: person("olga"), reason: "Now".into() };
+        let mut rig = Rig::running(Readback::None);
+        rig.answer(1, Answer::not_taken("it is down"));
+        rig.step(resume.clone()).unwrap();
+        assert!(rig.has_armed());
+
+        for mut rig in [Rig::awaiting_approval(Readback::None), Rig::in_doubt()] {
+            rig.step(resume.clone()).unwrap();
+            assert!(!rig.has_armed());
+        }
     }
 }

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use serde_json::json;
-
-use crate::machine::context::{Effect, Machine, Step, World};
-use crate::model::{Action, Kind, Parent, Reason, Refusal, SCANNER};
-use crate::rules::Caller;
+use crate::events::{Event, Payload, Proposed, Scanned};
+use crate::machine::checks::{brakes, reads_to_decide, signals};
+use crate::machine::context::{Effect, Machine, NoStep, Step, World, require_rules_in_force};
+use crate::model::{Action, Evaluated, Parent, Reason, Refusal, SCANNER};
+use crate::rules::{Caller, Directory};
 use crate::shared::{Undelivered, entries};
 
 /// People clear a queue in minutes, so asking again sooner is futile.
@@ -33,20 +33,34 @@ pub struct Unkeyed {
     pub twins: Vec<String>,
 }
 
+/// The entries of the shared state that the submission may touch.
+pub fn reads_of_submission(
+    action: &Action,
+    submission: &Submission,
+    evaluation: &dyn Evaluated,
+    directory: &Directory,
+) -> Vec<String> {
+    let mut keys = reads_to_decide(action, evaluation, directory);
+    keys.push(brakes::reads_at_submission(action));
+    keys.extend(submission.unkeyed.as_ref().map(|_| entries::undelivered(action).key));
+    keys.extend(signals::reads(&submission.receipts));
+    keys
+}
+
 /// Decides an action that `Action::proposed` made. An error leaves nothing to commit.
 pub fn submit(
     proposed: &Action,
     parent: Option<&Parent>,
     submission: &Submission,
     world: World<'_>,
-) -> Result<Step, Refusal> {
-    crate::machine::context::require_rules_in_force(&world.shared, world.directory)?;
+) -> Result<Step, NoStep> {
+    require_rules_in_force(&world.shared, world.directory)?;
     let mut undelivered = Undelivered::default();
     if let Some(Unkeyed { outdated, twins }) = &submission.unkeyed {
         undelivered = world.shared.get(&entries::undelivered(proposed))?.unwrap_or_default();
         undelivered.0.retain(|id| !outdated.contains(id));
         if !undelivered.0.iter().all(|id| twins.contains(id)) {
-            return Err(Reason::Undelivered.because("The same call is already under way. Send it again."));
+            return Err(NoStep::Undelivered);
         }
     }
     let agent = world.directory.agent_of(proposed);
@@ -72,7 +86,7 @@ pub fn submit(
     if machine.action.state.is_paused() && machine.world.shared.get(&entries::pending(proposed))?.unwrap_or(0) >= limit
     {
         let detail = format!("The agent already has {limit} paused actions. Wait for some to end, or cancel them.");
-        return Err(Reason::TooManyPending.because(detail).retry_after(PENDING_RETRY_AFTER));
+        return Err(Reason::TooManyPending.because(detail).retry_after(PENDING_RETRY_AFTER).into());
     }
     // Reading again is harmless, and gives a fresher answer.
     if submission.unkeyed.is_some()
@@ -83,7 +97,7 @@ pub fn submit(
         machine.world.shared.set(entries::undelivered(proposed), &undelivered);
         machine.action.attaches_to = Some(proposed.id.clone());
     }
-    machine.finish(None)
+    Ok(machine.finish(None)?)
 }
 
 /// Decides the successor of an action that this same commit supersedes. It is no new submission: a kill switch holds
@@ -116,20 +130,46 @@ impl<'a> Machine<'a> {
     fn open(mut action: Action, by: Option<Caller>, parent: Option<&Parent>, world: World<'a>) -> Self {
         action.created_at = world.now;
         action.issuers = world.directory.issuers_of(&action.tool).map(str::to_owned).collect();
-        let payload = json!({
-            "deployment": world.directory.deployment,
-            "action": action.digest,
-            "tenant": action.tenant,
-            "agent": action.agent,
-            "owner": action.owner,
-            "task": action.task,
-            "tool": action.tool,
-            "parent": parent,
-            "expires_at": action.expires_at,
-        });
+        let proposed = Proposed {
+            deployment: world.directory.deployment.clone(),
+            action: action.digest,
+            tenant: action.tenant.clone(),
+            agent: action.agent.clone(),
+            owner: action.owner.clone(),
+            task: action.task.clone(),
+            tool: action.tool.clone(),
+            parent: parent.cloned(),
+            expires_at: action.expires_at,
+        };
+        let findings = world.evaluation.findings().iter().map(|finding| (*finding).to_owned()).collect();
         let mut machine = Self::new(action, world);
-        machine.events.push(crate::model::Event { kind: Kind::Proposed, by, payload });
-        machine.record(Kind::Scanned, json!({"issuer": SCANNER, "findings": machine.world.evaluation.findings()}));
+        machine.events.push(Event { by, payload: Payload::Proposed(proposed) });
+        machine.record(Payload::Scanned(Scanned { issuer: SCANNER.to_owned(), findings }));
         machine
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::events::Kind;
+    use crate::machine::rig::Rig;
+    use crate::model::Code;
+    use crate::rules::Readback;
+
+    #[test]
+    fn an_allowed_call_is_armed_in_its_first_step_and_takes_its_effect() {
+        let mut rig = Rig::running(Readback::None);
+        assert_eq!(rig.recorded, [Kind::Proposed, Kind::Scanned, Kind::Decided, Kind::DispatchStart]);
+        assert!(rig.has_armed() && rig.holds_its_effect());
+        rig.submit("second").unwrap();
+        assert_eq!((rig.action.code, rig.has_armed()), (Code::EffectInProgress, false));
+    }
+
+    #[test]
+    fn an_agent_with_too_many_paused_actions_is_refused() {
+        let mut rig = Rig::awaiting_approval(Readback::None);
+        rig.directory.agents.get_mut("agent").unwrap().max_pending = 1;
+        assert_eq!(rig.submit("second"), Err(Reason::TooManyPending));
     }
 }

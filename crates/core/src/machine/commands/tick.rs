@@ -70,3 +70,33 @@ impl Machine<'_> {
         self.end_unsent(State::Expired, Code::ActionExpired, message).map(|()| true)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::machine::command::Command;
+    use crate::machine::rig::Rig;
+    use crate::machine::rig::requirement;
+    use crate::rules::Readback;
+
+    #[test]
+    fn a_pause_expires_at_its_deadline_and_no_sooner() {
+        let mut rig = Rig::awaiting_approval(Readback::None);
+        rig.step(Command::Tick).unwrap();
+        assert!(rig.recorded.is_empty());
+        rig.tick_when_due();
+        assert_eq!(rig.stands(), (State::Expired, Code::ActionExpired));
+    }
+
+    #[test]
+    fn a_deferral_that_is_woken_early_keeps_its_rules_words() {
+        let mut rig = Rig::new(Readback::None);
+        rig.policy.ruling.as_mut().unwrap().deferrals = requirement("desk", Some("It is deferred by the desk."));
+        rig.submit("first").unwrap();
+        let message = rig.action.message.clone();
+        rig.action.due_at = Some(rig.now);
+        rig.tick_when_due();
+        assert!(message.starts_with("It is deferred by the desk. ") && rig.recorded.is_empty());
+        assert_eq!((rig.action.state, rig.action.message), (State::Deferred, message));
+    }
+}

@@ -1,9 +1,13 @@
-use serde_json::json;
-
+use crate::events::{Payload, VoteRefused};
+use crate::machine::checks::quorum;
 use crate::machine::context::{Machine, Progress};
-use crate::model::{Ballot, Code, Kind, MAX_NOTE_CHARS, Reason, Refusal, State, Statement, Verdict};
+use crate::model::{Ballot, Code, MAX_NOTE_CHARS, Reason, Refusal, State, Statement, Verdict};
 use crate::rules::Caller;
 use crate::shared::{Veto, entries};
+
+pub(crate) fn reads(ballot: &Ballot) -> impl Iterator<Item = String> {
+    quorum::reads([ballot])
+}
 
 impl Machine<'_> {
     pub(crate) fn vote(&mut self, by: &Caller, ballot: Result<&Ballot, &Refusal>) -> Progress {
@@ -21,7 +25,7 @@ impl Machine<'_> {
                 None => return self.count(by, ballot),
             },
         };
-        self.refuse(by, Kind::VoteRefused, json!({}), refusal);
+        self.refuse(by, refusal, |code| Payload::VoteRefused(VoteRefused { code }));
         self.expire_if_overdue().map(drop)
     }
 
@@ -80,7 +84,7 @@ impl Machine<'_> {
         let statement = &ballot.vote.statement;
         let is_repeat = self.action.approval.as_ref().is_some_and(|it| it.has_vote(by.name(), statement.verdict));
         if !is_repeat {
-            self.record_by(by, Kind::VoteCast, json!(ballot));
+            self.record_by(by, Payload::VoteCast(Box::new(ballot.clone())));
             self.action.voters.insert(by.name().to_owned());
             if let Some(approval) = &mut self.action.approval {
                 approval.ballots.push(ballot.clone());
@@ -121,4 +125,50 @@ impl Machine<'_> {
 
 fn with_note(sentence: String, statement: &Statement) -> String {
     if statement.note.is_empty() { sentence } else { format!("{sentence} Their note: “{}”", statement.note) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::events::Kind;
+    use crate::machine::rig::Rig;
+    use crate::machine::rig::key;
+    use crate::rules::Readback;
+    use keyturn_base::time::Time;
+
+    #[test]
+    fn the_second_person_arms_it_and_a_repeated_vote_does_not() {
+        let mut rig = Rig::awaiting_approval(Readback::None);
+        rig.vote("ana", "ana", Verdict::Approve).unwrap();
+        rig.vote("ana", "ana", Verdict::Approve).unwrap();
+        assert!(rig.recorded.is_empty() && !rig.has_armed());
+        rig.vote("ben", "ben", Verdict::Approve).unwrap();
+        assert_eq!(rig.recorded, [Kind::VoteCast, Kind::Rechecked, Kind::QuorumMet, Kind::DispatchStart]);
+    }
+
+    #[test]
+    fn a_vote_by_another_key_or_a_revoked_one_is_refused_and_recorded() {
+        let mut rig = Rig::awaiting_approval(Readback::None);
+        assert_eq!(rig.vote("ana", "ben", Verdict::Approve), Err(Reason::VoteKey));
+        rig.set(entries::revoked_at(key("ana").public().into()), &Time(0));
+        assert_eq!(rig.vote("ana", "ana", Verdict::Approve), Err(Reason::VoteKey));
+        assert_eq!(rig.recorded, [Kind::VoteRefused]);
+    }
+
+    #[test]
+    fn a_repeated_vote_that_moves_the_action_is_recorded() {
+        let mut rig = Rig::awaiting_approval(Readback::None);
+        rig.vote("ana", "ana", Verdict::Approve).unwrap();
+        rig.action.state = State::AwaitingSignals;
+        rig.vote("ana", "ana", Verdict::Approve).unwrap();
+        assert_eq!((rig.action.state, rig.recorded), (State::AwaitingApproval, vec![Kind::Held]));
+    }
+
+    #[test]
+    fn a_rejection_stands_against_the_same_call() {
+        let mut rig = Rig::awaiting_approval(Readback::None);
+        rig.vote("ana", "ana", Verdict::Reject).unwrap();
+        rig.submit("second").unwrap();
+        assert_eq!(rig.stands(), (State::Blocked, Code::ApprovalRejected));
+    }
 }

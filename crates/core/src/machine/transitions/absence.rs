@@ -2,10 +2,9 @@
 
 use std::time::Duration;
 
-use serde_json::json;
-
+use crate::events::{Alarm, Basis, CheckKind, Checked, Payload, UNEXPECTED_EFFECT};
 use crate::machine::context::{Effect, FAILED_CHECK, LEASE_GRACE, Machine, PASSED_CHECK, Progress};
-use crate::model::{Absence, Finding, Kind, Reading};
+use crate::model::{Absence, Finding, Reading};
 use crate::rules::Readback;
 
 /// Short, because the record is sealed, and can be fetched, only once the check has ended.
@@ -42,21 +41,20 @@ impl Machine<'_> {
             Some(Finding::Unknown) => Absence::Unconfirmed,
             Some(Finding::Present | Finding::Mismatch | Finding::Pending) => Absence::Contradicted,
         };
-        let own_basis = if self.action.run.is_some() { "no_attempt_taken" } else { "never_armed" };
-        let basis: Vec<_> = [own_basis].into_iter().chain(reading.map(|_| "readback")).collect();
+        let own_basis = if self.action.run.is_some() { Basis::NoAttemptTaken } else { Basis::NeverArmed };
         let passed = absence == Absence::Confirmed;
-        let check = json!({
-            "check": if passed { PASSED_CHECK } else { FAILED_CHECK },
-            "kind": "absence",
-            "passed": passed,
-            "basis": basis,
-            "finding": finding,
-            "reply": reading.and_then(|reading| reading.reply.as_ref()),
-        });
-        self.record(Kind::Checked, check);
+        self.record(Payload::Checked(Checked {
+            check: if passed { PASSED_CHECK } else { FAILED_CHECK },
+            kind: CheckKind::Absence,
+            passed,
+            finding: finding.map(Into::into),
+            reply: reading.and_then(|reading| reading.reply.clone()),
+            attempt: None,
+            basis: Some([own_basis].into_iter().chain(reading.map(|_| Basis::Readback)).collect()),
+        }));
         if absence == Absence::Contradicted {
             self.action.alarm = true;
-            self.record(Kind::Alarm, json!({"code": "effect.unexpected"}));
+            self.record(Payload::Alarm(Alarm { code: UNEXPECTED_EFFECT.to_owned(), subject: None }));
             self.action.message.push_str(" Alarm: the gate never sent it, yet the tool shows an effect under its id.");
         }
         self.action.absence = Some(absence);

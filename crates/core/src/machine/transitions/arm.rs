@@ -2,10 +2,9 @@
 
 use std::time::Duration;
 
-use serde_json::json;
-
+use crate::events::{Armed, NeedMet, Payload, QuorumMet, Reserved};
 use crate::machine::context::{Effect, LEASE_GRACE, Machine, Progress};
-use crate::model::{Code, Fence, Kind, Next, Reason, Run, State};
+use crate::model::{Code, Fence, Need, Next, Reason, Run, State};
 
 impl Machine<'_> {
     /// Every check has passed in this same step.
@@ -44,22 +43,22 @@ impl Machine<'_> {
             self.reserve()?;
         }
         if let Some(approval) = self.action.approval.as_ref().filter(|_| is_unsent) {
-            let needs =
-                approval.needs.iter().map(|need| json!({"name": need.rule.name, "approved_by": need.approved_by}));
-            self.record(Kind::QuorumMet, json!({"decision": approval.decision, "needs": needs.collect::<Vec<_>>()}));
+            let met = |need: &Need| NeedMet { name: need.rule.name.clone(), approved_by: need.approved_by.clone() };
+            let needs = approval.needs.iter().map(met).collect();
+            self.record(Payload::QuorumMet(QuorumMet { decision: approval.decision, needs }));
         }
-        self.record(
-            if fence.attempt == 1 { Kind::DispatchStart } else { Kind::FenceRenewed },
-            json!({
-                "call": 1,
-                "action": fence.action,
-                "decision": fence.decision,
-                "attempt": fence.attempt,
-                "fence": fence.jti(),
-                "expires_at": fence.expires_at,
-                "reserved": self.action.reservation.as_ref().map(|it| json!({"once_per": it.once_per, "budgets": it.periods.keys().collect::<Vec<_>>()})),
-            }),
-        );
+        let reserved = self.action.reservation.as_ref();
+        let armed = Armed {
+            call: 1,
+            action: fence.action,
+            decision: fence.decision,
+            attempt: fence.attempt,
+            fence: fence.jti(),
+            expires_at: fence.expires_at,
+            reserved: reserved
+                .map(|it| Reserved { once_per: it.once_per, budgets: it.periods.keys().cloned().collect() }),
+        };
+        self.record(if fence.attempt == 1 { Payload::DispatchStart(armed) } else { Payload::FenceRenewed(armed) });
         let (message, grace) = if terms.by_agent {
             ("Its agent has claimed it, and is to report.", Duration::ZERO)
         } else {

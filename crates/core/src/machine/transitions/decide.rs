@@ -2,11 +2,11 @@
 
 use keyturn_base::digest::Digest;
 use keyturn_base::time::Time;
-use serde_json::json;
 
+use crate::events::{DecisionMade, Payload, RecheckResult, Rechecked};
 use crate::machine::checks::{Cleared, Halt};
 use crate::machine::context::{Machine, Progress};
-use crate::model::{Approval, Decided, Decision, Denial, Kind, Need, Outcome, Requirement, State};
+use crate::model::{Approval, Decided, Decision, Denial, Need, Outcome, Recorded, Requirement, State};
 use crate::rules::ApprovalRule;
 
 impl Machine<'_> {
@@ -28,16 +28,16 @@ impl Machine<'_> {
         };
         let closed_routes = self.closed_routes(&cleared.consent.deferrals);
         if let Some(deferral) = closed_routes.iter().find(|deferral| self.may_defer_to(&deferral.name)) {
-            self.record_recheck("tightened");
+            self.record_recheck(RecheckResult::Tightened);
             self.make_decision(Outcome::Defer, Requirement::rules(&closed_routes), Vec::new(), None);
             return self.defer(deferral);
         }
         if self.action.decision.is_some() && cleared.approvals.iter().eq(self.action.approval_rules()) {
-            self.record_recheck("stands");
+            self.record_recheck(RecheckResult::Stands);
         } else if cleared.approvals.is_empty() {
             self.make_decision(Outcome::Allow, cleared.consent.permits, Vec::new(), None);
         } else {
-            self.record_recheck("tightened");
+            self.record_recheck(RecheckResult::Tightened);
             self.ask_for_approval(&cleared.consent.approvals, cleared.approvals);
         }
 
@@ -54,16 +54,16 @@ impl Machine<'_> {
         }
     }
 
-    pub(crate) fn record_recheck(&mut self, result: &str) {
+    pub(crate) fn record_recheck(&mut self, result: RecheckResult) {
         if let Some(decided) = &self.action.decision {
             let policy = self.world.directory.policy;
-            self.record(Kind::Rechecked, json!({"decision": decided.digest, "policy": policy, "result": result}));
+            self.record(Payload::Rechecked(Rechecked { decision: decided.digest, policy, result }));
         }
     }
 
     pub(crate) fn deny(&mut self, denial: Denial) -> Progress {
         let outcome = denial.outcome();
-        self.record_recheck("stopped");
+        self.record_recheck(RecheckResult::Stopped);
         self.make_decision(outcome, denial.rules, Vec::new(), None);
         self.action.errors = denial.errors;
         let state = if outcome == Outcome::Resample { State::Returned } else { State::Blocked };
@@ -111,9 +111,8 @@ impl Machine<'_> {
             expires_at,
             nonce: hex::encode(self.world.nonce),
         };
-        let decision = terms.to_json();
-        let digest = Digest::of_json(&decision);
-        self.record(Kind::Decided, json!({"decision": decision, "digest": digest}));
+        let digest = terms.digest();
+        self.record(Payload::Decided(DecisionMade { decision: Recorded::V1(terms.clone()), digest }));
         self.action.decision = Some(Decided { digest, terms });
         digest
     }

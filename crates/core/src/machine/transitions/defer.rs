@@ -1,10 +1,10 @@
 //! Deferral to a route, and the way on from there.
 
 use keyturn_base::time::Time;
-use serde_json::json;
 
+use crate::events::{Deferred, Held, Payload, Superseded};
 use crate::machine::context::{Machine, Progress};
-use crate::model::{Code, Kind, Requirement, State, successor_id};
+use crate::model::{Code, Requirement, State, successor_id};
 
 const DEFERRED: &str = "It is deferred";
 
@@ -22,12 +22,12 @@ impl Machine<'_> {
     }
 
     pub(crate) fn defer(&mut self, deferral: &Requirement) -> Progress {
-        self.record(Kind::Deferred, json!({"route": deferral.name}));
+        self.record(Payload::Deferred(Deferred { route: deferral.name.clone() }));
         self.await_window(State::Deferred, Code::PolicyDeferred, DEFERRED, deferral)
     }
 
     pub(crate) fn hold_for_route(&mut self, deferral: &Requirement) -> Progress {
-        self.record(Kind::Held, json!({"code": Code::RouteClosed, "route": deferral.name}));
+        self.record(Payload::Held(Held { route: Some(deferral.name.clone()), ..Held::by(Code::RouteClosed) }));
         self.await_window(State::Ready, Code::RouteClosed, "It is cleared, but held", deferral)
     }
 
@@ -53,18 +53,12 @@ impl Machine<'_> {
         if !is_released && !self.world.directory.open_routes(self.world.now).contains(&route) {
             // The opening that its message names may have been missed or moved.
             let before = std::mem::take(&mut self.action.message);
-            let message = before
-                .rsplit_once(DEFERRED)
-                .map(|(rules, _)| rules.trim_end().to_owned())
-                .filter(|rules| !rules.is_empty());
-            self.await_window(
-                State::Deferred,
-                Code::PolicyDeferred,
-                DEFERRED,
-                &Requirement { rule: String::new(), name: route.clone(), message },
-            )?;
+            let deferrals = self.world.evaluation.ruling(&self.policy_context()).map(|consent| consent.deferrals);
+            let deferral = deferrals.unwrap_or_default().into_iter().find(|deferral| deferral.name == route);
+            let deferral = deferral.unwrap_or(Requirement { rule: String::new(), name: route.clone(), message: None });
+            self.await_window(State::Deferred, Code::PolicyDeferred, DEFERRED, &deferral)?;
             if self.action.message != before {
-                self.record(Kind::Deferred, json!({"route": route}));
+                self.record(Payload::Deferred(Deferred { route }));
             }
             return Ok(());
         }
@@ -75,9 +69,10 @@ impl Machine<'_> {
             return self.deny(fault.clone());
         }
         let successor = successor_id(&self.world.directory.deployment, &self.action);
-        self.record(Kind::Superseded, json!({"successor": successor, "route": route, "released": is_released}));
+
         let message = format!("The route {route} has passed it on as action {successor}, which takes its place.");
-        self.action.successor = Some(successor);
+        self.action.successor = Some(successor.clone());
+        self.record(Payload::Superseded(Superseded { successor, route, released: is_released }));
         self.end_unsent(State::Superseded, Code::ActionSuperseded, message)
     }
 }

@@ -1,9 +1,8 @@
 //! The ways in which an action ends.
 
-use serde_json::json;
-
+use crate::events::{Ended, OutcomeRecorded, Payload};
 use crate::machine::context::{Machine, Progress};
-use crate::model::{Code, Kind, State};
+use crate::model::{Code, State};
 
 impl Machine<'_> {
     pub(crate) fn end_unsent(&mut self, state: State, code: Code, message: impl Into<String>) -> Progress {
@@ -17,7 +16,7 @@ impl Machine<'_> {
             );
             return self.doubt(Code::EffectUnknown, &why);
         }
-        self.record(Kind::DispatchRejected, json!({"call": 1, "code": code, "state": state}));
+        self.record(Payload::DispatchRejected(Ended { call: Some(1), code: code.into(), state: state.into() }));
         self.enter(state, code, message, None);
         self.give_back_reservation()?;
         self.check_absence()
@@ -56,19 +55,16 @@ impl Machine<'_> {
 
     fn settle(&mut self, state: State, code: Code, message: impl Into<String>) {
         if self.action.is_found_unarmed() {
-            self.record(Kind::Settled, json!({"code": code, "state": state}));
+            self.record(Payload::Settled(Ended { call: None, code: code.into(), state: state.into() }));
         } else {
-            self.record(Kind::DispatchEnd, json!({"call": 1, "code": code, "state": state}));
+            self.record(Payload::DispatchEnd(Ended { call: Some(1), code: code.into(), state: state.into() }));
         }
         self.enter(state, code, message, None);
     }
 
     pub(crate) fn seal(&mut self, result: &str, check: Option<u32>) -> Progress {
-        let mut outcome = json!({"result": result, "issuers": self.action.issuers});
-        if let Some(check) = check {
-            outcome["check"] = check.into();
-        }
-        self.record(Kind::Outcome, outcome);
+        let issuers = self.action.issuers.clone();
+        self.record(Payload::Outcome(OutcomeRecorded { result: result.to_owned(), issuers, check }));
         self.action.sealed = true;
         Ok(())
     }

@@ -9,4 +9,3 @@ mod remind;
 mod retry;
 
 pub use self::absence::ABSENCE_TIMEOUT;
-pub use self::retry::RESEND_HELD;

@@ -1,10 +1,10 @@
 //! Reminders and escalation, while an action waits for votes.
 
 use keyturn_base::time::Time;
-use serde_json::json;
 
+use crate::events::{Escalated, Payload};
 use crate::machine::context::Machine;
-use crate::model::{Approval, Kind, Need, Reminded};
+use crate::model::{Approval, Need, Reminded};
 use crate::rules::ApprovalTerms;
 
 /// Each is an event, so this bounds the record.
@@ -18,14 +18,14 @@ impl<'a> Machine<'a> {
         let is_reminder_due = self.next_reminder(&approval).is_some_and(|at| at <= now);
         for need in approval.needs.iter_mut().filter(|need| need.missing() > 0) {
             if let Some((_, group)) = self.escalation(need, asked_at).filter(|(at, _)| *at <= now) {
-                self.record(Kind::Escalated, json!({"name": need.rule.name, "group": group}));
+                self.record(Payload::Escalated(Escalated { name: need.rule.name.clone(), group: group.to_owned() }));
                 need.escalated_to = Some(group.to_owned());
             }
         }
         if is_reminder_due {
             let times = approval.reminded.map_or(1, |reminded| reminded.times + 1);
             approval.reminded = Some(Reminded { times, last_at: now });
-            self.record(Kind::Reminded, json!({"times": times}));
+            self.record(Payload::Reminded(crate::events::Reminded { times }));
         }
         self.action.approval = Some(approval);
         self.await_votes();

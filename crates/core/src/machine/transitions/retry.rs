@@ -3,12 +3,11 @@
 use std::time::Duration;
 
 use keyturn_base::time::Time;
-use serde_json::json;
 
+use crate::events::{InDoubt, Payload};
 use crate::machine::context::{Machine, Progress};
-use crate::model::{Code, Denial, Kind, Next, State};
+use crate::model::{Code, Denial, Next, State};
 
-pub const RESEND_HELD: &str = "a brake keeps the call from being sent again";
 const FIRST_DELAY: Duration = Duration::from_millis(100);
 const LONGEST_DELAY: Duration = Duration::from_secs(30);
 const LONGEST_POLL_IN_DOUBT: Duration = Duration::from_secs(600);
@@ -58,7 +57,7 @@ impl Machine<'_> {
             _ if !self.may_resend_at(self.world.now) => "it may no longer know the idempotency key".to_owned(),
             Err(denial) => format!("the call may not be sent again, because {}", denial.code.in_words()),
             Ok(_) if brakes.is_empty() => return self.arm(),
-            Ok(_) => RESEND_HELD.to_owned(),
+            Ok(_) => "a brake keeps the call from being sent again".to_owned(),
         };
         if self.action.state != State::InDoubt {
             if let Some(run) = &mut self.action.run {
@@ -101,7 +100,7 @@ impl Machine<'_> {
                 run.resend_held &= code == Code::EffectUnknown;
                 run.failing_since.get_or_insert(self.world.now);
             }
-            self.record(Kind::InDoubt, json!({"code": code, "why": why}));
+            self.record(Payload::InDoubt(InDoubt { code, why: Some(why.to_owned()), subject: None }));
             let message = format!("{why} Nobody knows yet whether it happened as asked.");
             self.enter(State::InDoubt, code, message, None);
         }

@@ -1,7 +1,6 @@
 //! The commands that can do something to an action as it stands, each with its consequence.
 
-use keyturn_core::machine::Resolution;
-use keyturn_core::model::{Action, Code, Next, State};
+use keyturn_core::model::{Action, Code, Next, Resolution, State};
 
 pub struct Offer {
     pub id: &'static str,

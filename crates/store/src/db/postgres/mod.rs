@@ -122,10 +122,11 @@ impl Postgres {
             Locks::Everything => (format!("BEGIN; SELECT pg_advisory_xact_lock({GATE_LOCK})"), BULK_WAIT),
             Locks::Names(names) => {
                 let number = |name| Digest::of(name).0.first_chunk().copied().map_or(0, i64::from_be_bytes);
-                let numbers: Vec<_> = names.iter().map(number).collect::<BTreeSet<_>>().into_iter().collect();
+                let numbers: BTreeSet<_> = names.iter().map(number).collect();
+                let numbers = numbers.iter().map(i64::to_string).collect::<Vec<_>>().join(",");
                 let begin = format!(
                     "BEGIN; SELECT pg_advisory_xact_lock_shared({GATE_LOCK}); \
-                     SELECT count(pg_advisory_xact_lock(number)) FROM unnest(ARRAY{numbers:?}::bigint[]) AS number"
+                     SELECT count(pg_advisory_xact_lock(number)) FROM unnest(ARRAY[{numbers}]::bigint[]) AS number"
                 );
                 (begin, ANSWER_WAIT)
             }

@@ -1,0 +1,117 @@
+//! Each event's public name and its shape, in one list.
+
+use keyturn_base::named_enum;
+use serde::{Deserialize, Serialize};
+
+use super::action::{
+    DecisionMade, Deferred, Ended, Explained, Held, OutcomeRecorded, Proposed, Rechecked, Resolved, Superseded,
+};
+use super::approval::{Escalated, QuorumMet, Reminded, VoteLapsed, VoteRefused};
+use super::call::{Alarm, Armed, Checked, InDoubt, LookedUp, ToolAnswered};
+use super::containment::Containment;
+use super::ledger::{
+    ActionErased, AlarmAcknowledged, BrakeChanged, DatabaseRestored, GateKeyAdded, GateKeyRetired, KeyEnrolled,
+    KeyRevoked, PersonOffboarded, RecordSealed, RequestRefused, RulesChanged, SecretChanged,
+};
+use super::signal::{Scanned, SignalLapsed, SignalReceived, SignalRefused};
+use crate::model::Ballot;
+use crate::rules::Caller;
+
+macro_rules! events {
+    ($($(#[$doc:meta])* $variant:ident($shape:ty) = $name:literal,)+) => {
+        named_enum! {
+            pub enum Kind {
+                $($(#[$doc])* $variant = $name,)+
+            }
+        }
+
+        #[derive(Clone, Debug, PartialEq, Serialize)]
+        #[serde(untagged)]
+        pub enum Payload {
+            $($variant($shape),)+
+        }
+
+        impl Payload {
+            pub fn kind(&self) -> Kind {
+                match self {
+                    $(Self::$variant(_) => Kind::$variant,)+
+                }
+            }
+
+            /// Fields that the shape does not have are passed over: the record adds some, and a later release may.
+            pub fn read(kind: Kind, fields: &serde_json::Value) -> serde_json::Result<Self> {
+                match kind {
+                    $(Kind::$variant => Deserialize::deserialize(fields).map(Self::$variant),)+
+                }
+            }
+        }
+    };
+}
+
+events! {
+    Proposed(Proposed) = "action.proposed",
+    Scanned(Scanned) = "signal.scanned",
+    SignalReceived(SignalReceived) = "signal.received",
+    SignalRefused(SignalRefused) = "signal.refused",
+    SignalLapsed(SignalLapsed) = "signal.lapsed",
+    Decided(DecisionMade) = "decision.made",
+    Rechecked(Rechecked) = "decision.rechecked",
+    VoteCast(Box<Ballot>) = "vote.cast",
+    VoteRefused(VoteRefused) = "vote.refused",
+    VoteLapsed(VoteLapsed) = "vote.lapsed",
+    Reminded(Reminded) = "approval.reminded",
+    Escalated(Escalated) = "approval.escalated",
+    QuorumMet(QuorumMet) = "quorum.met",
+    Deferred(Deferred) = "action.deferred",
+    Held(Held) = "action.held",
+    Superseded(Superseded) = "action.superseded",
+    Cancelled(Explained) = "action.cancelled",
+    Resumed(Explained) = "action.resumed",
+    Resolved(Resolved) = "action.resolved",
+    /// After a restore, the tool was asked whether the unsent action had had its effect in the lost time.
+    LookedUp(LookedUp) = "effect.looked_up",
+    /// It ends an action whose effect was found, though no call of it is recorded.
+    Settled(Ended) = "action.settled",
+    DispatchStart(Armed) = "dispatch.start",
+    /// A later attempt at the same admitted call.
+    FenceRenewed(Armed) = "fence.renewed",
+    ToolAnswered(ToolAnswered) = "tool.answered",
+    Checked(Checked) = "check.recorded",
+    InDoubt(InDoubt) = "action.in_doubt",
+    Alarm(Alarm) = "alarm.raised",
+    DispatchEnd(Ended) = "dispatch.end",
+    DispatchRejected(Ended) = "dispatch.rejected",
+    Outcome(OutcomeRecorded) = "outcome.recorded",
+    Containment(Box<Containment>) = "containment.recorded",
+    // The ledger's own.
+    RecordSealed(RecordSealed) = "record.sealed",
+    RequestRefused(RequestRefused) = "request.refused",
+    AlarmAcknowledged(AlarmAcknowledged) = "alarm.acknowledged",
+    ActionErased(ActionErased) = "action.erased",
+    InviteCreated(SecretChanged) = "invite.created",
+    KeyEnrolled(KeyEnrolled) = "key.enrolled",
+    KeyRevoked(KeyRevoked) = "key.revoked",
+    TokenCreated(SecretChanged) = "token.created",
+    TokenRevoked(SecretChanged) = "token.revoked",
+    BrakeSet(BrakeChanged) = "brake.set",
+    BrakeLifted(BrakeChanged) = "brake.lifted",
+    RulesChanged(RulesChanged) = "rules.changed",
+    GateKeyAdded(GateKeyAdded) = "gate_key.added",
+    GateKeyRetired(GateKeyRetired) = "gate_key.retired",
+    InviteCancelled(SecretChanged) = "invite.cancelled",
+    PersonOffboarded(PersonOffboarded) = "person.offboarded",
+    DatabaseRestored(DatabaseRestored) = "database.restored",
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Event {
+    /// `None` for the gate itself.
+    pub by: Option<Caller>,
+    pub payload: Payload,
+}
+
+impl Event {
+    pub fn kind(&self) -> Kind {
+        self.payload.kind()
+    }
+}

@@ -1,0 +1,61 @@
+//! All that one commit does to an action. The engine and the simulation both go through here.
+
+use super::command::Command;
+use super::commands::{Submission, reads_of_submission, submit, take_over};
+use super::context::{NoStep, Step, World};
+use super::stepping::{reads_of_command, step};
+use crate::model::{Action, Evaluated, Parent, State};
+use crate::rules::Directory;
+use crate::shared::SharedState;
+
+pub enum Input {
+    Submission(Submission),
+    Command(Command),
+}
+
+/// A deferred action's successor, in case this commit supersedes it.
+pub struct Successor<'a> {
+    pub proposed: &'a Action,
+    pub parent: Option<&'a Parent>,
+    pub evaluation: &'a dyn Evaluated,
+}
+
+/// The two steps are stored together, and the last of them has the changes to the shared state.
+pub struct Steps {
+    pub own: Step,
+    pub successors: Option<Step>,
+}
+
+impl Input {
+    pub fn name(&self) -> &'static str {
+        if let Self::Command(command) = self { command.name() } else { "submit" }
+    }
+
+    /// The entries of the shared state that `take` must be given.
+    pub fn reads(&self, action: &Action, evaluation: &dyn Evaluated, directory: &Directory) -> Vec<String> {
+        match self {
+            Self::Submission(submission) => reads_of_submission(action, submission, evaluation, directory),
+            Self::Command(command) => reads_of_command(action, command, evaluation, directory),
+        }
+    }
+
+    pub fn take(
+        &self,
+        action: &Action,
+        parent: Option<&Parent>,
+        successor: Option<Successor<'_>>,
+        world: World<'_>,
+    ) -> Result<Steps, NoStep> {
+        let successors_world = World { shared: SharedState::default(), ..world };
+        let mut own = match self {
+            Self::Submission(submission) => submit(action, parent, submission, world)?,
+            Self::Command(command) => step(action, command, world)?,
+        };
+        let is_superseded = (action.state, own.action.state) == (State::Deferred, State::Superseded);
+        let Some(Successor { proposed, parent, evaluation }) = successor.filter(|_| is_superseded) else {
+            return Ok(Steps { own, successors: None });
+        };
+        let world = World { evaluation, shared: std::mem::take(&mut own.shared), ..successors_world };
+        Ok(Steps { successors: Some(take_over(proposed, parent, &own.action, world)?), own })
+    }
+}
