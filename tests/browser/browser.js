@@ -22,6 +22,11 @@ export async function withBrowser(test) {
   try {
     await test(newPerson);
     assert.deepEqual(faults, []);
+  } catch (error) {
+    for (const page of browser.contexts().flatMap((context) => context.pages())) {
+      console.error(`--- ${page.url()}\n${await page.locator("body").innerText({ timeout: 2000 }).catch(String)}`);
+    }
+    throw error;
   } finally {
     await browser.close();
   }

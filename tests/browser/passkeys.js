@@ -39,6 +39,7 @@ await withBrowser(async (newPerson) => {
   await ben.getByRole("checkbox", { name: "order A-1" }).check();
   await ben.getByRole("checkbox", { name: "order A-2" }).check();
   await click(ben, "Review together");
+  await see(ben, "2 ticked");
   await click(ben, "Approve");
   await ben.getByRole("link", { name: "Waiting for me 2" }).waitFor();
 

@@ -1,4 +1,4 @@
-//! What every other crate builds on. It knows nothing of actions, and does no I/O.
+//! What every other crate builds on. It knows nothing of actions, and uses no file or network.
 
 #[macro_use]
 mod names;

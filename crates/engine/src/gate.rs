@@ -37,6 +37,8 @@ pub struct Gate {
     pub restores: Arc<Restores>,
     pub reloader: Arc<Reloader>,
     pub health: Arc<Health>,
+    /// The committer holds it weakly, so that the two can be dropped.
+    _dispatcher: Arc<Dispatcher>,
     lifecycle: Arc<Lifecycle>,
     services: Services,
 }
@@ -281,6 +283,7 @@ impl Gate {
             restores,
             reloader,
             health,
+            _dispatcher: dispatcher,
             lifecycle,
             services,
         }

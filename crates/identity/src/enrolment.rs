@@ -1,4 +1,4 @@
-//! Invites, and the keys that they enrol.
+//! Invites, and the check of a key that one is to enrol.
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -137,7 +137,7 @@ impl SecretStore {
         Ok(proofs.iter().filter_map(|proof| self.read_secret(proof)).filter(IssuedSecret::is_in_time).collect())
     }
 
-    /// Ends those of the holder's passes that are chosen, and gives them.
+    /// Ends those of the holder's secrets that are chosen, and gives them.
     pub(crate) async fn void(
         &self,
         holder: &Caller,

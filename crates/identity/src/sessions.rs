@@ -58,7 +58,7 @@ impl Sessions {
         Ok(canonical::to_string(&json!({"type": purpose, "deployment": directory.deployment, "challenge": challenge})))
     }
 
-    /// Issues a pass to whoever signed for it with a key that is enrolled and not revoked.
+    /// Issues a secret to whoever signed for it with a key that is enrolled and not revoked.
     pub(crate) async fn issue_for_signature(
         &self,
         directory: &Directory,

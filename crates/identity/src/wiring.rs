@@ -8,7 +8,7 @@ use keyturn_store::{GateKeys, Store};
 use crate::enrolment::Invites;
 use crate::keys::PersonalKeys;
 use crate::leavers::Leavers;
-use crate::retirement::Rotation;
+use crate::rotation::Rotation;
 use crate::secrets::SecretStore;
 use crate::sessions::Sessions;
 use crate::tokens::Authenticator;

@@ -6,6 +6,7 @@ use bytes::Bytes;
 use keyturn_base::jws;
 use keyturn_base::time::Time;
 use keyturn_core::model::{Reason, Refusal};
+use keyturn_record::Draft;
 use keyturn_record::ledger::Tip;
 use keyturn_store::{AppendBatch, Appended, LedgerRow, Outgoing, QueuedEntry, VerifiedAction, unavailable};
 
@@ -66,31 +67,31 @@ impl Ledger {
         heads: BTreeMap<String, Bytes>,
         stalled: &mut BTreeMap<String, Refusal>,
     ) -> Result<AppendBatch, Refusal> {
-        let (mut batch, mut tips, mut acts) =
+        let (mut batch, mut tips, mut entries) =
             (AppendBatch { heads, ..AppendBatch::default() }, BTreeMap::new(), Vec::new());
         for (seq, row) in queued_entries {
             match self.believe(&row).await? {
-                Some(act) => acts.push(((seq, row.entry), act)),
+                Some(entry) => entries.push(((seq, row.entry), entry)),
                 None => {
                     tracing::error!("an entry for the ledger is not the gate's own, and is dropped");
                     batch.taken.push((seq, row.entry));
                 }
             }
         }
-        let sealed: Vec<_> = acts.iter().filter_map(|(_, act)| act.seal().map(|seal| seal.action.clone())).collect();
+        let sealed: Vec<_> = entries.iter().filter_map(|(_, entry)| entry.seal().map(|seal| seal.action)).collect();
         let mut listed = self.store.listed(&sealed).await.map_err(unavailable)?;
-        for (row, act) in acts {
-            if !tips.contains_key(&act.tenant) && !stalled.contains_key(&act.tenant) {
-                match async { self.tree(&act.tenant, &batch.heads).await?.tip().await }.await {
-                    Ok(tip) => drop(tips.insert(act.tenant.clone(), tip)),
-                    Err(why) if why.reason == Reason::RecordInvalid => drop(stalled.insert(act.tenant.clone(), why)),
+        for (row, entry) in entries {
+            if !tips.contains_key(&entry.tenant) && !stalled.contains_key(&entry.tenant) {
+                match async { self.tree(&entry.tenant, &batch.heads).await?.tip().await }.await {
+                    Ok(tip) => drop(tips.insert(entry.tenant.clone(), tip)),
+                    Err(why) if why.reason == Reason::RecordInvalid => drop(stalled.insert(entry.tenant.clone(), why)),
                     Err(why) => return Err(why),
                 }
             }
-            let Some(tip) = tips.get_mut(&act.tenant) else { continue };
+            let Some(tip) = tips.get_mut(&entry.tenant) else { continue };
             batch.taken.push(row);
-            if act.seal().is_none_or(|seal| listed.insert(seal.action.clone())) {
-                add(act, tip, &mut batch);
+            if entry.seal().is_none_or(|seal| listed.insert(seal.action)) {
+                add(entry, tip, &mut batch);
             }
         }
         batch.checkpoints =
@@ -131,21 +132,21 @@ impl Ledger {
 }
 
 fn add(entry: LedgerEntry, tip: &mut Tip, batch: &mut AppendBatch) {
-    let action = entry.seal().map(|seal| seal.action.clone());
-    if let Some(seal) = entry.seal() {
+    let seal = entry.seal();
+    if let Some(seal) = &seal {
         let wait = seal.approved_after.and_then(|waited| WAIT_BUCKETS.iter().find(|limit| waited < **limit));
         let hour = Time(entry.at.0 - entry.at.0.rem_euclid(HOUR_MILLIS));
         for name in [seal.state.to_string()].into_iter().chain(wait.map(u64::to_string)) {
             *batch.tallies.entry((entry.tenant.clone(), hour, name)).or_default() += 1;
         }
     }
-    let LedgerEntry { tenant, at, event } = entry;
-    let appended = tip.append(event, at);
+    let LedgerEntry { tenant, kind, by, at, payload } = entry;
+    let appended = tip.append(Draft { kind, by, payload }, at);
     batch.rows.push(LedgerRow {
         tenant,
         seq: appended.seq.cast_signed(),
         listed_at: appended.time,
-        action,
+        action: seal.map(|seal| seal.action),
         event: appended.event.into(),
         nodes: appended.nodes.iter().flat_map(|node| node.0).collect(),
     });

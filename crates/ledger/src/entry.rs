@@ -5,11 +5,10 @@ use std::time::Duration;
 use keyturn_base::jws;
 use keyturn_base::keys::Signer;
 use keyturn_base::time::Time;
-use keyturn_core::events::{Alarm, BrakeChanged, Event, InDoubt, Kind, Payload, RecordSealed, Subject};
+use keyturn_core::events::{Alarm, BrakeChanged, InDoubt, Kind, Payload, RecordSealed, Subject};
 use keyturn_core::model::{Action, State};
 use keyturn_core::rules::Caller;
 use keyturn_core::shared::Brake;
-use keyturn_record::Draft;
 use keyturn_store::{Outgoing, QueuedEntry, VerifiedAction, clock};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -17,53 +16,37 @@ use serde_json::{Value, json};
 pub(super) const ACT_TYPE: &str = "keyturn-act+jwt";
 
 /// Something that a ledger is to list.
-#[derive(Clone, Serialize, Deserialize)]
-#[serde(into = "Queued", try_from = "Queued")]
+#[derive(Serialize, Deserialize)]
 pub struct LedgerEntry {
     pub(crate) tenant: String,
-    pub(crate) at: Time,
-    pub(crate) event: Event,
-}
-
-/// Its form while it waits in the store.
-#[derive(Serialize, Deserialize)]
-struct Queued {
-    tenant: String,
-    kind: Kind,
+    pub(crate) kind: Kind,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    by: Option<Caller>,
-    at: Time,
-    payload: Value,
-}
-
-impl From<LedgerEntry> for Queued {
-    fn from(LedgerEntry { tenant, at, event }: LedgerEntry) -> Self {
-        let Draft { kind, by, payload } = event.into();
-        Self { tenant, kind, by, at, payload }
-    }
-}
-
-impl TryFrom<Queued> for LedgerEntry {
-    type Error = serde_json::Error;
-
-    fn try_from(Queued { tenant, kind, by, at, payload }: Queued) -> Result<Self, Self::Error> {
-        Ok(Self { tenant, at, event: Event { by, payload: Payload::read(kind, &payload)? } })
-    }
+    pub(crate) by: Option<Caller>,
+    pub(crate) at: Time,
+    /// As it was written, since a node of a later release may have left it.
+    pub(crate) payload: Value,
 }
 
 impl LedgerEntry {
     pub fn new(tenant: &str, by: Option<&Caller>, payload: Payload) -> Self {
-        Self { tenant: tenant.to_owned(), at: clock::now(), event: Event { by: by.cloned(), payload } }
+        Self {
+            tenant: tenant.to_owned(),
+            kind: payload.kind(),
+            by: by.cloned(),
+            at: clock::now(),
+            payload: json!(payload),
+        }
     }
 
     /// Its time errs toward a shorter brake, so that no node's clock makes an honest record look wrong.
-    pub fn of_brake(tenant: &str, kind: Kind, by: Option<&Caller>, brake: &Brake, skew: Duration) -> Self {
-        let changed = |at| BrakeChanged { brake: brake.clone(), in_force_at: Some(at) };
-        let payload = match kind {
-            Kind::BrakeSet => Payload::BrakeSet(changed(clock::now() + skew)),
-            _ => Payload::BrakeLifted(changed(clock::now() - skew)),
-        };
-        Self::new(tenant, by, payload)
+    pub fn of_brake_set(tenant: &str, by: Option<&Caller>, brake: &Brake, skew: Duration) -> Self {
+        let changed = BrakeChanged { brake: brake.clone(), in_force_at: Some(clock::now() + skew) };
+        Self::new(tenant, by, Payload::BrakeSet(changed))
+    }
+
+    pub fn of_brake_lifted(tenant: &str, by: Option<&Caller>, brake: &Brake, skew: Duration) -> Self {
+        let changed = BrakeChanged { brake: brake.clone(), in_force_at: Some(clock::now() - skew) };
+        Self::new(tenant, by, Payload::BrakeLifted(changed))
     }
 
     pub(crate) fn of_seal(sealed: &VerifiedAction) -> Self {
@@ -87,15 +70,15 @@ impl LedgerEntry {
         let payload = if after.alarm && !before.alarm {
             Payload::Alarm(Alarm { code: after.code.to_string(), subject: subject() })
         } else if after.state == State::InDoubt && before.state != State::InDoubt {
-            Payload::InDoubt(InDoubt { code: after.code, why: None, subject: subject() })
+            Payload::InDoubt(InDoubt { code: after.code.into(), why: None, subject: subject() })
         } else {
             return None;
         };
         Some(Self::new(&after.tenant, None, payload))
     }
 
-    pub(crate) fn seal(&self) -> Option<&RecordSealed> {
-        if let Payload::RecordSealed(sealed) = &self.event.payload { Some(sealed) } else { None }
+    pub(crate) fn seal(&self) -> Option<RecordSealed> {
+        (self.kind == Kind::RecordSealed).then(|| RecordSealed::deserialize(&self.payload).ok()).flatten()
     }
 
     pub fn outgoing(&self, key: &dyn Signer) -> Outgoing {

@@ -27,7 +27,7 @@ pub fn event(action: &Action, hashes_of: impl Fn(Kind) -> Vec<Digest>) -> Event 
         control: "AID-I-003.004".to_owned(),
         target_sha256: action.target_sha256,
         arguments_sha256: action.arguments_sha256,
-        risk_class: action.effect,
+        risk_class: action.effect.map(Into::into),
         summary,
     };
     Event { by: None, payload: Payload::Containment(Box::new(containment)) }

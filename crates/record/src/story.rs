@@ -44,7 +44,7 @@ impl Envelope {
             }
             Payload::VoteCast(ballot) => vote(who, &ballot.vote),
             Payload::VoteRefused(refused) => {
-                format!("A vote by {who} was refused, because {}.", refused.code.against_a_vote())
+                format!("A vote by {who} was refused{}.", because(refused.code.known().map(Reason::against_a_vote)))
             }
             Payload::VoteLapsed(VoteLapsed { person, code, .. }) => {
                 format!("The vote of {person} lapsed{}.", because(code.known().map(Reason::against_a_vote)))
@@ -53,7 +53,7 @@ impl Envelope {
             Payload::Escalated(escalated) => format!("Escalated: {} may vote too.", escalated.group),
             Payload::QuorumMet(_) => "The quorum was met.".to_owned(),
             Payload::Deferred(deferred) => format!("Deferred to the route {}.", deferred.route),
-            Payload::Held(held) => format!("It was held, because {}.", held.code.in_words()),
+            Payload::Held(held) => format!("It was held{}.", because(held.code.known().map(Code::in_words))),
             Payload::Superseded(superseded) => format!("Passed on as action {}.", superseded.successor),
             Payload::Cancelled(_) if self.is_redacted() => format!("{who} cancelled it. Their reason has been erased."),
             Payload::Resumed(_) if self.is_redacted() => format!("{who} resumed it. Their reason has been erased."),
@@ -135,10 +135,10 @@ fn answer(ToolAnswered { answer, why, reply, .. }: ToolAnswered) -> String {
 
 fn check(checked: &Checked) -> String {
     let finding = checked.finding.as_ref().and_then(Open::known).unwrap_or(Finding::Unknown).in_words();
-    match checked.kind {
-        CheckKind::Readback => format!("Readback: {finding}."),
-        CheckKind::Absence if checked.passed => "The check that it had no effect passed.".to_owned(),
-        CheckKind::Absence => format!("The check that it had no effect did not pass: {finding}."),
+    match checked.kind.known() {
+        Some(CheckKind::Absence) if checked.passed => "The check that it had no effect passed.".to_owned(),
+        Some(CheckKind::Absence) => format!("The check that it had no effect did not pass: {finding}."),
+        _ => format!("Readback: {finding}."),
     }
 }
 

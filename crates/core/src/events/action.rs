@@ -41,7 +41,7 @@ pub struct Deferred {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Held {
-    pub code: Code,
+    pub code: Open<Code>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub brake: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -57,7 +57,7 @@ pub struct Superseded {
     pub released: bool,
 }
 
-/// A person's or an agent's own words, which an erasure removes.
+/// Why it was cancelled or resumed, in the caller's own words, which an erasure removes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Explained {
     pub reason: String,
@@ -99,6 +99,6 @@ named_enum! {
 
 impl Held {
     pub fn by(code: Code) -> Self {
-        Self { code, brake: None, route: None, missing: None }
+        Self { code: code.into(), brake: None, route: None, missing: None }
     }
 }

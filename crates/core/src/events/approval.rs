@@ -9,7 +9,7 @@ use crate::model::Reason;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct VoteRefused {
-    pub code: Reason,
+    pub code: Open<Reason>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -36,25 +36,25 @@ pub struct ToolAnswered {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Checked {
     pub check: u32,
-    pub kind: CheckKind,
+    pub kind: Open<CheckKind>,
     pub passed: bool,
     pub finding: Option<Open<Finding>>,
     pub reply: Option<Reply>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub attempt: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub basis: Option<Vec<Basis>>,
+    pub basis: Option<Vec<Open<Basis>>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct LookedUp {
     pub restore: Time,
-    pub finding: Option<Finding>,
+    pub finding: Option<Open<Finding>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct InDoubt {
-    pub code: Code,
+    pub code: Open<Code>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub why: Option<String>,
     #[serde(flatten)]

@@ -2,6 +2,7 @@
 
 use keyturn_base::digest::Digest;
 use keyturn_base::named_enum;
+use keyturn_base::open::Open;
 use serde::{Deserialize, Serialize};
 
 use crate::model::{EffectClass, Outcome};
@@ -13,7 +14,7 @@ pub struct Containment {
     pub control: String,
     pub target_sha256: Option<Digest>,
     pub arguments_sha256: Digest,
-    pub risk_class: Option<EffectClass>,
+    pub risk_class: Option<Open<EffectClass>>,
     #[serde(flatten)]
     pub summary: ContainmentSummary,
 }

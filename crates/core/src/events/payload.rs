@@ -115,3 +115,20 @@ impl Event {
         self.payload.kind()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_name_from_a_later_release_is_kept_and_a_missing_field_is_not_made_up() {
+        let later =
+            json!({"check": 0, "kind": "audit", "passed": false, "finding": "stale", "reply": null, "basis": ["fact"]});
+        assert_eq!(json!(Payload::read(Kind::Checked, &later).unwrap()), later);
+        let later = json!({"call": 1, "code": "fact.changed", "state": "amended"});
+        assert_eq!(json!(Payload::read(Kind::DispatchRejected, &later).unwrap()), later);
+        assert!(Payload::read(Kind::KeyRevoked, &json!({"person": "ana"})).is_err());
+    }
+}

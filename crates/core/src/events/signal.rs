@@ -22,7 +22,7 @@ pub struct SignalReceived {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SignalRefused {
-    pub code: Reason,
+    pub code: Open<Reason>,
     pub cause: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub issuer: Option<String>,

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use keyturn_base::keys::Keyring;
+use keyturn_base::open::Open;
 use keyturn_base::time::{SteadyTime, Time};
 
 use crate::events::{Event, Held, Payload};
@@ -142,10 +143,10 @@ impl<'a> Machine<'a> {
     }
 
     /// Records a refusal where the record is still open, and leaves the state as it was.
-    pub(crate) fn refuse(&mut self, by: &Caller, refusal: Refusal, payload: impl FnOnce(Reason) -> Payload) {
+    pub(crate) fn refuse(&mut self, by: &Caller, refusal: Refusal, payload: impl FnOnce(Open<Reason>) -> Payload) {
         if self.may_record_refusal(by.agent().map_or_else(|| by.to_string(), |_| "agent".to_owned())) {
             let code = if refusal.reason == Reason::ActionUnknown { Reason::Forbidden } else { refusal.reason };
-            self.record_by(by, payload(code));
+            self.record_by(by, payload(code.into()));
         }
         self.refusal = Some(refusal);
     }

@@ -49,7 +49,7 @@ pub trait Evaluated {
 
     fn ruling(&self, policy_context: &PolicyContext) -> Result<Consent, Denial>;
 
-    /// A case may have checked the signature already.
+    /// An evaluation may have checked the signature already.
     fn is_signed(&self, vote: &Vote, enrolled: Option<&Passkey>) -> bool {
         vote.is_signed(enrolled)
     }

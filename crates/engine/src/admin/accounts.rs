@@ -1,4 +1,4 @@
-//! Changes a person's own keys, and tells whatever that concerns.
+//! Enrols and revokes a person's own keys, and wakes the loops that this gives work to.
 
 use std::sync::Arc;
 

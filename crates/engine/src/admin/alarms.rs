@@ -34,12 +34,12 @@ impl Alarms {
             return Err(Reason::AlarmMissing.because("The action has no alarm to acknowledge. Check the id."));
         }
         self.live.check_current().await?;
-        let act = LedgerEntry::new(
+        let entry = LedgerEntry::new(
             &stored.action.tenant,
             Some(by),
             Payload::AlarmAcknowledged(AlarmAcknowledged { action: id.to_owned(), reason: reason.clone() }),
         );
-        let outgoing = act.outgoing(self.gate_keys.signer());
+        let outgoing = entry.outgoing(self.gate_keys.signer());
         let text = json!(Acknowledgement { by: by.name().to_owned(), reason, at: clock::now() }).to_string();
         self.store.acknowledge(id, stored.row.version, text, &outgoing).await.map_err(unavailable)?;
         self.wakeups.ledger.wake_by(clock::now() + GATHER_FOR);

@@ -6,7 +6,6 @@ use futures_util::future::join_all;
 use keyturn_base::random;
 use keyturn_base::text::{excerpt, suggest, wildcard_matches};
 use keyturn_core::access::{operators_tenant, overseers_tenant};
-use keyturn_core::events::Kind;
 use keyturn_core::machine::Command;
 use keyturn_core::model::{Code, Reason, Refusal, State, checked_reason};
 use keyturn_core::rules::{Caller, Directory};
@@ -124,8 +123,8 @@ impl Brakes {
                 edit(&mut brakes).inspect(|_| shared.set(entry.clone(), &brakes))
             });
             let Ok(Some(brake)) = &edited else { return (Changes::default(), edited) };
-            let kind = if wake.is_some() { Kind::BrakeLifted } else { Kind::BrakeSet };
-            let outgoing = LedgerEntry::of_brake(&tenant, kind, by.as_ref(), brake, skew).outgoing(key.signer());
+            let entry_of = if wake.is_some() { LedgerEntry::of_brake_lifted } else { LedgerEntry::of_brake_set };
+            let outgoing = entry_of(&tenant, by.as_ref(), brake, skew).outgoing(key.signer());
             (Changes { actions: Vec::new(), shared, wake: wake.clone(), outgoing }, edited)
         };
         let edited = self.store.commit(reads, step).await.map_err(unavailable)?;

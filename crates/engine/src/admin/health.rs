@@ -1,4 +1,4 @@
-//! Says whether this node is ready, and how it fares.
+//! Says whether this node is ready, and how it fares. Depths are read from the store at each scrape.
 
 use std::sync::Arc;
 

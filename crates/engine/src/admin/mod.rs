@@ -1,4 +1,4 @@
-//! What operators ask of the gate.
+//! What operators and auditors ask of the gate, and people of their own keys.
 
 mod accounts;
 mod alarms;

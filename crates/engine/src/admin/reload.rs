@@ -54,8 +54,8 @@ impl Reloader {
         }
         let ended = self.leavers.end_leavers(config).await;
         self.wakeups.mark_change();
-        for alarm in [&self.wakeups.timers, &self.wakeups.ledger, &self.wakeups.recheck] {
-            alarm.wake_by(clock::now());
+        for wakeup in [&self.wakeups.timers, &self.wakeups.ledger, &self.wakeups.recheck] {
+            wakeup.wake_by(clock::now());
         }
         ended
     }
@@ -76,8 +76,8 @@ impl Reloader {
         self.store.keep_policy(&policy.to_string(), source.into()).await.map_err(unavailable)?;
         let mut announcement = Outgoing::default();
         for tenant in config.directory.tenants() {
-            let act = LedgerEntry::new(tenant, None, Payload::RulesChanged(RulesChanged { rules: sha256, policy }));
-            announcement.extend(act.outgoing(self.gate_keys.signer()));
+            let entry = LedgerEntry::new(tenant, None, Payload::RulesChanged(RulesChanged { rules: sha256, policy }));
+            announcement.extend(entry.outgoing(self.gate_keys.signer()));
         }
         let (saved_at, is_shared) = (config.saved_at, self.store.is_shared());
         let listed = config.roster.clone();

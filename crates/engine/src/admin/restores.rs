@@ -5,7 +5,7 @@ use std::sync::Arc;
 use keyturn_base::named_enum;
 use keyturn_config::Config;
 use keyturn_core::access::overseers_tenant;
-use keyturn_core::events::{DatabaseRestored, Kind, Payload};
+use keyturn_core::events::{DatabaseRestored, Payload};
 use keyturn_core::model::{Action, Code, Finding, Refusal, State};
 use keyturn_core::rules::{Caller, Directory, Readback};
 use keyturn_core::shared::{Brake, BrakeOutcome, BrakeTerms, Restore, SET_BY, SharedState, entries};
@@ -117,9 +117,7 @@ impl Restores {
                     .any(|on| on.set_by == SET_BY && [outcome, BrakeOutcome::Block].contains(&on.terms.outcome))
                 {
                     let brake = new_brake(terms(outcome), SET_BY);
-                    outgoing.extend(
-                        LedgerEntry::of_brake(tenant, Kind::BrakeSet, None, &brake, skew).outgoing(key.signer()),
-                    );
+                    outgoing.extend(LedgerEntry::of_brake_set(tenant, None, &brake, skew).outgoing(key.signer()));
                     brakes.push(brake);
                     shared.set(entries::brakes(tenant), &brakes);
                 }

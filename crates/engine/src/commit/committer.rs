@@ -209,8 +209,8 @@ impl Committer {
         for Transition { context: StepContext { verified: after, snapshot, .. }, .. } in moved {
             let before = Some(&*context.verified.stored.action).filter(|_| after.stored.row.version > 1);
             outgoing.notices.extend(of_step(before, &after.stored, &snapshot.config));
-            if let Some(act) = before.and_then(|before| LedgerEntry::of_trouble(before, &after.stored.action)) {
-                outgoing.extend(act.outgoing(self.gate_keys.signer()));
+            if let Some(entry) = before.and_then(|before| LedgerEntry::of_trouble(before, &after.stored.action)) {
+                outgoing.extend(entry.outgoing(self.gate_keys.signer()));
             }
             if after.stored.action.sealed && !before.is_some_and(|before| before.sealed) {
                 outgoing.entries.push(seal_entry(after, self.gate_keys.signer()));

@@ -1,4 +1,4 @@
-//! What the gate shows of its work: spans, metrics and log lines. None of them holds an argument or a result.
+//! Turns steps and calls into spans, metrics and log lines. None of them holds an argument or a result.
 
 use std::sync::Arc;
 use std::time::Instant;

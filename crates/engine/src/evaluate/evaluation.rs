@@ -112,7 +112,7 @@ impl Evaluation {
         }
     }
 
-    /// Rules ahead on the situation that the step will most likely meet, so that the one writer does not have to.
+    /// Rules ahead in the context that the step will most likely meet, so that the one writer does not have to.
     pub fn foresee(&self, policy_context: PolicyContext) {
         let _ = self.foreseen.set((policy_context.clone(), self.ruling(&policy_context)));
     }

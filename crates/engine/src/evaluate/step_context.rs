@@ -1,4 +1,4 @@
-//! An action, evaluated under the config that its next step will use.
+//! What a step starts from, and what is worked out for it ahead of the commit.
 
 use std::sync::Arc;
 
@@ -44,6 +44,11 @@ impl StepContext {
         if action.state != State::Deferred {
             self.evaluation.foresee(policy_context);
             return None;
+        }
+        // While its route stays closed, policy is asked for the words of its rule.
+        let open_routes = self.evaluation.config.directory.open_routes(clock::now());
+        if action.awaited_route.as_ref().is_some_and(|route| !open_routes.contains(route)) {
+            self.evaluation.foresee(policy_context.clone());
         }
         let evaluation = Arc::new(self.evaluation.successor(action));
         evaluation.foresee(PolicyContext {

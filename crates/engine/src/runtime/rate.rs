@@ -1,4 +1,4 @@
-//! A token bucket for each agent, which holds one minute's submissions.
+//! A token bucket for each caller, which holds one minute's allowance.
 
 use std::collections::HashMap;
 use std::sync::{Mutex, PoisonError};

@@ -24,7 +24,7 @@ impl Wakeup {
         }
     }
 
-    /// Call it before the store is read, so that a commit which the read misses still rings.
+    /// Call it before the store is read, so that a commit which the read misses still wakes the loop.
     pub fn clear(&self) {
         self.set_for.store(i64::MAX, Ordering::SeqCst);
     }

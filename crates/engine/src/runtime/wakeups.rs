@@ -7,7 +7,7 @@ use keyturn_store::clock;
 
 use super::wakeup::Wakeup;
 
-/// Entries gather for this long, so that one commit and one signature serve many.
+/// A ledger's entries gather for this long, so that one commit and one signature serve many.
 pub(crate) const GATHER_FOR: Duration = Duration::from_millis(200);
 
 pub(crate) struct Wakeups {

@@ -15,7 +15,7 @@ use crate::runtime::{LONGEST_SLEEP, Lifecycle, LiveConfig, Wakeups};
 /// Webhooks are not counted: there is one lane for each, and a mail server must not hold them up.
 const MAILS_AT_ONCE: usize = 8;
 
-/// Gives each busy lane to the sender.
+/// Gives each busy lane to the `Notifier`.
 pub struct Outbox {
     pub(crate) lifecycle: Arc<Lifecycle>,
     pub(crate) live: Arc<LiveConfig>,

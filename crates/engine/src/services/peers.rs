@@ -70,8 +70,8 @@ impl PeerSync {
                     () = tokio::time::sleep(pause) => {}
                 }
                 has_failed = self.sweep().await.is_err();
-                for alarm in [&self.wakeups.timers, &self.wakeups.ledger, &self.wakeups.outbox] {
-                    alarm.wake_by(clock::now());
+                for wakeup in [&self.wakeups.timers, &self.wakeups.ledger, &self.wakeups.outbox] {
+                    wakeup.wake_by(clock::now());
                 }
             }
         };

@@ -66,7 +66,7 @@ pub fn check(origin: &str, events: &[Envelope], bytes: &[Vec<u8>], keys: &Keyrin
     Ok(Some(audit.account))
 }
 
-/// The others are for people to read, and prove nothing.
+/// The kinds whose payloads are read after the proposal. The others are for people to read.
 const CHECKED: [Kind; 15] = [
     Kind::SignalReceived,
     Kind::Decided,
@@ -113,7 +113,7 @@ impl Audit<'_> {
                 require(was_armed, "keyturn.fence_invalid", "it is of no attempt that was armed")?
             }
             Some(Payload::Checked(check)) => {
-                if check.kind != CheckKind::Absence {
+                if check.kind.known() != Some(CheckKind::Absence) {
                     self.require_attempt(check.attempt)?;
                 }
                 self.has_last_check_passed = check.passed;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use keyturn_base::keys::KeyId;
 use keyturn_base::time::Time;
-use keyturn_core::events::{BrakeChanged, KeyRevoked, Payload};
+use keyturn_core::events::{BrakeChanged, KeyRevoked, Kind, Payload};
 use keyturn_core::shared::Brake;
 
 use super::entry::Opened;
@@ -27,10 +27,7 @@ pub struct Standing {
 impl Standing {
     /// A record is listed after all that was committed before its seal, so one pass is enough.
     pub fn follow(&mut self, Opened { event, record, .. }: &Opened) -> Result<(), Failure> {
-        let Some(record) = record else {
-            self.learn(event);
-            return Ok(());
-        };
+        let Some(record) = record else { return self.learn(event) };
         let is_retired = self.retired.contains(&record.kid);
         require(!is_retired, "keyturn.key_retired", "it is listed after the retirement of the key that signed it")?;
         let Some(account) = &record.account else { return Ok(()) };
@@ -54,9 +51,13 @@ impl Standing {
         Ok(())
     }
 
-    fn learn(&mut self, event: &Envelope) -> Option<()> {
+    fn learn(&mut self, event: &Envelope) -> Result<(), Failure> {
+        // A brake may have terms of a later release. A revocation that cannot be read must not pass for none.
+        let is_revocation = event.is(Kind::KeyRevoked) || event.is(Kind::GateKeyRetired);
+        let payload = if is_revocation { event.read()? } else { event.read().unwrap_or_default() };
+        let Some(payload) = payload else { return Ok(()) };
         let place = |brake: &Brake| (brake.terms.until.unwrap_or(NEVER), brake.id.clone());
-        match event.read().ok()?? {
+        match payload {
             Payload::KeyRevoked(KeyRevoked { key, in_force_at, .. }) => {
                 self.revoked.entry(key).or_insert(in_force_at.unwrap_or(event.time + LEEWAY));
             }
@@ -65,11 +66,11 @@ impl Standing {
                 self.brakes.insert(place(&brake), (in_force_at.unwrap_or(event.time + LEEWAY), brake));
             }
             Payload::BrakeLifted(BrakeChanged { brake, in_force_at }) => {
-                let (on, (end, id)) = (self.brakes.remove(&place(&brake))?, place(&brake));
+                let Some(((end, id), on)) = self.brakes.remove_entry(&place(&brake)) else { return Ok(()) };
                 self.brakes.insert((end.min(in_force_at.unwrap_or(event.time - LEEWAY)), id), on);
             }
             _ => {}
         }
-        Some(())
+        Ok(())
     }
 }

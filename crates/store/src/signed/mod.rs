@@ -1,4 +1,4 @@
-//! What the gate has signed. Nothing leaves here unverified.
+//! What the gate has signed, and the checks of it. A `Stored` action is unchecked until `ActionRepo::verify`.
 
 mod actions;
 mod gate_keys;

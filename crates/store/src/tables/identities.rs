@@ -1,4 +1,4 @@
-//! Secrets and enrolled keys. The store keeps their proofs, and leaves it to the engine to believe them.
+//! Secrets and enrolled keys. The store keeps their proofs, and leaves it to `keyturn-identity` to believe them.
 
 use keyturn_base::time::Time;
 
@@ -76,7 +76,7 @@ impl Tables {
         texts(self.database.read(select.bind(holder).bind(format!("{holder}/")).bind(format!("{holder}0"))).await?)
     }
 
-    /// Everyone who has a pass or has enrolled a key, as `agent:NAME`, `agent:NAME/TASK` or `person:NAME`.
+    /// Everyone who has a secret or has enrolled a key, as `agent:NAME`, `agent:NAME/TASK` or `person:NAME`.
     pub async fn holders(&self) -> Result<Vec<String>> {
         let select = "SELECT holder FROM passes WHERE proof <> '' UNION SELECT 'person:' || person FROM enrolments";
         texts(self.database.read(Statement::new(select)).await?)

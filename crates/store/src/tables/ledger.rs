@@ -1,4 +1,4 @@
-//! The ledgers' tables. The engine says what goes in, and checks whatever comes out.
+//! The ledgers' tables. `keyturn-ledger` says what goes in, and checks whatever comes out.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -28,7 +28,7 @@ pub struct LedgerRow {
 pub struct AppendBatch {
     /// The heads that it was built on.
     pub heads: BTreeMap<String, Bytes>,
-    /// The unlisted rows that it uses up, each with its entry: SQLite gives a deleted row's number out again.
+    /// The queued rows that it uses up, each with its entry: SQLite gives a deleted row's number out again.
     pub taken: Vec<(i64, String)>,
     pub rows: Vec<LedgerRow>,
     pub checkpoints: Vec<(String, Bytes)>,
@@ -63,7 +63,7 @@ fn read_heads(rows: &[Row]) -> Result<BTreeMap<String, Bytes>> {
     rows.iter().map(|row| Ok((row.text(0)?, bytes(row, 1)?))).collect()
 }
 
-/// Takes the appendix's rows out of `unlisted`, if all is still as it was when the appendix was built.
+/// Takes the batch's rows out of `unlisted`, if all is still as it was when the batch was built.
 async fn take(transaction: &mut Transaction<'_>, batch: &AppendBatch) -> Result<Appended> {
     let heads = read_heads(&transaction.read(Statement::new(SELECT_HEADS)).await?)?;
     let delete = Statement::new("DELETE FROM unlisted WHERE seq IN ").padded_list(batch.taken.iter().map(|it| it.0));
@@ -120,7 +120,7 @@ impl Tables {
         self.database.read(select).await?.first().map_or(Ok(0), |row| row.integer(0))
     }
 
-    /// Every tenant's last checkpoint. Read it before `unlisted`: then an append in between makes `append` fail.
+    /// Every tenant's last checkpoint. Read it before `queued_entries`: then an append in between makes `append` fail.
     pub async fn ledger_heads(&self) -> Result<BTreeMap<String, Bytes>> {
         let rows = self.database.read(Statement::new(SELECT_HEADS)).await?;
         read_heads(&rows)

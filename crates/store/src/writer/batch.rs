@@ -19,7 +19,7 @@ const MAX_BATCH: usize = 64;
 
 trait Job: Send {
     fn reads(&self) -> &ReadSet;
-    /// `None` if the action has moved on from the basis.
+    /// `None` if the action has moved on from the version in its `ReadSet`.
     fn step(&mut self, shared: Option<SharedState>) -> Changes;
     fn answer(self: Box<Self>, committed: Result<()>);
 }

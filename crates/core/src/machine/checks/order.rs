@@ -13,7 +13,7 @@ pub(crate) struct Cleared {
     pub approvals: Vec<ApprovalRule>,
 }
 
-/// What any step reads that may decide: the entries of its own, and then those of each check.
+/// The entries that a deciding step may read: its own, and then those of each check.
 pub(crate) fn reads_to_decide(action: &Action, evaluation: &dyn Evaluated, directory: &Directory) -> Vec<String> {
     let mut keys =
         vec![entries::rules().key, entries::restore().key, entries::veto(action).key, entries::pending(action).key];

@@ -180,5 +180,5 @@ impl Machine<'_> {
 }
 
 fn invalid_receipt(issuer: Option<String>, cause: String) -> Payload {
-    Payload::SignalRefused(SignalRefused { code: Reason::SignalInvalid, cause, issuer, receipts: None })
+    Payload::SignalRefused(SignalRefused { code: Reason::SignalInvalid.into(), cause, issuer, receipts: None })
 }

@@ -105,7 +105,7 @@ impl Machine<'_> {
             return;
         }
         self.action.lookup = lookup;
-        self.record(Payload::LookedUp(LookedUp { restore: restore.noticed_at, finding }));
+        self.record(Payload::LookedUp(LookedUp { restore: restore.noticed_at, finding: finding.map(Into::into) }));
     }
 
     /// From here on it is an action whose call went unanswered. Its budget and its `once_per` effect are taken.

@@ -43,7 +43,7 @@ impl Machine<'_> {
             let passed = reading.finding == Finding::Present;
             let check = Checked {
                 check: if passed { PASSED_CHECK } else { FAILED_CHECK },
-                kind: CheckKind::Readback,
+                kind: CheckKind::Readback.into(),
                 passed,
                 finding: Some(reading.finding.into()),
                 reply: reading.reply.clone(),

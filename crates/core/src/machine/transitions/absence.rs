@@ -45,12 +45,12 @@ impl Machine<'_> {
         let passed = absence == Absence::Confirmed;
         self.record(Payload::Checked(Checked {
             check: if passed { PASSED_CHECK } else { FAILED_CHECK },
-            kind: CheckKind::Absence,
+            kind: CheckKind::Absence.into(),
             passed,
             finding: finding.map(Into::into),
             reply: reading.and_then(|reading| reading.reply.clone()),
             attempt: None,
-            basis: Some([own_basis].into_iter().chain(reading.map(|_| Basis::Readback)).collect()),
+            basis: Some([own_basis].into_iter().chain(reading.map(|_| Basis::Readback)).map(Into::into).collect()),
         }));
         if absence == Absence::Contradicted {
             self.action.alarm = true;

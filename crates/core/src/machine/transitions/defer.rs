@@ -69,7 +69,6 @@ impl Machine<'_> {
             return self.deny(fault.clone());
         }
         let successor = successor_id(&self.world.directory.deployment, &self.action);
-
         let message = format!("The route {route} has passed it on as action {successor}, which takes its place.");
         self.action.successor = Some(successor.clone());
         self.record(Payload::Superseded(Superseded { successor, route, released: is_released }));

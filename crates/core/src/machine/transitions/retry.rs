@@ -100,7 +100,7 @@ impl Machine<'_> {
                 run.resend_held &= code == Code::EffectUnknown;
                 run.failing_since.get_or_insert(self.world.now);
             }
-            self.record(Payload::InDoubt(InDoubt { code, why: Some(why.to_owned()), subject: None }));
+            self.record(Payload::InDoubt(InDoubt { code: code.into(), why: Some(why.to_owned()), subject: None }));
             let message = format!("{why} Nobody knows yet whether it happened as asked.");
             self.enter(State::InDoubt, code, message, None);
         }

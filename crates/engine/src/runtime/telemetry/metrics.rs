@@ -1,4 +1,4 @@
-//! Prometheus metrics. Counts and latencies are this node's own. Depths are read from the store at each scrape.
+//! Prometheus counts and latencies, which are this node's own.
 
 use std::sync::LazyLock;
 use std::time::Duration;

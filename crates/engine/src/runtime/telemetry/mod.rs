@@ -1,4 +1,4 @@
-//! What the gate shows of its work: spans, metrics and log lines. None of them holds an argument or a result.
+//! This node's spans and metrics. None of them holds an argument or a result.
 
 mod context;
 mod metrics;

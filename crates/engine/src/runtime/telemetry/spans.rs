@@ -1,4 +1,4 @@
-//! Spans, and their export over OTLP. A collector that stays slow or down loses spans, and holds up nothing.
+//! Spans, and the bounded queue in which they wait for their export.
 
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;

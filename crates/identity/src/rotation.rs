@@ -1,4 +1,5 @@
-//! Retiring one of the gate's earlier keys. What is still in use is signed again first, so that nothing stops working.
+//! Handing over to the gate's next key, and retiring an earlier one.
+//! What is still in use is signed again before a retirement, so that nothing stops working.
 
 use std::sync::Arc;
 use std::time::Duration;
