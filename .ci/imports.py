@@ -73,7 +73,9 @@ class Crate:
         for depth in (None, 1):
             graph: dict[Name, set[Name]] = {}
             for module, paths in self.imports.items():
-                graph.setdefault(module[:depth], set()).update({self.home(it)[:depth] for it in paths} - {module[:depth]})
+                graph.setdefault(module[:depth], set()).update(
+                    {self.home(it)[:depth] for it in paths} - {module[:depth]}
+                )
             try:
                 graphlib.TopologicalSorter(graph).prepare()
             except graphlib.CycleError as error:

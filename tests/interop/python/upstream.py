@@ -43,6 +43,8 @@ class Upstream:
                 result = {"protocolVersion": "2025-11-25", "capabilities": {"tools": {}}, "serverInfo": info}
             case "tools/list":
                 result = {"tools": self.tools()}
+            case "ping":
+                result = {}
             case _:
                 result = self.call(message["params"]["name"], message["params"].get("arguments", {}))
         return json.dumps({"jsonrpc": "2.0", "id": message["id"], "result": result}).encode()
