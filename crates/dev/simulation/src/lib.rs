@@ -16,6 +16,7 @@ mod rules;
 mod task;
 mod tool;
 
+use keyturn_core::events::Kind;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
@@ -87,6 +88,17 @@ fn every_history_keeps_the_promises_and_settles() {
     println!("{count} histories, and no promise broken. They met: {met:?}");
     let missed: Vec<_> = MUST_MEET.iter().filter(|what| !met.contains_key(*what)).collect();
     assert!(count < QUICK.end || missed.is_empty(), "no history met {missed:?}");
+}
+
+#[test]
+fn the_record_verifies_of_an_action_that_fell_in_doubt_before_it_was_looked_up() {
+    let mut history = History::new(11904, false);
+    history.run().unwrap();
+    let is_such = |record: &database::Record| {
+        let has = |kind| record.events.iter().any(|event| event.kind() == kind);
+        has(Kind::InDoubt) && has(Kind::Checked) && !has(Kind::LookedUp) && !has(Kind::DispatchStart)
+    };
+    assert!(history.database.signs && history.database.records.values().any(is_such), "this seed no longer has one");
 }
 
 #[test]

@@ -16,8 +16,8 @@ pub(super) struct Audit<'a> {
     pub(crate) votes: Votes,
     pub(crate) receipts: BTreeSet<Digest>,
     pub(crate) attempt: u32,
-    /// The tool was asked about a call that a restore may have lost.
-    pub(crate) is_looked_up: bool,
+    /// It was looked up or fell in doubt, as after a restore, so it may be read back though it was never armed.
+    pub(crate) may_have_lost_a_call: bool,
     pub(crate) has_last_check_passed: bool,
     pub(crate) issuers: Vec<String>,
 }

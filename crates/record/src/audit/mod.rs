@@ -54,7 +54,7 @@ pub fn check(origin: &str, events: &[Envelope], bytes: &[Vec<u8>], keys: &Keyrin
         votes,
         receipts,
         attempt: 0,
-        is_looked_up: false,
+        may_have_lost_a_call: false,
         has_last_check_passed: false,
         issuers: Vec::new(),
     };
@@ -67,7 +67,7 @@ pub fn check(origin: &str, events: &[Envelope], bytes: &[Vec<u8>], keys: &Keyrin
 }
 
 /// The kinds whose payloads are read after the proposal. The others are for people to read.
-const CHECKED: [Kind; 15] = [
+const CHECKED: [Kind; 16] = [
     Kind::SignalReceived,
     Kind::Decided,
     Kind::VoteCast,
@@ -76,6 +76,7 @@ const CHECKED: [Kind; 15] = [
     Kind::DispatchStart,
     Kind::FenceRenewed,
     Kind::LookedUp,
+    Kind::InDoubt,
     Kind::Settled,
     Kind::ToolAnswered,
     Kind::Checked,
@@ -101,7 +102,7 @@ impl Audit<'_> {
                 self.account.armed_at.push(event.time);
                 self.fence(&armed)?
             }
-            Some(Payload::LookedUp(_)) => self.is_looked_up = true,
+            Some(Payload::LookedUp(_) | Payload::InDoubt(_)) => self.may_have_lost_a_call = true,
             Some(Payload::Settled(ended)) => {
                 require(self.attempt == 0, "keyturn.fence_invalid", "it ends as never armed, and was")?;
                 self.account.found = true;
@@ -171,7 +172,7 @@ impl Audit<'_> {
     }
 
     fn require_attempt(&self, attempt: Option<u32>) -> Result<(), Failure> {
-        let holds = (self.attempt > 0 || self.is_looked_up) && attempt == Some(self.attempt);
+        let holds = (self.attempt > 0 || self.may_have_lost_a_call) && attempt == Some(self.attempt);
         require(holds, "keyturn.fence_invalid", "it is not of the attempt that was last armed")
     }
 
