@@ -17,7 +17,7 @@ async fn the_document_has_exactly_its_fields_and_its_hash_is_the_digest() {
         "type": "keyturn.action.v1", "deployment": "test", "tenant": "default", "agent": "support", "task": "default",
         "key": "call-1", "tool": "refund", "tool_version": "1", "tool_sha256": action["document"]["tool_sha256"].as_str().unwrap(),
         "operation": "POST", "target": format!("{}/refunds", gate.tool.url), "arguments": {"order": "A", "amount": 5},
-        "credential": "payments", "effect": "irreversible", "context": {}, "parent": null,
+        "credential": "payments", "effect": "irreversible", "context": {}, "parent": null, "salt": action["document"]["salt"].as_str().unwrap(),
     });
     assert_eq!(action["document"], expected);
     assert_eq!(action["digest"], json!(Digest::of_json(&expected)));

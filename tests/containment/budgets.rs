@@ -98,7 +98,7 @@ async fn a_reset_starts_a_new_period_that_an_old_refund_does_not_credit() {
     gate.agent().once(&old, "state", "ready").await;
     assert_is(&gate.agent().refund("B", 1).await, "blocked", "budget.exceeded");
     // As if that had been years ago.
-    gate.sql("UPDATE books SET value = '{\"spent\":\"100\",\"opened_at\":\"2020-06-01T00:00:00Z\"}' WHERE key LIKE 'spent/%'").await;
+    gate.sql("UPDATE shared_state SET value = '{\"spent\":\"100\",\"opened_at\":\"2020-06-01T00:00:00Z\"}' WHERE key LIKE 'spent/%'").await;
     assert_is(&gate.agent().refund("B", 70).await, "succeeded", "effect.done");
     gate.agent().command(&old, "cancel").await.with(200);
     let balance = &balances(&gate).await[0];

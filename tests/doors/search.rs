@@ -12,9 +12,10 @@ async fn found(client: &Client, words: &str) -> Vec<String> {
 async fn bury_under_copies(gate: &Gate, count: u32) {
     gate.sql(&format!(
         "INSERT INTO actions (id, tenant, agent, task, tool, created_at, version, state, code, is_open, alarm, deadline, \
-         data, document, record) WITH RECURSIVE copies (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copies WHERE n < {count}) \
+         body) WITH RECURSIVE copies (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copies WHERE n < {count}) \
          SELECT 'copy-' || n, tenant, agent, task, tool, created_at, version, state, code, 0, 0, deadline, \
-         substr(data, 1, 1), document, substr(record, 1, 1) FROM copies, actions WHERE seq = (SELECT max(seq) FROM actions)"
+         substr(body, 1, 1) FROM copies, actions WHERE seq = (SELECT max(seq) FROM actions); \
+         INSERT INTO documents SELECT seq, (SELECT document FROM documents ORDER BY seq DESC LIMIT 1) FROM actions WHERE id LIKE 'copy-%'"
     ))
     .await;
 }

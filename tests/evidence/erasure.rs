@@ -10,7 +10,8 @@ async fn assert_no_copy_is_left(gate: &Gate) {
     assert_eq!(gate.audit(&[]).await["ok"], true);
     gate.copy_database("dump").await;
     let hex = hex::encode(PRIVATE);
-    for file in ["keyturn.db", "keyturn.db-wal", "all.bundle", "dump"] {
+    std::fs::write(gate.path("unpacked"), gate.unpacked().await).unwrap();
+    for file in ["keyturn.db", "keyturn.db-wal", "all.bundle", "dump", "unpacked"] {
         let text = String::from_utf8_lossy(&std::fs::read(gate.path(file)).unwrap_or_default()).to_lowercase();
         assert!(!text.contains(PRIVATE) && !text.contains(&hex), "{file}");
     }

@@ -106,17 +106,17 @@ async fn tampering_with_what_is_stored_fails_verification_and_names_the_place() 
     for (sql, code, place) in [
         ("DELETE FROM actions WHERE id = 'ID'", "keyturn.record_missing", "ID"),
         (
-            "UPDATE actions SET record = (SELECT record FROM actions WHERE seq = 1) WHERE id = 'ID'",
+            "UPDATE actions SET body = (SELECT body FROM actions WHERE seq = 1) WHERE id = 'ID'",
             "keyturn.record_changed",
             "ID",
         ),
-        ("UPDATE actions SET record = substr(record, 1, 900) WHERE id = 'ID'", "record.decode", "ID"),
+        ("UPDATE actions SET body = substr(body, 1, 900) WHERE id = 'ID'", "record.decode", "ID"),
         (
-            "UPDATE actions SET document = (SELECT document FROM actions WHERE seq = 1) WHERE id = 'ID'",
+            "UPDATE documents SET document = (SELECT document FROM documents WHERE seq = 1) WHERE seq = (SELECT seq FROM actions WHERE id = 'ID')",
             "keyturn.document_mismatch",
             "ID",
         ),
-        ("UPDATE actions SET erasure = 'gone' WHERE id = 'ID'", "keyturn.document_missing", "ID"),
+        ("a forged erasure", "keyturn.document_missing", "ID"),
         (
             "DELETE FROM actions WHERE id = 'ID'; DELETE FROM ledger WHERE tenant = 'default' AND seq = 3",
             "keyturn.record_missing",
@@ -133,7 +133,13 @@ async fn tampering_with_what_is_stored_fails_verification_and_names_the_place() 
         let (gate, [_, approved, _]) = with_history().await;
         let sound = gate.audit(&[]).await;
         assert_eq!((&sound["admitted"], &sound["refused"]), (&json!(2), &json!(1)), "{sound}");
-        gate.sql(&sql.replace("ID", id(&approved))).await;
+        if sql == "a forged erasure" {
+            let mut body = gate.body(id(&approved)).await;
+            body.erased = Some(("gone".into(), "{}".into()));
+            gate.set_body(id(&approved), body).await;
+        } else {
+            gate.sql(&sql.replace("ID", id(&approved))).await;
+        }
         let verdict = gate.audit(&[]).await;
         assert_eq!(verdict["code"], code, "{sql}: {verdict}");
         assert!(verdict["detail"].as_str().unwrap().contains(&place.replace("ID", id(&approved))), "{sql}: {verdict}");
@@ -158,7 +164,7 @@ async fn a_history_that_the_gates_own_key_signed_anew_is_found_by_a_saved_checkp
 async fn an_edited_ledger_is_never_extended_and_a_forged_entry_never_listed() {
     let (gate, _) = with_history().await;
     let forged = json!({"tenant": "default", "kind": "brake.set", "at": "2027-01-01T00:00:00Z", "payload": {}});
-    gate.sql(&format!("INSERT INTO unlisted (entry, proof) SELECT '{forged}', nodes FROM ledger")).await;
+    gate.sql(&format!("INSERT INTO ledger_queue (entry, proof) SELECT '{forged}', nodes FROM ledger")).await;
     assert!(entries(&gate, "brake.set").await.is_empty());
 
     gate.sql("UPDATE ledger SET event = (SELECT event FROM ledger WHERE seq = 2) WHERE seq = 4").await;
@@ -255,7 +261,7 @@ async fn in_a_spreadsheet_an_agents_text_stays_text() {
 async fn a_row_in_the_database_neither_lists_an_action_twice_nor_hides_one() {
     let (gate, [allowed, ..]) = with_history().await;
     let again = json!({"tenant": "default", "kind": "record.sealed", "at": "2027-01-01T00:00:00Z", "payload": {"action": allowed["id"]}});
-    gate.sql(&format!("INSERT INTO unlisted (entry, proof) SELECT '{again}', nodes FROM ledger")).await;
+    gate.sql(&format!("INSERT INTO ledger_queue (entry, proof) SELECT '{again}', nodes FROM ledger")).await;
     assert_eq!(entries(&gate, "record.sealed").await.len(), 3);
     let project = gate.kill().await;
     project.sql("DELETE FROM ledger; DELETE FROM ledger_heads").await;

@@ -59,7 +59,9 @@ async fn every_ending_has_a_sealed_record_that_verifies() {
             (&last["payload"]["action_sha256"], &last["payload"]["decision_sha256"]),
             (&action["digest"], &action["decision"]["digest"])
         );
-        assert_eq!(last["payload"]["arguments_sha256"], json!(Digest::of_json(&action["document"]["arguments"])));
+        let (salt, plain) =
+            (action["document"]["salt"].as_str().unwrap(), Digest::of_json(&action["document"]["arguments"]));
+        assert_eq!(last["payload"]["arguments_sha256"], json!(Digest::of(format!("{salt}{plain}"))));
     }
 }
 
@@ -112,25 +114,27 @@ async fn a_changed_record_or_another_key_fails_with_its_code() {
 async fn no_edit_of_the_database_stands_in_for_a_vote_or_gets_signed() {
     let gate = Gate::start().await;
     let bystander = gate.agent().refund("B", 250).await;
-    let replace = |column: &str, from: &str, to: &str| {
-        if gate.is_on_postgres() {
-            format!("{column} = convert_to(replace(convert_from({column}, 'UTF8'), '{from}', '{to}'), 'UTF8')")
-        } else {
-            format!("{column} = CAST(replace(CAST({column} AS TEXT), '{from}', '{to}') AS BLOB)")
-        }
+    let replace = |bytes: &[u8], from: &str, to: &str| {
+        let text = str::from_utf8(bytes).unwrap();
+        assert!(text.contains(from));
+        text.replace(from, to).into_bytes()
     };
-    for edit in [
-        replace("data", "\"quorum\":2", "\"quorum\":1"),
-        replace("data", "awaiting_approval", "ready"),
-        replace("document", "250", "950"),
-        format!("record = (SELECT record FROM actions WHERE id = '{}')", id(&bystander)),
-        format!(
-            "(data, document, record) = (SELECT data, document, record FROM actions WHERE id = '{}')",
-            id(&bystander)
-        ),
-    ] {
+    for edit in ["quorum", "state", "amount", "record", "all"] {
         let action = gate.agent().refund("A", 250).await;
-        gate.sql(&format!("UPDATE actions SET due_at = 0, {edit} WHERE id = '{}'", id(&action))).await;
+        let (mut body, other) = (gate.body(id(&action)).await, gate.body(id(&bystander)).await);
+        let document = |action: &Value| keyturn_base::canonical::to_string(&action["document"]).into_bytes();
+        match edit {
+            "quorum" => body.state = replace(&body.state, "\"quorum\":2", "\"quorum\":1").into(),
+            "state" => body.state = replace(&body.state, "awaiting_approval", "ready").into(),
+            "amount" => gate.set_document(id(&action), &replace(&document(&action), ":250", ":950")).await,
+            "record" => body.record = other.record,
+            _ => {
+                body = other;
+                gate.set_document(id(&action), &document(&bystander)).await;
+            }
+        }
+        gate.set_body(id(&action), body).await;
+        gate.sql(&format!("UPDATE actions SET due_at = 0 WHERE id = '{}'", id(&action))).await;
         gate.by("ana").vote(&action, "approve", "").await.assert_problem(500, "record.invalid");
         gate.by("olga").command(&action, "resume").await.assert_problem(500, "record.invalid");
     }

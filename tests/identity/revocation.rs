@@ -125,7 +125,7 @@ async fn revoking_by_name_passes_a_key_of_an_earlier_tenant() {
     assert!(live_keys(&gate, "nobody").await.is_empty());
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn a_bundle_fails_where_a_revoked_key_votes() {
     let gate = Gate::start().await;
     let (before, after) = (gate.agent().refund("disputed-1", 5).await, gate.agent().refund("disputed-2", 5).await);
@@ -133,13 +133,13 @@ async fn a_bundle_fails_where_a_revoked_key_votes() {
     gate.agent().at_rest(&before).await;
     gate.run(&["key", "revoke", "ben"]).await.ok();
     assert_eq!(gate.audit(&[]).await["ok"], true);
-    gate.sql("DELETE FROM books WHERE key LIKE 'revoked/%'").await;
+    gate.remove_with_the_gates_key(format!("revoked/{}", key_of("ben").public())).await;
     gate.by("ben").approve(&after).await;
     gate.agent().at_rest(&after).await;
     assert_eq!(gate.audit(&[]).await["code"], "keyturn.key_revoked");
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn a_bundle_fails_where_a_call_is_armed_under_a_kill_switch() {
     let gate = Gate::start().await;
     gate.tool.will([Move::Hold { acts: true }]);
@@ -150,7 +150,7 @@ async fn a_bundle_fails_where_a_call_is_armed_under_a_kill_switch() {
     gate.agent().at_rest(&in_flight).await;
     gate.by("other").refund("B", 5).await;
     assert_eq!(gate.audit(&[]).await["admitted"], 2);
-    gate.sql("DELETE FROM books WHERE key LIKE 'brakes/%'").await;
+    gate.remove_with_the_gates_key("brakes/default".to_owned()).await;
     gate.agent().refund("C", 5).await;
     assert_eq!(gate.audit(&[]).await["code"], "keyturn.armed_under_brake");
 }

@@ -27,10 +27,10 @@ async fn relent(gate: &Gate, table: &str) {
 async fn a_delivery_that_the_store_refuses_does_not_swallow_the_next_call() {
     let gate = Gate::start().await;
     let call = || crate::doors::mcp::call("refund", json!({"order": "A", "amount": 5}));
-    refuse(&gate, "DELETE", "books").await;
+    refuse(&gate, "DELETE", "shared_state").await;
     crate::doors::mcp::result(&gate.agent(), call()).await;
     gate.await_log(0, "the store failed").await;
-    relent(&gate, "books").await;
+    relent(&gate, "shared_state").await;
     crate::doors::mcp::result(&gate.agent(), call()).await;
     assert_eq!(gate.tool.calls().len(), 2);
 }
@@ -39,10 +39,10 @@ async fn a_delivery_that_the_store_refuses_does_not_swallow_the_next_call() {
 async fn a_refusals_entry_reaches_the_ledger_once_the_store_takes_it() {
     let gate = Gate::start().await;
     let action = gate.agent().refund("A", 5).await;
-    refuse(&gate, "INSERT", "unlisted").await;
+    refuse(&gate, "INSERT", "ledger_queue").await;
     gate.by("olga").vote(&action, "approve", "").await.assert_problem(400, "vote.malformed");
     gate.await_log(0, "the store failed").await;
-    relent(&gate, "unlisted").await;
+    relent(&gate, "ledger_queue").await;
     eventually("the entry", async || crate::evidence::ledger::entries(&gate, "request.refused").await.pop()).await;
 }
 
@@ -101,7 +101,7 @@ async fn a_charge_from_a_clock_that_was_a_year_ahead_shuts_no_budget() {
     for (days, code) in [(0, "budget.exceeded"), (1, "budget.exceeded"), (365, "effect.done")] {
         let opened_at = keyturn_store::now() + std::time::Duration::from_secs(days * 86_400);
         let entry = json!({"spent": "10", "opened_at": opened_at});
-        gate.sql(&format!("UPDATE books SET value = '{entry}' WHERE key LIKE 'spent/%'")).await;
+        gate.sql(&format!("UPDATE shared_state SET value = '{entry}' WHERE key LIKE 'spent/%'")).await;
         assert_eq!(gate.agent().refund(&format!("B-{days}"), 10).await["code"], code, "{days}");
     }
 }

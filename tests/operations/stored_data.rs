@@ -98,7 +98,7 @@ async fn resume(gate: &Gate) {
 
 /// Its type reads all of it, and would write the same.
 fn assert_has_its_shape(mut event: Value) {
-    event["payload"].as_object_mut().unwrap().remove("state_sha256");
+    event["payload"].as_object_mut().unwrap().retain(|name, _| name != "state_sha256" && name != "salt");
     let kind = Kind::named(event["type"].as_str().unwrap()).unwrap();
     assert_eq!(json!(Payload::read(kind, &event["payload"]).unwrap()), event["payload"]);
 }

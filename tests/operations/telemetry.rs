@@ -125,11 +125,11 @@ async fn metrics_are_not_public_and_json_logs_carry_the_actions_id() {
         gate.agent().refund("private", amount).await;
     }
     let last = gate.agent().call("private", json!({})).await;
-    gate.sql(&format!("UPDATE actions SET document = data WHERE id = '{}'", id(&last))).await;
+    gate.set_document(id(&last), b"{}").await;
     gate.agent().get(&format!("/v1/actions/{}", id(&last))).await.assert_problem(500, "record.invalid");
-    gate.sql("ALTER TABLE books RENAME TO gone; UPDATE gate SET value = value").await;
+    gate.sql("ALTER TABLE shared_state RENAME TO gone; UPDATE gate SET value = value").await;
     gate.agent().get("/readyz").await.assert_problem(503, "gate.unavailable");
-    gate.sql("ALTER TABLE gone RENAME TO books; UPDATE gate SET value = value").await;
+    gate.sql("ALTER TABLE gone RENAME TO shared_state; UPDATE gate SET value = value").await;
     let scraper = Client::new(&format!("http://{address}"), "", "");
     let text = Reply::to(scraper.anonymous(Method::GET, "/metrics")).await.text();
     for line in [

@@ -2,6 +2,7 @@ mod client;
 mod gate;
 mod mail;
 mod nginx;
+mod stored;
 mod tool;
 
 use std::path::{Path, PathBuf};

@@ -8,9 +8,14 @@ use crate::canonical;
 use crate::keys::{Keyring, PublicKey, Signature, Signer, base64url, from_base64url};
 
 pub fn sign(key: &dyn Signer, typ: &str, claims: &Value) -> String {
-    let header = json!({"alg": "EdDSA", "typ": typ, "kid": key.kid()});
-    let signed = format!("{}.{}", base64url(header.to_string()), base64url(claims.to_string()));
+    let signed = signed_part(key.kid(), typ, claims);
     format!("{signed}.{}", key.sign(signed.as_bytes()))
+}
+
+/// All of a token that comes before its signature.
+pub fn signed_part(kid: &str, typ: &str, claims: &Value) -> String {
+    let header = json!({"alg": "EdDSA", "typ": typ, "kid": kid});
+    format!("{}.{}", base64url(header.to_string()), base64url(claims.to_string()))
 }
 
 /// The claims of a token of this type that a key in the ring signed.

@@ -162,6 +162,12 @@ impl PrivateKey {
     pub fn sign(&self, message: &[u8]) -> Signature {
         Signature(self.key.sign(message).to_bytes())
     }
+
+    /// X25519 between the two keys, converted as libsodium and age do it.
+    pub(crate) fn agree_with(&self, other: PublicKey) -> Option<[u8; 32]> {
+        let other = VerifyingKey::from_bytes(&other.0).ok().filter(|key| !key.is_weak())?;
+        Some(other.to_montgomery().mul_clamped(self.key.to_scalar_bytes()).to_bytes())
+    }
 }
 
 /// Trusted public keys, by key id.

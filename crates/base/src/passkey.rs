@@ -56,6 +56,19 @@ pub struct Assertion {
     signed: Vec<Digest>,
 }
 
+impl Assertion {
+    pub(crate) fn blanked(&self) -> Self {
+        let none = || Base64(Vec::new());
+        Self {
+            id: self.id.clone(),
+            authenticator_data: none(),
+            client_data_json: none(),
+            signature: none(),
+            signed: Vec::new(),
+        }
+    }
+}
+
 pub fn key_id(credential: &Base64) -> KeyId {
     KeyId(Digest::of_parts(&[b"keyturn.passkey\n", &credential.0]).0)
 }

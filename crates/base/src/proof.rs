@@ -39,6 +39,14 @@ impl Proof {
         }
     }
 
+    /// It still names its key, and says nothing of what was signed: a signature confirms a guess at that.
+    pub fn blanked(&self) -> Self {
+        match self {
+            Self::Key { key, .. } => Self::Key { key: *key, signature: Signature([0; 64]) },
+            Self::Passkey { passkey } => Self::Passkey { passkey: passkey.blanked() },
+        }
+    }
+
     /// `enrolled` is the passkey that was enrolled under this proof's key id, if it is one.
     pub fn verifies(&self, statement: &str, enrolled: Option<&Passkey>) -> bool {
         match (self, enrolled) {

@@ -1,7 +1,6 @@
 //! Who may see, approve and reject an action.
 
-use crate::model::{Action, Need, Reason, Refusal};
-use crate::queue::{InboxTab, Queue};
+use crate::model::{Action, Need, Reason, Refusal, State};
 use crate::rules::{Agent, ApprovalRule, Caller, Directory, Person};
 
 impl Directory {
@@ -27,7 +26,7 @@ impl Directory {
     }
 
     /// A second group counts only for as long as the config still escalates to it.
-    pub(crate) fn counts(&self, person: &Person, need: &Need, is_requester: bool) -> bool {
+    fn counts(&self, person: &Person, need: &Need, is_requester: bool) -> bool {
         let escalation = self.approvals.get(&need.rule.name).and_then(|terms| terms.escalate.as_ref());
         let second = need.escalated_to.as_ref().filter(|group| escalation.is_some_and(|it| it.group == **group));
         [&need.rule.group].into_iter().chain(second).any(|group| person.groups.contains(group))
@@ -40,7 +39,9 @@ impl Directory {
 
     /// Whether this person's approval would bring the action nearer to its quorum.
     pub fn waits_for(&self, name: &str, action: &Action) -> bool {
-        Queue::of(action).is_some_and(|queue| queue.tab_of(name, &action.tenant, self) == InboxTab::Mine)
+        let lacks = |need: &&Need| need.missing() > 0 && !need.approved_by.iter().any(|voter| voter == name);
+        action.state == State::AwaitingApproval
+            && action.needs().filter(lacks).any(|need| self.may_approve(name, need, action))
     }
 
     pub fn may_reject(&self, name: &str, action: &Action) -> bool {

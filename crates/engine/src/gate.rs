@@ -9,12 +9,14 @@ use keyturn_notify::{Notifier, Wording};
 use keyturn_store::{Access, clock};
 
 use crate::actions::{Commands, Deliveries, Fences, Inboxes, Queries, Submissions, Tasks};
-use crate::admin::{Accounts, Alarms, Brakes, Budgets, Erasures, Health, Proofs, Reloader, Restores, SUPERSEDED};
+use crate::admin::{
+    Accounts, Alarms, Brakes, Budgets, Erasures, Health, Mender, Proofs, Reloader, Restores, SUPERSEDED,
+};
 use crate::commit::{Committer, Dispatcher, Observer, RefusalLog, UnsavedAnswers, Waiters};
 use crate::runtime::{
     Lifecycle, Limiter, LiveConfig, SideWrites, Slots, StartError, Telemetry, Wakeups, start_upstreams, stop_upstreams,
 };
-use crate::services::{LedgerKeeper, Outbox, PeerSync, Rechecks, Retention, Supervisor, Timers, TraceExport};
+use crate::services::{LedgerKeeper, Outbox, PeerSync, Rechecks, Retention, Supervisor, Sweeper, Timers, TraceExport};
 use crate::storage::Storage;
 
 /// A handler or a command takes the one part that it needs.
@@ -45,6 +47,8 @@ pub struct Gate {
 
 struct Services {
     supervisor: Supervisor,
+    mender: Arc<Mender>,
+    sweeper: Arc<Sweeper>,
     timers: Arc<Timers>,
     peer_sync: Arc<PeerSync>,
     rechecks: Arc<Rechecks>,
@@ -222,7 +226,15 @@ impl Gate {
         });
 
         let notifier = Arc::new(Notifier::new(gate_keys.clone(), leavers.clone(), repo.clone(), store.clone()));
+        let mender = Arc::new(Mender { gate_keys: gate_keys.clone(), ledger: ledger.clone(), store: store.clone() });
         let services = Services {
+            mender: mender.clone(),
+            sweeper: Arc::new(Sweeper {
+                lifecycle: lifecycle.clone(),
+                live: live.clone(),
+                repo: repo.clone(),
+                store: store.clone(),
+            }),
             supervisor: Supervisor { lifecycle: lifecycle.clone() },
             timers: Arc::new(Timers {
                 committer: committer.clone(),
@@ -235,6 +247,8 @@ impl Gate {
             peer_sync: Arc::new(PeerSync {
                 gate_keys: gate_keys.clone(),
                 lifecycle: lifecycle.clone(),
+                live: live.clone(),
+                mender,
                 reloader: reloader.clone(),
                 repo: repo.clone(),
                 store: store.clone(),
@@ -294,6 +308,7 @@ impl Gate {
     pub async fn start(&self, is_braked: bool) -> Result<(), StartError> {
         let (store, refused) =
             (&self.storage.store, |error: &dyn std::fmt::Display| StartError::Refused(error.to_string()));
+        self.services.mender.mend(&self.live.config().directory).await.map_err(|error| refused(&error))?;
         if is_braked {
             store.declare_restore().await.map_err(|error| refused(&error))?;
         }
@@ -305,13 +320,15 @@ impl Gate {
             store.expire_leases(clock::now()).await.map_err(|error| refused(&error))?;
             store.release_all_lanes().await.map_err(|error| refused(&error))?;
         }
-        let Services { supervisor, timers, peer_sync, rechecks, retention, ledger_keeper, trace_export, .. } =
-            &self.services;
+        let Services {
+            supervisor, timers, peer_sync, rechecks, retention, sweeper, ledger_keeper, trace_export, ..
+        } = &self.services;
         supervisor.run("peers", peer_sync.clone(), PeerSync::follow_peers);
         supervisor.run("rechecks", rechecks.clone(), Rechecks::follow_rules);
         supervisor.run("timers", timers.clone(), Timers::run_timers);
         supervisor.run("ledgers", ledger_keeper.clone(), LedgerKeeper::keep_ledgers);
         supervisor.run("retention", retention.clone(), Retention::erase_by_age);
+        supervisor.run("sweeper", sweeper.clone(), Sweeper::sweep_hourly);
         supervisor.run_until_exit("traces", trace_export.clone(), TraceExport::export_spans);
         start_upstreams(&self.live.snapshot());
         Ok(())

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use keyturn_config::{Database, Settings};
 use keyturn_core::model::Refusal;
 use keyturn_core::rules::Directory;
-use keyturn_core::shared::{SET_BY, entries};
+use keyturn_core::shared::{SET_BY, SET_FOR_TAMPERING, entries};
 use keyturn_identity::{Identity, key_file};
 use keyturn_ledger::{Eraser, Ledger};
 use keyturn_store::{Access, ActionRepo, GateKeys, Location, Owner, Store, StoreError, chain, unavailable};
@@ -69,6 +69,7 @@ impl Storage {
                 "the signing key {file} has been retired; set `signing_key` to the newest"
             )));
         }
+        gate_keys.unlock(access).await.map_err(unusable)?;
         let address = match database {
             Database::Sqlite(path) => std::path::absolute(path).unwrap_or_default().display().to_string(),
             Database::Postgres(_) => database.to_string(),
@@ -86,11 +87,23 @@ impl Storage {
     pub async fn is_recovering(&self, directory: &Directory) -> Result<bool, Refusal> {
         let mut is_recovering = self.store.has_gone_back().await.map_err(unavailable)?
             || self.store.entry(&entries::restore()).await?.is_some_and(|restore| !restore.is_braked);
-        for tenant in directory.tenants() {
-            let brakes = self.store.entry(&entries::brakes(tenant)).await?.unwrap_or_default();
-            is_recovering |= brakes.iter().any(|brake| brake.set_by == SET_BY);
-        }
+        is_recovering |= self.is_held_by(SET_BY, directory).await?;
         Ok(is_recovering)
+    }
+
+    /// Whether the gate has had to put brakes or revocations back, and some tenant's operator has yet to lift the hold.
+    pub async fn is_held_for_tampering(&self, directory: &Directory) -> Result<bool, Refusal> {
+        self.is_held_by(SET_FOR_TAMPERING, directory).await
+    }
+
+    async fn is_held_by(&self, name: &str, directory: &Directory) -> Result<bool, Refusal> {
+        for tenant in directory.tenants() {
+            if self.store.entry(&entries::brakes(tenant)).await?.unwrap_or_default().iter().any(|it| it.set_by == name)
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// Leaves the database as one whole file.

@@ -89,17 +89,21 @@ impl Leavers {
         let tenants = listed.iter().map(|it| &it.tenant).chain(ended.keys.iter().map(|it| &it.tenant));
         let mut outgoing = Outgoing::default();
         for tenant in tenants.chain(ended.secrets.iter().map(|it| &it.tenant)).collect::<BTreeSet<_>>() {
-            let payload =
-                Payload::PersonOffboarded(PersonOffboarded { person: person.to_owned(), reason: reason.clone() });
+            let payload = Payload::PersonOffboarded(PersonOffboarded {
+                person: person.to_owned(),
+                reason: reason.clone(),
+                tokens: ended.listed_tokens.clone(),
+            });
             outgoing.extend(LedgerEntry::new(tenant, None, payload).outgoing(self.gate_keys.signer()));
         }
         let tokens = ended.listed_tokens.iter().map(|sha256| entries::token_revoked_at(*sha256));
         let entries: Vec<_> = tokens.chain([entries::offboarded_at(person)]).collect();
+        let reads = ReadSet::alone(entries.iter().map(|entry| entry.key.clone()).collect());
         let end = move |mut shared: SharedState| {
             entries.iter().for_each(|entry| shared.set(entry.clone(), &clock::now()));
             (Changes { shared, outgoing: outgoing.clone(), ..Changes::default() }, ())
         };
-        self.store.commit(ReadSet::alone(Vec::new()), end).await.map_err(unavailable).map(|()| ended)
+        self.store.commit(reads, end).await.map_err(unavailable).map(|()| ended)
     }
 
     /// Somebody who was offboarded, and has been given no new key, is told nothing more.

@@ -13,7 +13,8 @@ use keyturn_core::rules::Directory;
 use keyturn_ledger::{Ledger, LedgerEntry};
 use keyturn_record::Checkpoint;
 use keyturn_store::{
-    GateKeys, Outgoing, RETIREMENT_TYPE, Retirement, SWEEP_EVERY, Store, chain, clock, statement, unavailable,
+    ActionRow, GateKeys, Outgoing, RETIREMENT_TYPE, Retirement, SWEEP_EVERY, Store, chain, clock, statement,
+    unavailable,
 };
 use serde_json::json;
 
@@ -56,6 +57,7 @@ impl Rotation {
             });
             outgoing.extend(LedgerEntry::new(tenant, None, payload).outgoing(self.gate_keys.signer()));
         }
+        self.gate_keys.share_secret_with(key).await.map_err(unavailable)?;
         let name = format!("successor/{old}");
         if !self.store.add_gate_fact(&name, &json!(handover).to_string(), &outgoing).await.map_err(unavailable)? {
             return Err(Reason::KeyTaken.because("this key already has a successor; put that one in `signing_key`"));
@@ -160,7 +162,7 @@ impl Rotation {
         while let Some(row) = self.store.action(id).await.map_err(unavailable)?
             && let Some(record) = keyturn_record::sign_again(&row.record, old, self.gate_keys.signer())
         {
-            if self.store.replace_record(id, row.version, record.into()).await.map_err(unavailable)? {
+            if self.store.replace_record(id, &ActionRow { record: record.into(), ..row }).await.map_err(unavailable)? {
                 return Ok(true);
             }
         }

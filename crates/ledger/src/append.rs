@@ -8,7 +8,9 @@ use keyturn_base::time::Time;
 use keyturn_core::model::{Reason, Refusal};
 use keyturn_record::Draft;
 use keyturn_record::ledger::Tip;
-use keyturn_store::{AppendBatch, Appended, LedgerRow, Outgoing, QueuedEntry, VerifiedAction, unavailable};
+use keyturn_store::{
+    AppendBatch, Appended, LedgerRow, Outgoing, QueuedEntry, RESTRICTING, VerifiedAction, unavailable,
+};
 
 use crate::damage::damaged;
 use crate::entry::{ACT_TYPE, LedgerEntry, seal_entry};
@@ -147,6 +149,7 @@ fn add(entry: LedgerEntry, tip: &mut Tip, batch: &mut AppendBatch) {
         seq: appended.seq.cast_signed(),
         listed_at: appended.time,
         action: seal.map(|seal| seal.action),
+        restricts: RESTRICTING.contains(&kind),
         event: appended.event.into(),
         nodes: appended.nodes.iter().flat_map(|node| node.0).collect(),
     });

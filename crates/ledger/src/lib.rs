@@ -7,6 +7,7 @@ mod erasure;
 mod export;
 mod ledger;
 mod proofs;
+mod restrictions;
 mod tree;
 
 pub use self::append::WAIT_BUCKETS;
@@ -15,4 +16,5 @@ pub use self::entry::{LedgerEntry, seal_entry};
 pub use self::erasure::{Eraser, Matches};
 pub use self::export::{Export, Part, Selection};
 pub use self::ledger::Ledger;
+pub use self::restrictions::Tampering;
 pub use self::tree::Tree;

@@ -25,8 +25,8 @@ pub fn event(action: &Action, hashes_of: impl Fn(Kind) -> Vec<Digest>) -> Event 
     let containment = Containment {
         schema_version: "aidefend.high-risk-action-containment.v1".to_owned(),
         control: "AID-I-003.004".to_owned(),
-        target_sha256: action.target_sha256,
-        arguments_sha256: action.arguments_sha256,
+        target_sha256: action.target_sha256.map(|plain| action.salted(plain)),
+        arguments_sha256: action.salted(action.arguments_sha256),
         risk_class: action.effect.map(Into::into),
         summary,
     };

@@ -8,15 +8,21 @@ use crate::failure::{Failure, require};
 use crate::merkle;
 
 pub(super) const FORMER_LEAF: &str = "erased_from";
+/// It goes with the words, so that the former hash confirms no guess at them.
+pub(super) const SALT: &str = "salt";
+
+/// Where such an event's payload has a vote's note, or somebody's reason.
+pub(super) fn place_of_words(kind: Kind) -> Option<&'static str> {
+    match kind {
+        Kind::VoteCast => Some("/vote/statement/note"),
+        Kind::Cancelled | Kind::Resumed | Kind::Resolved => Some("/reason"),
+        _ => None,
+    }
+}
 
 impl Envelope {
-    /// Where its payload has a vote's note, or somebody's reason.
     pub(crate) fn place_of_words(&self) -> Option<&'static str> {
-        match Kind::named(&self.kind)? {
-            Kind::VoteCast => Some("/vote/statement/note"),
-            Kind::Cancelled | Kind::Resumed | Kind::Resolved => Some("/reason"),
-            _ => None,
-        }
+        place_of_words(Kind::named(&self.kind)?)
     }
 
     pub fn words(&self) -> Option<&str> {

@@ -4,11 +4,12 @@
 //! no other event has changed. The gate signs the record anew.
 
 use keyturn_base::keys::{Keyring, Signer};
-use serde_json::Value;
+use keyturn_core::events::Payload;
+use serde_json::{Value, json};
 
 use crate::checkpoint::Checkpoint;
 use crate::envelope::Envelope;
-use crate::erased::FORMER_LEAF;
+use crate::erased::{FORMER_LEAF, SALT};
 use crate::failure::Failure;
 use crate::{merkle, sealed_run};
 
@@ -22,9 +23,8 @@ pub fn redact(
     let (mut events, head, _) = sealed_run::authenticate(record, keys)?;
     for bytes in &mut events {
         let mut event = Envelope::decode(bytes)?;
-        let place = event.place_of_words().filter(|_| event.words().is_some() && is_chosen(&event));
-        if let Some(words) = place.and_then(|place| event.payload.pointer_mut(place)) {
-            *words = Value::from("");
+        if event.words().is_some() && is_chosen(&event) {
+            erase_words(&mut event)?;
             event.payload[FORMER_LEAF] = merkle::leaf(bytes).to_string().into();
             *bytes = event.encode();
         }
@@ -33,4 +33,17 @@ pub fn redact(
     let has_changed = root != head.root;
     Ok(has_changed
         .then(|| sealed_run::encode(events.iter().map(Vec::as_slice), &Checkpoint { root, ..head }.sign(key))))
+}
+
+fn erase_words(event: &mut Envelope) -> Result<(), Failure> {
+    if let Some(Payload::VoteCast(mut ballot)) = event.read()? {
+        ballot.vote.erase_note();
+        event.payload["vote"] = json!(ballot.vote);
+    } else if let Some(words) = event.place_of_words().and_then(|place| event.payload.pointer_mut(place)) {
+        *words = Value::from("");
+    }
+    if let Some(fields) = event.payload.as_object_mut() {
+        fields.remove(SALT);
+    }
+    Ok(())
 }

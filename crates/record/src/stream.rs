@@ -15,7 +15,7 @@ use serde::Deserialize;
 use crate::checkpoint::Checkpoint;
 use crate::envelope::{self, Draft};
 use crate::failure::{Failure, require};
-use crate::{containment, merkle, sealed_run};
+use crate::{containment, erased, merkle, sealed_run};
 
 const STATE_HASH: &str = "state_sha256";
 
@@ -75,8 +75,13 @@ impl Stream {
         if let Some(last) = events.last_mut() {
             last.payload[STATE_HASH] = Digest::of(state).to_string().into();
         }
-        for event in &events {
-            self.append(action, event, now);
+        for mut event in events {
+            let words = erased::place_of_words(event.kind).and_then(|place| event.payload.pointer(place));
+            if let Some(salt) = action.salt.filter(|_| words.is_some_and(|words| words != "")) {
+                let own = salt.over(Digest::of(format!("event {}", self.entries.len() + 1)));
+                event.payload[erased::SALT] = format!("{own:.32}").into();
+            }
+            self.append(action, &event, now);
         }
         if action.sealed {
             let of_kind = |kind| self.entries.iter().filter(move |entry| entry.kind == Some(kind));

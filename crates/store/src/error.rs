@@ -10,6 +10,8 @@ pub enum StoreError {
     Empty,
     #[error("it was written by an older release; back it up, and `keyturn serve` migrates it")]
     Older,
+    #[error("a gate of an older release is serving it; stop that one before this release migrates it")]
+    OlderInUse,
     /// The action is no longer at the version that the step was based on.
     #[error("the action has changed meanwhile")]
     Conflict,

@@ -1,9 +1,11 @@
 //! The durable store. Every query is written once, and only `db` knows which database runs it.
 
 pub mod clock;
+pub mod codec;
 mod db;
 mod error;
 mod failures;
+mod migration;
 mod signed;
 mod store;
 mod tables;
@@ -18,8 +20,9 @@ pub use self::signed::{
 };
 pub use self::store::Store;
 pub use self::tables::{
-    ActionRow, Among, AppendBatch, Appended, Candidate, Counts, EnrolError, EnrolmentRow, Filter, LedgerRow, Listing,
-    Notice, NoticeBatch, Outgoing, Page, QueuedEntry, Scope, SecretRow, Sought, Visibility, Wake,
+    ActionRow, ActionWrite, Among, AppendBatch, Appended, Candidate, Counts, EnrolError, EnrolmentRow, Filter,
+    LedgerRow, Listing, Notice, NoticeBatch, Outgoing, Page, QueuedEntry, RESTRICTING, Restrictions, Scope, SecretRow,
+    Sought, StoredRestrictions, Tab, Visibility, Wake,
 };
 pub use self::writer::{Changes, ReadSet};
 

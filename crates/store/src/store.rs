@@ -6,6 +6,7 @@ use keyturn_core::shared::SharedState;
 
 use crate::db::{Access, Database, Location, SCRIPTS};
 use crate::error::{Result, StoreError};
+use crate::migration;
 use crate::tables::{Outgoing, Tables};
 use crate::writer::{Changes, ReadSet, Writer};
 
@@ -24,12 +25,16 @@ impl std::ops::Deref for Store {
 }
 
 impl Store {
-    /// Creates the database if it is not there, and brings it up to date, unless it is only to be inspected.
+    /// Creates the database if it is not there, and its tables, unless it is only to be inspected.
+    /// `GateKeys::unlock` then moves in what an older release stored.
     pub async fn open(location: Location<'_>, access: Access) -> Result<Self> {
-        let database = Arc::new(Database::open(location, access, SCRIPTS).await?);
-        let store = Self { writer: Writer::start(database.clone())?, tables: Tables { database } };
+        let tables = Tables::new(Arc::new(Database::open(location, access, SCRIPTS).await?));
+        let store = Self { writer: Writer::start(tables.clone())?, tables };
         if access == Access::Inspect {
             store.require_this_release().await?;
+            if migration::is_unfinished(&store).await? {
+                return Err(StoreError::Older);
+            }
         }
         Ok(store)
     }

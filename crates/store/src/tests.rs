@@ -1,6 +1,7 @@
 use std::sync::Arc;
 
 use futures_util::future::join_all;
+use keyturn_base::keys::PrivateKey;
 use keyturn_base::time::Time;
 use keyturn_core::model::{Action, Document, State};
 use keyturn_core::shared::{SharedState, entries};
@@ -8,8 +9,9 @@ use keyturn_testing::ScratchPostgres;
 
 use crate::db::{Access, Database, Location, Locks, SCRIPTS, Statement};
 use crate::error::{Result, StoreError};
+use crate::signed::GateKeys;
 use crate::store::Store;
-use crate::tables::{ActionRow, AppendBatch, Filter, Outgoing, QueuedEntry, Visibility};
+use crate::tables::{ActionRow, ActionWrite, AppendBatch, Filter, Outgoing, QueuedEntry, Visibility};
 use crate::writer::{Changes, ReadSet};
 
 struct Scratch {
@@ -25,12 +27,18 @@ impl Scratch {
     }
 
     async fn open(&self) -> Result<Store> {
-        Store::open(self.location(), Access::Administer).await
+        unlocked(self.location()).await
     }
 
     fn location(&self) -> Location<'_> {
         self.postgres.as_ref().map_or(Location::Sqlite(&self.file), |it| Location::Postgres(&it.url))
     }
+}
+
+async fn unlocked(location: Location<'_>) -> Result<Store> {
+    let (store, key) = (Store::open(location, Access::Administer).await?, PrivateKey::from_seed([1; 32]));
+    store.settle_gate_fact("signing_key", &key.public().to_string()).await?;
+    GateKeys::new(store.clone(), key).unlock(Access::Administer).await.map(|()| store)
 }
 
 async fn new_store() -> (Scratch, Store) {
@@ -59,7 +67,14 @@ async fn store_counted(store: &Store, action: Action, version: i64) -> Result<u6
             document: action.id.clone().into(),
             ..ActionRow::default()
         };
-        (Changes { actions: vec![(action.clone(), row)], shared, ..Changes::default() }, count)
+        (
+            Changes {
+                actions: vec![ActionWrite::new(None, action.clone(), &row).unwrap()],
+                shared,
+                ..Changes::default()
+            },
+            count,
+        )
     };
     store.commit(reads, step).await
 }
@@ -269,11 +284,11 @@ async fn a_second_server_on_a_file_is_refused_even_through_a_link() {
 #[tokio::test(flavor = "multi_thread")]
 async fn the_log_shrinks_again_after_a_long_reader() {
     let scratch = Scratch::new();
-    let store = Store::open(Location::Sqlite(&scratch.file), Access::Administer).await.unwrap();
+    let store = unlocked(Location::Sqlite(&scratch.file)).await.unwrap();
     let log_mib = || std::fs::metadata(scratch.file.with_extension("db-wal")).unwrap().len() >> 20;
     let write = async |bytes| store.leave(Outgoing::of(QueuedEntry { entry: "x".repeat(bytes), proof: None })).await;
     let reader = rusqlite::Connection::open(&scratch.file).unwrap();
-    reader.execute_batch("BEGIN; SELECT count(*) FROM unlisted").unwrap();
+    reader.execute_batch("BEGIN; SELECT count(*) FROM ledger_queue").unwrap();
     write(30 << 20).await.unwrap();
     assert!(log_mib() >= 30);
     drop(reader);

@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::ensure;
 use keyturn_base::named_enum;
 use keyturn_config::Config;
+use keyturn_core::model::Refusal;
 use keyturn_engine::{StartError, Storage};
 use keyturn_identity::key_file;
 use keyturn_store::Access;
@@ -53,6 +54,7 @@ impl Doctor {
         add("database", found);
         add("signing_key", key);
         if let Some(storage) = &storage {
+            add("brakes_and_revocations", restrictions(&config, storage).await);
             add("restore", restore(&config, storage).await);
         }
         for name in config.directory.approvals.keys() {
@@ -107,6 +109,22 @@ async fn database(config: &Config) -> (Finding, Option<Storage>) {
         Err(StartError::Unprepared(why)) => ((Status::Warning, why), None),
         Err(error) => ((Status::Failed, error.to_string()), None),
     }
+}
+
+async fn restrictions(config: &Config, storage: &Storage) -> Finding {
+    let checked = async {
+        Ok::<_, Refusal>(if let Some(tampering) = storage.ledger.check_restrictions().await? {
+            let advice = "a running gate puts back what its ledger lists, and holds every tenant";
+            (Status::Failed, format!("{}; {advice}", tampering.in_words()))
+        } else if storage.is_held_for_tampering(&config.directory).await? {
+            let advice =
+                "find out who can write to the database, and then lift the hold that `keyturn brake list` shows";
+            (Status::Failed, format!("they were changed outside the gate, which has put them back; {advice}"))
+        } else {
+            (Status::Ok, "they are as the gate signed them, and agree with the ledger".to_owned())
+        })
+    };
+    checked.await.unwrap_or_else(|refusal| (Status::Failed, refusal.detail))
 }
 
 async fn restore(config: &Config, storage: &Storage) -> Finding {

@@ -68,6 +68,8 @@ pub struct KeyRevoked {
 pub struct PersonOffboarded {
     pub person: String,
     pub reason: String,
+    /// The hashes of their tokens in the config, which count no more.
+    pub tokens: Vec<Digest>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -14,7 +14,7 @@ use super::ledger::{
     KeyRevoked, PersonOffboarded, RecordSealed, RequestRefused, RulesChanged, SecretChanged,
 };
 use super::signal::{Scanned, SignalLapsed, SignalReceived, SignalRefused};
-use crate::model::Ballot;
+use crate::model::{Action, Ballot};
 use crate::rules::Caller;
 
 macro_rules! events {
@@ -101,6 +101,25 @@ events! {
     InviteCancelled(SecretChanged) = "invite.cancelled",
     PersonOffboarded(PersonOffboarded) = "person.offboarded",
     DatabaseRestored(DatabaseRestored) = "database.restored",
+}
+
+impl Payload {
+    /// Salts each hash of what an agent or a tool said.
+    pub(crate) fn salted_for(mut self, action: &Action) -> Self {
+        let plain = match &mut self {
+            Self::ToolAnswered(ToolAnswered { reply, .. })
+            | Self::Checked(Checked { reply, .. })
+            | Self::Resolved(Resolved { result: reply, .. }) => reply.as_mut().map(|reply| &mut reply.sha256),
+            Self::DispatchStart(armed) | Self::FenceRenewed(armed) => {
+                armed.reserved.as_mut().and_then(|reserved| reserved.once_per.as_mut())
+            }
+            _ => None,
+        };
+        if let Some(hash) = plain {
+            *hash = action.salted(*hash);
+        }
+        self
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

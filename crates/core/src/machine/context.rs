@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use keyturn_base::keys::Keyring;
 use keyturn_base::open::Open;
+use keyturn_base::salt::Salt;
 use keyturn_base::time::{SteadyTime, Time};
 
 use crate::events::{Event, Held, Payload};
@@ -66,6 +67,8 @@ impl Step {
 pub enum NoStep {
     /// An equal call that came without a key has a result that nobody has had. This one may attach to it.
     Undelivered,
+    /// Its issuers were shown a document with this salt, so it must be proposed with that one.
+    Prepared(Salt),
     Refused(Refusal),
 }
 
@@ -108,11 +111,11 @@ impl<'a> Machine<'a> {
     }
 
     pub(crate) fn record(&mut self, payload: Payload) {
-        self.events.push(Event { by: None, payload });
+        self.events.push(Event { by: None, payload: payload.salted_for(&self.action) });
     }
 
     pub(crate) fn record_by(&mut self, by: &Caller, payload: Payload) {
-        self.events.push(Event { by: Some(by.clone()), payload });
+        self.events.push(Event { by: Some(by.clone()), payload: payload.salted_for(&self.action) });
     }
 
     pub(crate) fn enter(&mut self, state: State, code: Code, message: impl Into<String>, due_at: Option<Time>) {

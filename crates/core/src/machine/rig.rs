@@ -211,7 +211,7 @@ impl Rig {
         let Step { action, events, shared, effect, refusal } = match input.take(&before, None, None, world) {
             Ok(steps) => steps.own,
             Err(NoStep::Refused(refusal)) => return Err(refusal.reason),
-            Err(NoStep::Undelivered) => panic!("the call has a key"),
+            Err(no_step) => panic!("{no_step:?}"),
         };
         (self.action, self.recorded, self.effect) = (action, events.iter().map(Event::kind).collect(), effect);
         self.shared.extend(shared.into_changes());
@@ -221,6 +221,7 @@ impl Rig {
 
 fn proposed(key: &str) -> Action {
     let fields = Fields {
+        salt: Some(keyturn_base::salt::Salt([7; 16])),
         deployment: "test".into(),
         tenant: "t".into(),
         agent: "agent".into(),

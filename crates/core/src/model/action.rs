@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use bigdecimal::BigDecimal;
 use keyturn_base::digest::Digest;
 use keyturn_base::named_enum;
+use keyturn_base::salt::{Salt, salted};
 use keyturn_base::time::{SteadyTime, Time};
 use serde::{Deserialize, Serialize};
 
@@ -34,6 +35,10 @@ pub struct Action {
     pub task: String,
     pub tool: String,
     pub effect: Option<EffectClass>,
+    /// Its document's. The record has the hash of this state, which the salt keeps from confirming a guess.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub salt: Option<Salt>,
+    /// The hashes in the state are plain until it is erased. Those in the record are salted.
     pub arguments_sha256: Digest,
     pub target_sha256: Option<Digest>,
     pub state: State,
@@ -234,6 +239,7 @@ impl Action {
             task: document.task.clone(),
             tool: document.tool.clone(),
             effect: document.effect,
+            salt: document.salt,
             arguments_sha256: Digest::of_json(&document.arguments),
             target_sha256: document.target.as_ref().map(Digest::of),
             state: State::Blocked,
@@ -317,8 +323,25 @@ impl Action {
         self.effect == Some(EffectClass::Read)
     }
 
-    pub fn is_same_call_as(&self, other: &Self) -> bool {
-        (&self.tool, &self.task, self.arguments_sha256) == (&other.tool, &other.task, other.arguments_sha256)
+    pub fn salted(&self, plain: Digest) -> Digest {
+        salted(self.salt, plain)
+    }
+
+    /// What an erasure leaves. Messages and errors may quote arguments, and a reservation holds an amount.
+    /// `keyed_arguments` lets the gate, and nobody else, still tell a retry from another call under the same key.
+    pub fn erased(&self, keyed_arguments: Digest) -> Self {
+        let mut left = Self {
+            message: format!("It was {}, and its arguments and result have since been erased.", self.state.in_words()),
+            errors: Vec::new(),
+            reservation: None,
+            salt: None,
+            arguments_sha256: keyed_arguments,
+            target_sha256: self.target_sha256.map(|plain| self.salted(plain)),
+            result: self.result.as_ref().map(|reply| Reply { sha256: self.salted(reply.sha256), ..reply.clone() }),
+            ..self.clone()
+        };
+        left.approval.iter_mut().flat_map(|it| &mut it.ballots).for_each(|ballot| ballot.vote.erase_note());
+        left
     }
 
     /// What happened and what to do next, for a model to read.

@@ -2,6 +2,7 @@
 
 use bytes::Bytes;
 use keyturn_base::digest::Digest;
+use keyturn_base::salt::Salt;
 use keyturn_base::{canonical, named_enum};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -40,6 +41,9 @@ pub struct Fields {
     #[serde(skip_deserializing)]
     pub context: Value,
     pub parent: Option<Parent>,
+    /// Every hash in the record of what the agent or the tool said depends on it, and an erasure removes it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub salt: Option<Salt>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -73,7 +77,13 @@ impl Document {
 
     /// What is left once all that the agent said of the call is erased. It no longer has the action's digest.
     pub fn erased(&self) -> Self {
-        Self::new(Fields { arguments: Value::Null, context: Value::Null, target: None, ..self.fields.clone() })
+        Self::new(Fields {
+            arguments: Value::Null,
+            context: Value::Null,
+            target: None,
+            salt: None,
+            ..self.fields.clone()
+        })
     }
 
     pub fn bytes(&self) -> &Bytes {

@@ -22,6 +22,11 @@ impl Erasure {
         jws::sign(gate_key, TYPE, &json!(self))
     }
 
+    /// The token that `sign` gave, from the two parts of it that cannot be worked out.
+    pub fn token(&self, kid: &str, signature: &str) -> String {
+        format!("{}.{signature}", jws::signed_part(kid, TYPE, &json!(self)))
+    }
+
     pub fn verify(token: &str, action: &str, gate_keys: &Keyring) -> Option<Self> {
         jws::verify(token, TYPE, gate_keys).filter(|erasure: &Self| erasure.action == action)
     }

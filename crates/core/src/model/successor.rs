@@ -1,5 +1,7 @@
 //! How a deferred action names the one that takes its place.
 
+use keyturn_base::salt::Salt;
+
 use super::action::Action;
 use super::document::{Document, Fields, Parent, action_id};
 
@@ -14,8 +16,13 @@ pub(crate) fn successor_id(deployment: &str, deferred: &Action) -> String {
 
 impl Document {
     /// The same call, as it goes on from the route that this document's action was deferred to.
-    pub fn successor(&self, deferred: &Action) -> Self {
+    pub fn successor(&self, deferred: &Action, salt: Salt) -> Self {
         let parent = Parent { digest: self.digest, route: deferred.awaited_route.clone() };
-        Self::new(Fields { key: successor_key(deferred), parent: Some(parent), ..self.fields.clone() })
+        Self::new(Fields {
+            key: successor_key(deferred),
+            parent: Some(parent),
+            salt: Some(salt),
+            ..self.fields.clone()
+        })
     }
 }

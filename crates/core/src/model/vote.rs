@@ -63,6 +63,13 @@ pub struct Vote {
 }
 
 impl Vote {
+    /// The signature goes with it, since it would confirm a guess at the note.
+    pub fn erase_note(&mut self) {
+        if !std::mem::take(&mut self.statement.note).is_empty() {
+            self.proof = self.proof.blanked();
+        }
+    }
+
     /// `enrolled` is the passkey that was enrolled under the proof's key id, if it is one.
     pub fn is_signed(&self, enrolled: Option<&Passkey>) -> bool {
         self.proof.verifies(&self.statement.canonical(), enrolled)

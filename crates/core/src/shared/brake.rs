@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::Action;
 
+/// Who sets the hold that follows an edit of the stored brakes or revocations. No person's name has a colon.
+pub const SET_FOR_TAMPERING: &str = "keyturn:tampering";
+
 named_enum! {
     pub enum BrakeOutcome {
         /// The kill switch.
@@ -43,6 +46,10 @@ pub struct Brake {
 impl Brake {
     pub fn is_on(&self, now: Time) -> bool {
         self.terms.until.is_none_or(|until| now < until)
+    }
+
+    pub fn is_the_gates(&self) -> bool {
+        self.set_by.starts_with("keyturn:")
     }
 
     /// Nothing in its scope is armed.

@@ -9,7 +9,7 @@ use super::brake::Brake;
 use super::repeats::RepeatCounter;
 use super::restore::Restore;
 use super::state::{Entry, entry};
-use super::values::{OnceHolder, Rules, Spending, Undelivered, Veto};
+use super::values::{OnceHolder, Prepared, Rules, Spending, Undelivered, Veto};
 use crate::model::{Action, Task};
 
 pub fn veto(action: &Action) -> Entry<Veto> {
@@ -28,6 +28,10 @@ pub fn undelivered(action: &Action) -> Entry<Undelivered> {
     entry(format!("undelivered/{}/{}/{call}", action.tenant, action.agent))
 }
 
+pub fn prepared(action_id: &str) -> Entry<Prepared> {
+    entry(format!("prepared/{action_id}"))
+}
+
 /// How many of the agent's actions are paused. Counted as they come and go, since there may be millions.
 pub fn pending(action: &Action) -> Entry<u64> {
     entry(format!("pending/{}/{}", action.tenant, action.agent))
@@ -36,6 +40,10 @@ pub fn pending(action: &Action) -> Entry<u64> {
 /// All of a tenant's brakes in one entry, since every decision needs them all.
 pub fn brakes(tenant: &str) -> Entry<Vec<Brake>> {
     entry(format!("brakes/{tenant}"))
+}
+
+pub fn tenant_of_brakes(key: &str) -> Option<&str> {
+    key.strip_prefix("brakes/")
 }
 
 pub(crate) fn repeats(action: &Action) -> Entry<RepeatCounter> {
@@ -108,6 +116,11 @@ pub fn rules() -> Entry<Rules> {
 
 pub fn superseded_at(rules: Digest) -> Entry<Time> {
     entry(format!("rules/{rules}"))
+}
+
+/// Such a name has a hash of what an agent said, so it is stored only as keyed by the gate.
+pub fn is_private(key: &str) -> bool {
+    ["once/", "undelivered/", "veto/"].iter().any(|prefix| key.starts_with(prefix))
 }
 
 /// Such an entry is changed only by a commit that runs alone, so actions need not take turns to read it.

@@ -3,15 +3,16 @@
 pub mod accounts;
 mod brake;
 pub mod entries;
+pub mod expiry;
 mod repeats;
 pub mod restore;
 mod state;
 mod values;
 
 pub use self::accounts::{Account, TASK_BUDGET, accounts};
-pub use self::brake::{Brake, BrakeOutcome, BrakeTerms};
-pub use self::entries::is_read_by_all;
+pub use self::brake::{Brake, BrakeOutcome, BrakeTerms, SET_FOR_TAMPERING};
+pub use self::entries::{is_private, is_read_by_all};
 pub use self::repeats::RepeatCounter;
 pub use self::restore::{Restore, SET_BY};
-pub use self::state::{Entry, SharedState, entry};
-pub use self::values::{OnceHolder, Rules, Spending, Undelivered, Veto};
+pub use self::state::{Entry, RESTRICTIONS, SharedState, entry, is_restriction};
+pub use self::values::{OnceHolder, Prepared, Rules, Spending, Undelivered, Veto};

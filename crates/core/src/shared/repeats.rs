@@ -11,12 +11,16 @@ const BUCKET_MILLIS: i64 = 60_000;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RepeatCounter {
-    call: Digest,
+    pub call: Digest,
     /// For each minute, its last repeat and how many it had. So the entry stays small whatever the limit is.
     minutes: Vec<(i64, u64)>,
 }
 
 impl RepeatCounter {
+    pub fn has_lapsed(&self, now: Time) -> bool {
+        self.minutes.iter().all(|(last, _)| Time(*last) + WINDOW <= now)
+    }
+
     /// The count with one more call, or `None` if that call would be one too many.
     pub fn extend(stored: Option<Self>, call: Digest, limit: u64, now: Time) -> Option<Self> {
         let mut minutes = stored.filter(|stored| stored.call == call).map(|stored| stored.minutes).unwrap_or_default();

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use keyturn_base::digest::Digest;
+use keyturn_base::gate_secret::GateSecret;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
@@ -24,16 +26,42 @@ pub struct SharedState {
     /// Every entry that was asked for, with `None` where there is no such entry.
     loaded: BTreeMap<String, Option<String>>,
     changed: BTreeMap<String, Option<String>>,
+    /// `None` where nothing is stored, as in a dry run.
+    secret: Option<GateSecret>,
+}
+
+/// Brakes and revocations, which are signed as a set.
+pub const RESTRICTIONS: [&str; 2] = ["brakes/", "revoked/"];
+
+pub fn is_restriction(key: &str) -> bool {
+    RESTRICTIONS.iter().any(|prefix| key.starts_with(prefix))
 }
 
 impl SharedState {
     pub fn new(loaded: impl IntoIterator<Item = (String, Option<String>)>) -> Self {
-        Self { loaded: loaded.into_iter().collect(), changed: BTreeMap::new() }
+        Self { loaded: loaded.into_iter().collect(), ..Self::default() }
+    }
+
+    pub fn keyed_by(self, secret: GateSecret) -> Self {
+        Self { secret: Some(secret), ..self }
+    }
+
+    /// For a hash of what an agent said that is to stand in a value. The store does the same to those in a name.
+    pub fn keyed(&self, plain: Digest) -> Digest {
+        self.secret.as_ref().map_or(plain, |secret| secret.keyed(&plain.0))
     }
 
     /// Fails for an entry that was not loaded or cannot be read: taking it for absent could let an action through.
     pub fn get<T: DeserializeOwned>(&self, entry: &Entry<T>) -> Result<Option<T>, Refusal> {
-        let unreadable = || Reason::Unavailable.because(format!("The stored entry {} cannot be read.", entry.key));
+        let unreadable = || {
+            Reason::Unavailable.because(if is_restriction(&entry.key) {
+                "The stored brakes and revocations are not as the gate signed them. A running gate mends them from \
+                 its ledger: start it if it is stopped, and try again."
+                    .to_owned()
+            } else {
+                format!("A stored entry under {} cannot be read.", entry.key.split('/').next().unwrap_or_default())
+            })
+        };
         let text = self.changed.get(&entry.key).or_else(|| self.loaded.get(&entry.key)).ok_or_else(unreadable)?;
         text.as_deref().map(|text| serde_json::from_str(text).map_err(|_| unreadable())).transpose()
     }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use bigdecimal::BigDecimal;
 use keyturn_base::digest::Digest;
+use keyturn_base::salt::Salt;
 use keyturn_base::time::Time;
 use serde::{Deserialize, Serialize};
 
@@ -32,6 +33,13 @@ impl From<String> for Undelivered {
 pub struct OnceHolder {
     pub action: String,
     pub done: bool,
+}
+
+/// The salt of a document that was shown to an agent, and is yet to be submitted.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Prepared {
+    pub salt: Salt,
+    pub at: Time,
 }
 
 /// The config and policy that every node must decide by.

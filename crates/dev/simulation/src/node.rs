@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use keyturn_base::jws;
 use keyturn_base::keys::Keyring;
+use keyturn_base::salt::Salt;
 use keyturn_base::time::{SteadyTime, Time};
 use keyturn_core::machine::{Command, Effect, Input, NoStep, Step, Steps, Submission, Successor, World};
 use keyturn_core::model::{Answer, Fence, State, receipt};
@@ -54,7 +55,7 @@ impl History {
                 self.meet(refusal.reason.as_str());
                 return Ok(());
             }
-            Err(NoStep::Undelivered) => panic!("every call has a key"),
+            Err(no_step) => panic!("{no_step:?}"),
         };
         if self.rarely_goes_wrong() {
             self.meet("commit failed");
@@ -109,8 +110,8 @@ impl History {
             evaluation: &evaluation,
             shared: self.database.load(keys),
         };
-        let successor =
-            (row.action.state == State::Deferred).then(|| Row::proposed(Rc::new(row.document.successor(&row.action))));
+        let successor = (row.action.state == State::Deferred)
+            .then(|| Row::proposed(Rc::new(row.document.successor(&row.action, Salt([2; 16])))));
         let next = successor.as_ref().map(|it| Successor {
             proposed: &it.action,
             parent: it.document.parent.as_ref(),

@@ -57,7 +57,8 @@ impl History {
         let directory = Rules::Usual.directory();
         let mut is_left = false;
         for call in self.calls.clone() {
-            let successor = call.successor(&Action::proposed(&call, Vec::new())).action_id();
+            let successor =
+                call.successor(&Action::proposed(&call, Vec::new()), keyturn_base::salt::Salt([2; 16])).action_id();
             let ran = [call.action_id(), successor].into_iter().filter(|id| self.auditor.outlived.contains(id));
             for id in ran.filter(|_| directory.tools[&call.tool].readback != Readback::Settles).collect::<Vec<_>>() {
                 let state = self.database.rows.get(&id).map(|row| row.action.state);

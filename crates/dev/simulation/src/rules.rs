@@ -158,6 +158,7 @@ pub fn document(key: usize, random: &mut fastrand::Rng) -> Document {
         effect: Some(EffectClass::Irreversible),
         context: json!({}),
         parent: None,
+        salt: Some(keyturn_base::salt::Salt([1; 16])),
     })
 }
 

@@ -7,15 +7,13 @@ use keyturn_core::machine::{Submission, Unkeyed};
 use keyturn_core::model::{Action, Reason};
 use keyturn_core::rules::Caller;
 use keyturn_core::shared::entries;
+use keyturn_core::shared::expiry::RESULT_LIFE;
 use keyturn_store::{busy, clock};
 
 use super::submit::{Submissions, Submitted};
 use super::twins::Arrived;
 use crate::commit::Uncommitted;
 use crate::evaluate::StepContext;
-
-/// Later than this after its end, the same call is taken for a new wish.
-const RESULT_LIFE: Duration = Duration::from_secs(24 * 3600);
 
 const READ_LIFE: Duration = Duration::from_secs(60);
 

@@ -4,10 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use keyturn_base::time::Time;
+use keyturn_core::asked::Reader;
 use keyturn_core::model::{Action, Refusal};
-use keyturn_core::queue::{InboxTab, Queue};
 use keyturn_core::rules::Caller;
-use keyturn_store::{Among, Filter, Page, Scope, Store, Stored, unavailable};
+use keyturn_store::{Among, Filter, Page, Scope, Store, Stored, Tab as Waiting, unavailable};
 
 use super::queries::Queries;
 use super::search::Query;
@@ -32,12 +32,6 @@ pub struct Inbox {
     pub others: i64,
 }
 
-struct Queues {
-    tenant: String,
-    mine: Vec<String>,
-    others: Vec<String>,
-}
-
 /// What led up to an action and what came of it, as far as one reader may see.
 pub struct Background {
     pub parent: Option<Arc<Stored>>,
@@ -58,48 +52,35 @@ pub struct Inboxes {
 
 impl Inboxes {
     pub async fn inbox(&self, person: &Caller, tab: Tab, filter: &Filter) -> Result<Inbox, Refusal> {
-        let queues = self.queues(person).await?;
-        let count = async |names| self.store.count_waiting(&queues.tenant, names, MAX_COUNT).await.map_err(unavailable);
+        let reader = self.reader(person)?;
+        let count = async |tab| self.store.count_waiting(&reader, tab, MAX_COUNT).await.map_err(unavailable);
         Ok(Inbox {
-            page: self.tab(person, &queues, tab, filter).await?,
-            mine: count(&queues.mine).await?,
-            others: count(&queues.others).await?,
+            page: self.waiting(person, tab, filter).await?,
+            mine: count(Waiting::Mine).await?,
+            others: count(Waiting::Others).await?,
         })
     }
 
-    /// One tab, without the counts.
+    /// One tab, without the counts. Waiting actions come soonest expiry first, and the filter's `until` bounds the expiry.
     pub async fn waiting(&self, person: &Caller, tab: Tab, filter: &Filter) -> Result<Page<Stored>, Refusal> {
-        self.tab(person, &self.queues(person).await?, tab, filter).await
-    }
-
-    /// Waiting actions come soonest expiry first, and for them the filter's `until` bounds the expiry.
-    async fn tab(&self, person: &Caller, queues: &Queues, tab: Tab, filter: &Filter) -> Result<Page<Stored>, Refusal> {
-        let names = match tab {
-            Tab::Mine => queues.mine.clone(),
-            Tab::Others => queues.others.clone(),
-            Tab::Waiting => [&queues.mine[..], &queues.others].concat(),
+        let tab = match tab {
+            Tab::Mine => Waiting::Mine,
+            Tab::Others => Waiting::Others,
+            Tab::Waiting => Waiting::Both,
             Tab::Done => return self.queries.list(person, &Filter { decided: true, ..filter.clone() }).await,
         };
-        let (config, tenant) = (self.live.config(), queues.tenant.as_str());
+        let (config, reader) = (self.live.config(), self.reader(person)?);
+        let scope = Scope { tenant: &reader.tenant, among: Among::Waiting(&reader, tab), filter };
         let page = match Query::of(filter, &config)? {
-            Some(query) => self.store.search(Scope { tenant, among: Among::Waiting(&names), filter }, &query).await,
-            None => self.store.waiting(tenant, &names, filter).await,
+            Some(query) => self.store.search(scope, &query).await,
+            None => self.store.waiting(&reader, tab, filter).await,
         };
         Ok(self.queries.as_seen_by(person, page.map_err(unavailable)?))
     }
 
-    async fn queues(&self, person: &Caller) -> Result<Queues, Refusal> {
-        let directory = &self.live.config().directory;
-        let tenant = directory.tenant_of(person).ok_or_else(Refusal::unknown_action)?;
-        let mut queues = Queues { tenant: tenant.to_owned(), mine: Vec::new(), others: Vec::new() };
-        for name in self.store.queues(tenant).await.map_err(unavailable)? {
-            match serde_json::from_str::<Queue>(&name).map(|queue| queue.tab_of(person.name(), tenant, directory)) {
-                Ok(InboxTab::Mine) => queues.mine.push(name),
-                Ok(InboxTab::Others) => queues.others.push(name),
-                Ok(InboxTab::Unseen) | Err(_) => {}
-            }
-        }
-        Ok(queues)
+    fn reader(&self, person: &Caller) -> Result<Reader, Refusal> {
+        let reader = Reader::of(person.name(), &self.live.config().directory).filter(|_| person.agent().is_none());
+        reader.ok_or_else(Refusal::unknown_action)
     }
 
     /// A relative that is damaged is left out, as one that the reader may not see is.

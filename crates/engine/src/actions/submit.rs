@@ -2,11 +2,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use keyturn_base::digest::Digest;
+use keyturn_base::salt::Salt;
 use keyturn_core::machine::{Input, Submission};
-use keyturn_core::model::{Action, Code, Document, EffectClass, Parent, Reason, Refusal, State};
+use keyturn_core::model::{Action, Code, Document, EffectClass, Fields, Parent, Reason, Refusal, State};
 use keyturn_core::rules::Caller;
-use keyturn_core::shared::entries;
-use keyturn_store::{ActionRepo, Store, Stored, VerifiedAction, busy};
+use keyturn_core::shared::{self, SharedState, entries};
+use keyturn_store::{ActionRepo, Changes, ReadSet, Store, Stored, VerifiedAction, busy, clock, unavailable};
 use serde_json::Value;
 
 use super::deliveries::Deliveries;
@@ -90,14 +91,37 @@ impl Submissions {
         Ok(Submitted { stored: self.queries.wait_until(stored, subscription, wait, has_come_to_rest).await, is_new })
     }
 
-    /// The document that the same submission would get, for its issuers to sign. Nothing is stored.
+    /// The document that the same submission would get, for its issuers to sign. Only its salt is stored.
     pub async fn prepare(&self, by: &Caller, key: Option<&str>, proposal: Proposal) -> Result<Prepared, Refusal> {
         // Even for a read: a key that the gate made up would give the submission another digest.
         idempotency_key(key, false)?;
-        let evaluation = self.draft(by, key, proposal).await?.evaluation;
+        let StepContext { verified, evaluation, .. } = self.draft(by, key, proposal).await?;
+        let salt = self.salt_for(by, &verified.stored.action).await?;
+        let size = evaluation.document.bytes().len();
+        let document =
+            Arc::new(sparing_others(size, || Document::new(Fields { salt, ..Fields::clone(&evaluation.document) })));
         let directory = &evaluation.config.directory;
-        let issuers = directory.issuers_of(&evaluation.document.tool).map(str::to_owned).collect();
-        Ok(Prepared { document: evaluation.document.clone(), policy: directory.policy, issuers })
+        let issuers = directory.issuers_of(&document.tool).map(str::to_owned).collect();
+        Ok(Prepared { document, policy: directory.policy, issuers })
+    }
+
+    /// The one that the action with this id has, or else will be given.
+    async fn salt_for(&self, by: &Caller, proposed: &Action) -> Result<Option<Salt>, Refusal> {
+        let (config, entry) = (self.live.config(), entries::prepared(&proposed.id));
+        if let Some(earlier) = self.repo.find(&proposed.id).await? {
+            let is_open_to_it = earlier.erased_at.is_none() && config.directory.may_see(by, &earlier.action);
+            return Ok(if is_open_to_it { earlier.action.salt } else { proposed.salt });
+        }
+        // Counted apart from its actions, so that preparing each of them costs the agent none.
+        let rate = config.directory.agent_of(proposed).map_or(0, |agent| agent.rate_per_minute);
+        self.rates.admit(&format!("{}:prepare", proposed.agent), rate)?;
+        let (reads, fresh) = (ReadSet::of_entries(vec![entry.key.clone()]), Salt::random());
+        let keep = move |mut shared: SharedState| {
+            let salt = shared.get(&entry).map(|kept| kept.map_or(fresh, |kept| kept.salt));
+            salt.iter().for_each(|salt| shared.set(entry.clone(), &shared::Prepared { salt: *salt, at: clock::now() }));
+            (Changes { shared, ..Changes::default() }, salt.map(Some))
+        };
+        self.store.commit(reads, keep).await.map_err(unavailable)?
     }
 
     async fn draft(&self, by: &Caller, key: Option<&str>, mut proposal: Proposal) -> Result<StepContext, Refusal> {
@@ -144,19 +168,20 @@ impl Submissions {
         submission: Submission,
     ) -> Result<Arc<Stored>, Uncommitted> {
         loop {
-            match self.committer.commit(context.clone(), Input::Submission(submission.clone())).await {
-                Err(Uncommitted::Reloaded) => {
-                    let snapshot = self.live.snapshot();
-                    let evaluation = Arc::new(context.evaluation.proposed_anew(snapshot.config.clone())?);
-                    let lineage = context.verified.stored.action.lineage.clone();
-                    context = StepContext {
-                        verified: VerifiedAction::proposed(evaluation.document.clone(), lineage),
-                        evaluation,
-                        snapshot,
-                    };
-                }
+            let salt = match self.committer.commit(context.clone(), Input::Submission(submission.clone())).await {
+                Err(Uncommitted::Reloaded) => context.evaluation.document.salt,
+                Err(Uncommitted::Prepared(salt)) => Some(salt),
                 committed => return Ok(committed?.stored),
-            }
+            };
+            let (snapshot, size) = (self.live.snapshot(), context.evaluation.document.bytes().len());
+            let evaluation =
+                Arc::new(sparing_others(size, || context.evaluation.proposed_anew(snapshot.config.clone(), salt))?);
+            let lineage = context.verified.stored.action.lineage.clone();
+            context = StepContext {
+                verified: VerifiedAction::proposed(evaluation.document.clone(), lineage),
+                evaluation,
+                snapshot,
+            };
         }
     }
 
@@ -177,7 +202,7 @@ impl Submissions {
                 Err(Reason::KeyReused
                     .because("Another task of the agent has used this Idempotency-Key. Use a new one."))
             }
-            (Some(earlier), _) if earlier.action.is_same_call_as(proposed) => Ok(earlier),
+            (Some(earlier), _) if self.is_same_call(&earlier.action, proposed)? => Ok(earlier),
             (Some(earlier), _) => Err(Reason::KeyReused.because(format!(
                 "This Idempotency-Key belongs to action {}, which has another tool, task or arguments. \
                  Use a new key for a new call.",
@@ -191,6 +216,12 @@ impl Submissions {
             }
             (None, _) => Err(busy("The action is just being stored.")),
         }
+    }
+
+    fn is_same_call(&self, earlier: &Action, proposed: &Action) -> Result<bool, Refusal> {
+        let if_erased = self.repo.keyed_arguments(proposed)?;
+        Ok((&earlier.tool, &earlier.task) == (&proposed.tool, &proposed.task)
+            && [proposed.arguments_sha256, if_erased].contains(&earlier.arguments_sha256))
     }
 
     async fn parent(&self, by: &Caller, id: &str) -> Result<Parent, Refusal> {

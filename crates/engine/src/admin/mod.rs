@@ -10,6 +10,7 @@ mod proofs;
 mod recheck;
 mod reload;
 mod restores;
+mod tampering;
 
 pub use self::accounts::Accounts;
 pub use self::alarms::Alarms;
@@ -22,3 +23,4 @@ pub(crate) use self::recheck::{ORDER, Recheck};
 pub use self::reload::Reloader;
 pub(crate) use self::reload::SUPERSEDED;
 pub use self::restores::{MAY_BE_LOST, Recovery, Restores, Undecided};
+pub use self::tampering::Mender;

@@ -33,7 +33,7 @@ impl Committer {
             match self.commit(context, Input::Command(command.clone())).await {
                 Ok(committed) => return Ok(committed),
                 Err(Uncommitted::Refused(refusal)) => return Err(refusal),
-                Err(Uncommitted::Conflict | Uncommitted::Reloaded | Uncommitted::Undelivered) => {}
+                Err(_) => {}
             }
         }
         Err(busy("Too many requests are changing this action at once."))

@@ -4,6 +4,7 @@ use std::sync::{Arc, Weak};
 use std::time::Instant;
 
 use keyturn_base::random;
+use keyturn_base::salt::Salt;
 use keyturn_base::time::Time;
 use keyturn_config::ConfigSnapshot;
 use keyturn_core::machine::{Command, Effect, Input, NoStep, Steps, Successor, World};
@@ -12,7 +13,7 @@ use keyturn_core::shared::SharedState;
 use keyturn_ledger::{LedgerEntry, seal_entry};
 use keyturn_notify::of_step;
 use keyturn_store::{
-    ActionRepo, Changes, GateKeys, Outgoing, ReadSet, Store, StoreError, Stored, busy, clock, unavailable,
+    ActionRepo, ActionWrite, Changes, GateKeys, Outgoing, ReadSet, Store, StoreError, Stored, busy, clock, unavailable,
 };
 use keyturn_tools::Executor;
 
@@ -35,6 +36,8 @@ pub(crate) enum Uncommitted {
     Reloaded,
     /// See `NoStep::Undelivered`.
     Undelivered,
+    /// See `NoStep::Prepared`.
+    Prepared(Salt),
     Refused(Refusal),
 }
 
@@ -92,17 +95,17 @@ impl Committer {
         let caller = if let Input::Command(command) = &input { command.caller().cloned() } else { None };
         let is_claim = matches!(input, Input::Command(Command::Claim { .. }));
         let (this, nonce) = (self.clone(), random::bytes());
-        let step = move |shared| match this.step(&context, successor.as_ref(), &input, nonce, shared) {
-            Ok((moved, shared, refusal)) => {
-                let rows = moved
-                    .iter()
-                    .map(|moved| &moved.context.verified.stored)
-                    .map(|it| (it.action.clone(), it.row.clone()));
-                let outgoing = this.outgoing(&context, &moved);
-                let has_notices = !outgoing.notices.is_empty();
-                (Changes { actions: rows.collect(), shared, wake: None, outgoing }, Ok((moved, refusal, has_notices)))
+        let step = move |shared| {
+            let stepped = this.step(&context, successor.as_ref(), &input, nonce, shared);
+            match stepped
+                .and_then(|(moved, shared, refusal)| Ok((this.changes(&context, &moved, shared)?, moved, refusal)))
+            {
+                Ok((changes, moved, refusal)) => {
+                    let has_notices = !changes.outgoing.notices.is_empty();
+                    (changes, Ok((moved, refusal, has_notices)))
+                }
+                Err(no_step) => (Changes::default(), Err(no_step)),
             }
-            Err(no_step) => (Changes::default(), Err(no_step)),
         };
         // What reads no shared state depends on the action's version alone, so the one writer need not work it out.
         let mut ahead = entries.is_empty().then(|| step(SharedState::default()));
@@ -111,6 +114,7 @@ impl Committer {
         let (moved, refusal, has_notices) = match self.store.commit(reads, step).await {
             Ok(Ok(committed)) => committed,
             Ok(Err(NoStep::Undelivered)) => return Err(Uncommitted::Undelivered),
+            Ok(Err(NoStep::Prepared(salt))) => return Err(Uncommitted::Prepared(salt)),
             Ok(Err(NoStep::Refused(refusal))) => return Err(self.unless_reloaded(refusal, &snapshot).await),
             Err(StoreError::Conflict) => return Err(Uncommitted::Conflict),
             Err(error) => {
@@ -203,11 +207,13 @@ impl Committer {
         Ok((moved, shared, refusal))
     }
 
-    /// What others are to learn of a step. It is committed with the step, so a crash loses none of it.
-    fn outgoing(&self, context: &StepContext, moved: &[Transition]) -> Outgoing {
-        let mut outgoing = Outgoing::default();
+    /// What others are to learn of a step is committed with it, so a crash loses none of that.
+    fn changes(&self, context: &StepContext, moved: &[Transition], shared: SharedState) -> Result<Changes, Refusal> {
+        let (mut actions, mut outgoing) = (Vec::new(), Outgoing::default());
         for Transition { context: StepContext { verified: after, snapshot, .. }, .. } in moved {
             let before = Some(&*context.verified.stored.action).filter(|_| after.stored.row.version > 1);
+            actions
+                .push(ActionWrite::new(before, after.stored.action.clone(), &after.stored.row).map_err(unavailable)?);
             outgoing.notices.extend(of_step(before, &after.stored, &snapshot.config));
             if let Some(entry) = before.and_then(|before| LedgerEntry::of_trouble(before, &after.stored.action)) {
                 outgoing.extend(entry.outgoing(self.gate_keys.signer()));
@@ -216,6 +222,6 @@ impl Committer {
                 outgoing.entries.push(seal_entry(after, self.gate_keys.signer()));
             }
         }
-        outgoing
+        Ok(Changes { actions, shared, wake: None, outgoing })
     }
 }

@@ -113,7 +113,7 @@ impl DryRun {
         match submit(&proposed, None, &submission, world) {
             Ok(step) => Ok(DryRunOutcome { action: step.action, evaluation }),
             Err(NoStep::Refused(refusal)) => Err(refusal),
-            Err(NoStep::Undelivered) => Err(busy("The same call is already under way.")),
+            Err(NoStep::Undelivered | NoStep::Prepared(_)) => Err(busy("The same call is already under way.")),
         }
     }
 }

@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 use keyturn_base::canonical;
 use keyturn_base::digest::Digest;
 use keyturn_base::passkey::Passkey;
+use keyturn_base::salt::Salt;
 use keyturn_base::text::suggest;
 use keyturn_config::{Config, Tool};
 use keyturn_core::model::{
@@ -77,14 +78,15 @@ impl Evaluation {
             effect: tool.map(|tool| tool.effect),
             context: proposal.context,
             parent,
+            salt: Some(proposal.salt.unwrap_or_else(Salt::random)),
         });
         Ok(Self::new(config, Arc::new(document), inspected.map(|(_, charge)| charge)))
     }
 
-    /// The same proposal, which is not stored yet, under another config.
-    pub fn proposed_anew(&self, config: Arc<Config>) -> Result<Self, Refusal> {
+    /// The same proposal, which is not stored yet, under another config or with another salt.
+    pub fn proposed_anew(&self, config: Arc<Config>, salt: Option<Salt>) -> Result<Self, Refusal> {
         let Fields { agent, key, tool, arguments, task, context, parent, .. } = Fields::clone(&self.document);
-        let proposal = Proposal { tool, arguments, task: Some(task), context, ..Proposal::default() };
+        let proposal = Proposal { tool, arguments, task: Some(task), context, salt, ..Proposal::default() };
         Self::propose(config, &agent, key, proposal, parent)
     }
 
@@ -104,7 +106,7 @@ impl Evaluation {
     pub fn successor(&self, deferred: &Action) -> Self {
         Self {
             config: self.config.clone(),
-            document: Arc::new(self.document.successor(deferred)),
+            document: Arc::new(self.document.successor(deferred, Salt::random())),
             charge: self.charge.clone(),
             findings: self.findings.clone(),
             foreseen: OnceLock::new(),

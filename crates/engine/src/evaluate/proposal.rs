@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use keyturn_base::canonical::{self, JsonError};
+use keyturn_base::salt::Salt;
 use keyturn_base::text::{excerpt, suggest, without_bom};
 use keyturn_core::machine::Submission;
 use keyturn_core::model::{Reason, Refusal};
@@ -22,6 +23,8 @@ pub struct Proposal {
     pub task: Option<String>,
     pub context: Value,
     pub submission: Submission,
+    /// For a document that has been given one already. No agent chooses it.
+    pub salt: Option<Salt>,
     /// For a call with no key: says when its client has hung up or cancelled.
     pub given_up: Option<CancellationToken>,
 }
@@ -73,6 +76,7 @@ impl Proposal {
                 receipts: fields.get("receipts").map(read_receipts).transpose()?.unwrap_or_default(),
                 ..Submission::default()
             },
+            salt: None,
             given_up: None,
         })
     }

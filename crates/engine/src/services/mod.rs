@@ -6,6 +6,7 @@ mod peers;
 mod rechecks;
 mod retention;
 mod supervisor;
+mod sweeper;
 mod timers;
 mod trace_export;
 
@@ -15,5 +16,6 @@ pub use self::peers::PeerSync;
 pub use self::rechecks::Rechecks;
 pub use self::retention::Retention;
 pub(crate) use self::supervisor::Supervisor;
+pub use self::sweeper::Sweeper;
 pub use self::timers::Timers;
 pub use self::trace_export::TraceExport;

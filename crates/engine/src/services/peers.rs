@@ -9,9 +9,9 @@ use keyturn_core::model::Refusal;
 use keyturn_store::{ActionRepo, GateKeys, News, SWEEP_EVERY, Store, clock, unavailable};
 use tokio::sync::{Notify, mpsc};
 
-use crate::admin::Reloader;
+use crate::admin::{Mender, Reloader};
 use crate::commit::Waiters;
-use crate::runtime::{Lifecycle, Wakeups};
+use crate::runtime::{Lifecycle, LiveConfig, Wakeups};
 
 const LISTEN_AGAIN_AFTER: Duration = Duration::from_millis(500);
 const NOTICES: usize = 8192;
@@ -21,6 +21,8 @@ const IDS_AT_ONCE: usize = 512;
 pub struct PeerSync {
     pub(crate) gate_keys: Arc<GateKeys>,
     pub(crate) lifecycle: Arc<Lifecycle>,
+    pub(crate) live: Arc<LiveConfig>,
+    pub(crate) mender: Arc<Mender>,
     pub(crate) reloader: Arc<Reloader>,
     pub(crate) repo: Arc<ActionRepo>,
     pub(crate) store: Store,
@@ -82,6 +84,7 @@ impl PeerSync {
         self.store.read_clock().await.map_err(unavailable)?;
         self.store.follow_marks().await.map_err(unavailable)?;
         self.gate_keys.learn().await?;
+        self.mender.watch(&self.live.config().directory).await?;
         self.reloader.hold_if_restored().await?;
         for ids in self.waiters.ids().chunks(IDS_AT_ONCE) {
             for (id, version) in self.store.versions(ids).await.map_err(unavailable)? {

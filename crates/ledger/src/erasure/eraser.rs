@@ -119,7 +119,7 @@ impl Eraser {
         self.store.commit(reads, erase).await.map_err(unavailable)
     }
 
-    /// Messages and errors may quote arguments, and a reservation holds an amount. `None` if nothing is left to erase.
+    /// `None` if nothing is left to erase.
     fn remains(
         &self,
         VerifiedAction { stored, document, .. }: &VerifiedAction,
@@ -136,11 +136,9 @@ impl Eraser {
         if stored.erased_at.is_some() && redacted.is_none() {
             return Ok(None);
         }
-        let message =
-            format!("It was {}, and its arguments and result have since been erased.", action.state.in_words());
-        let mut left = Action { message, errors: Vec::new(), reservation: None, ..action.clone() };
-        left.approval.iter_mut().flat_map(|it| &mut it.ballots).for_each(|ballot| ballot.vote.statement.note.clear());
-        let (data, document) = (json!(left).to_string(), document.erased());
+        let arguments =
+            if stored.erased_at.is_some() { action.arguments_sha256 } else { self.repo.keyed_arguments(action)? };
+        let (data, document) = (json!(action.erased(arguments)).to_string(), document.erased());
         let erasure = Erasure {
             action: action.id.clone(),
             at: clock::now(),

@@ -100,10 +100,8 @@ impl Eraser {
         let order = Order { takes_reason: &|words| sought.is_in(words), ..Order::new(None, &reason) };
         let (mut matches, mut cursor) = (Matches::default(), 0);
         loop {
-            let page = self.store.whole_actions(cursor).await.map_err(unavailable)?;
-            let Some((_, last)) = page.last() else { break };
-            cursor = *last;
-            for (row, _) in page {
+            let page = self.store.history(cursor).await.map_err(unavailable)?;
+            for row in page.items {
                 let found = async {
                     let stored = Stored::decode(row, &self.gate_keys.all())?;
                     let (is_held, is_named) = sought.find_in(&stored)?;
@@ -118,6 +116,8 @@ impl Eraser {
                     found => found?,
                 }
             }
+            let Some(next) = page.next else { break };
+            cursor = next;
         }
         if !is_dry_run {
             self.scrub().await?;

@@ -3,6 +3,7 @@
 use ciborium::Value;
 use keyturn_base::digest::Digest;
 use keyturn_base::keys::Keyring;
+use keyturn_base::salt::salted;
 use keyturn_core::events::{Kind, Payload, RecordSealed};
 use keyturn_core::model::{Document, Erasure};
 
@@ -89,7 +90,8 @@ impl Entry<'_> {
         };
         let seal = record.events.last().map(Envelope::read).transpose()?.flatten();
         let document = Document::from_bytes(bytes.to_vec().into()).filter(|document| {
-            let hashes = (Digest::of_json(&document.arguments), document.target.as_ref().map(Digest::of));
+            let target = document.target.as_ref().map(|target| salted(document.salt, Digest::of(target)));
+            let hashes = (salted(document.salt, Digest::of_json(&document.arguments)), target);
             document.digest() == account.proposal.action
                 && matches!(&seal, Some(Payload::Containment(it)) if (it.arguments_sha256, it.target_sha256) == hashes)
         });

@@ -41,12 +41,19 @@ impl Database {
         })
     }
 
+    /// It gives a row if the table is there.
+    pub fn select_table(&self, name: &str) -> Statement {
+        Statement::new(match self {
+            Self::Sqlite(_) => "SELECT 1 FROM sqlite_schema WHERE name = ?",
+            Self::Postgres(_) => {
+                "SELECT 1 FROM pg_tables WHERE tablename = ? AND schemaname = ANY (current_schemas(false))"
+            }
+        })
+        .bind(name)
+    }
+
     pub async fn migrations_run(&self) -> Result<usize> {
-        let table = match self {
-            Self::Sqlite(_) => "SELECT 1 FROM sqlite_schema WHERE name = '_sqlx_migrations'",
-            Self::Postgres(_) => "SELECT 1 WHERE to_regclass('_sqlx_migrations') IS NOT NULL",
-        };
-        if self.find(Statement::new(table)).await?.is_none() {
+        if self.find(self.select_table("_sqlx_migrations")).await?.is_none() {
             return Ok(0);
         }
         Ok(self.read(Statement::new("SELECT version FROM _sqlx_migrations")).await?.len())

@@ -22,7 +22,7 @@ impl Evidence {
         Statement::new("SELECT 'mark', run, commits, '' FROM marks WHERE run IN ")
             .list(marks.iter().map(|mark| mark.run))
             .sql(" UNION ALL SELECT 'backup', 0, 0, value FROM gate WHERE name = ?")
-            .sql(" UNION ALL SELECT 'restore', 0, 0, value FROM books WHERE key = ?")
+            .sql(" UNION ALL SELECT 'restore', 0, 0, value FROM shared_state WHERE key = ?")
             .bind(BACKUP)
             .bind(entries::restore().key)
     }
@@ -55,7 +55,7 @@ pub(crate) async fn note(mut transaction: Transaction<'_>, high_water: &HighWate
         let lost_from = last_change(&mut transaction).await?;
         let restore = serde_json::json!(Restore { lost_from, noticed_at: clock::now(), is_braked: false }).to_string();
         let upsert = Statement::new(
-            "INSERT INTO books (key, value) VALUES (?, ?) ON CONFLICT (key) DO UPDATE SET value = excluded.value",
+            "INSERT INTO shared_state (key, value) VALUES (?, ?) ON CONFLICT (key) DO UPDATE SET value = excluded.value",
         );
         transaction.write(upsert.bind(entries::restore().key).bind(restore)).await?;
         transaction.write(Statement::new("DELETE FROM gate WHERE name = ?").bind(BACKUP)).await?;

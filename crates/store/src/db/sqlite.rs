@@ -51,7 +51,14 @@ impl Sqlite {
         }
         let serving_lock = (access == Access::Serve).then(|| lock_beside(path)).transpose()?;
         set_foreign_log_aside(path)?;
-        let writer = Mutex::new(Direct::open(path, LOCK_WAIT, WRITER)?);
+        let writer = Direct::open(path, LOCK_WAIT, WRITER)?;
+        let _while_migrating = (access == Access::Administer && is_older(&writer, scripts))
+            .then(|| {
+                lock_beside(path)
+                    .map_err(|error| if matches!(error, StoreError::InUse) { StoreError::OlderInUse } else { error })
+            })
+            .transpose()?;
+        let writer = Mutex::new(writer);
         let options = SqliteConnectOptions::new().filename(path).busy_timeout(LOCK_WAIT).disable_statement_logging();
         if access != Access::Inspect {
             let mut migrating =
@@ -135,6 +142,12 @@ pub fn back_up(database: &Path, to: &Path) -> Result<()> {
     file.as_file().sync_all()?;
     file.persist_noclobber(to).map_err(|error| error.error)?;
     Ok(File::open(folder)?.sync_all()?)
+}
+
+/// False for a new file.
+fn is_older(database: &Direct, scripts: &[Script]) -> bool {
+    let run = database.read(&Statement::new("SELECT version FROM _sqlx_migrations")).map_or(0, |rows| rows.len());
+    (1..scripts.len()).contains(&run)
 }
 
 /// A backup has no log. One that lies beside it is left over from the file that it replaced, and would corrupt it.

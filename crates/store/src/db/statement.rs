@@ -3,6 +3,8 @@
 use bytes::Bytes;
 use keyturn_base::time::Time;
 
+use crate::error::Result;
+
 pub struct Statement {
     pub text: String,
     pub parameters: Vec<Parameter>,
@@ -44,6 +46,15 @@ impl Statement {
             .into_iter()
             .enumerate()
             .fold(self, |this, (index, item)| add(if index > 0 { this.sql(", ") } else { this }, item))
+    }
+
+    pub fn try_each<T>(
+        self,
+        items: impl IntoIterator<Item = T>,
+        add: impl Fn(Self, T) -> Result<Self>,
+    ) -> Result<Self> {
+        let mut items = items.into_iter().enumerate();
+        items.try_fold(self, |this, (index, item)| add(if index > 0 { this.sql(", ") } else { this }, item))
     }
 
     /// A list whose last value is repeated up to a power of two, so that a few prepared statements serve every length.

@@ -74,8 +74,12 @@ impl Row {
         self.get(column)
     }
 
+    pub fn optional_integer(&self, column: usize) -> Result<Option<i64>> {
+        self.get(column)
+    }
+
     pub fn time(&self, column: usize) -> Result<Option<Time>> {
-        Ok(self.get::<Option<i64>>(column)?.map(Time))
+        Ok(self.optional_integer(column)?.map(Time))
     }
 
     pub fn text(&self, column: usize) -> Result<String> {

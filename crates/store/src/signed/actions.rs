@@ -146,6 +146,11 @@ impl ActionRepo {
         Ok(Some(Arc::new(stored)))
     }
 
+    pub fn keyed_arguments(&self, action: &Action) -> Result<Digest, Refusal> {
+        let secret = self.store.secret().map_err(unavailable)?;
+        Ok(secret.keyed(format!("arguments/{}/{}", action.id, action.arguments_sha256).as_bytes()))
+    }
+
     /// Another node may have signed it with a key that this one has yet to learn of.
     pub async fn verify(&self, stored: Arc<Stored>) -> Result<VerifiedAction, Refusal> {
         let open =

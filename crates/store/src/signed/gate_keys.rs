@@ -9,8 +9,11 @@ use keyturn_base::time::Time;
 use keyturn_core::model::{Reason, Refusal};
 use serde::{Deserialize, Serialize};
 
+use super::secret;
+use crate::db::Access;
 use crate::error::StoreError;
 use crate::failures::unavailable;
+use crate::migration;
 use crate::store::Store;
 
 pub const RETIREMENT_TYPE: &str = "keyturn-retirement+jwt";
@@ -48,6 +51,19 @@ pub struct GateKeys {
 impl GateKeys {
     pub fn new(store: Store, key: PrivateKey) -> Self {
         Self { store, key, known: RwLock::default() }
+    }
+
+    /// Gives the store the gate's secret, and with it finishes any migration. Inspecting changes nothing.
+    pub async fn unlock(&self, access: Access) -> Result<(), StoreError> {
+        let chain = chain(&self.store).await?;
+        let secret = secret::find_or_make(&self.store, &self.key, &chain, access).await?;
+        self.store.secret.get_or_init(|| secret);
+        if access == Access::Inspect { Ok(()) } else { migration::finish(&self.store).await }
+    }
+
+    /// Before a handover, so that a node with only the next key can open the database.
+    pub async fn share_secret_with(&self, next: PublicKey) -> Result<(), StoreError> {
+        secret::share(&self.store, self.store.secret()?, &self.key, next).await
     }
 
     pub fn signer(&self) -> &dyn Signer {

@@ -2,6 +2,7 @@
 
 mod actions;
 mod gate_keys;
+mod secret;
 
 pub use self::actions::{Acknowledgement, ActionRepo, Stored, VerifiedAction};
 pub use self::gate_keys::{GateKeys, RETIREMENT_TYPE, Retirement, chain, statement};

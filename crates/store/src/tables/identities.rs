@@ -37,7 +37,7 @@ fn texts(rows: Vec<Row>) -> Result<Vec<String>> {
 }
 
 fn delete_secret(sha256: &str) -> Statement {
-    Statement::new("DELETE FROM passes WHERE sha256 = ? AND proof <> ''").bind(sha256)
+    Statement::new("DELETE FROM secrets WHERE sha256 = ? AND proof <> ''").bind(sha256)
 }
 
 impl Tables {
@@ -45,9 +45,9 @@ impl Tables {
     pub async fn add_secret(&self, issued: SecretRow, now: Time, outgoing: &Outgoing) -> Result<bool> {
         let mut connection = self.database.writer().await;
         let mut transaction = connection.begin(Locks::Names(vec![SECRETS_LOCK])).await?;
-        transaction.write(Statement::new("DELETE FROM passes WHERE expires_at < ?").bind(now)).await?;
+        transaction.write(Statement::new("DELETE FROM secrets WHERE expires_at < ?").bind(now)).await?;
         let insert = Statement::new(
-            "INSERT INTO passes (sha256, kind, holder, spent, expires_at, proof) VALUES (?, ?, ?, ?, ?, ?) \
+            "INSERT INTO secrets (sha256, kind, holder, spent, expires_at, proof) VALUES (?, ?, ?, ?, ?, ?) \
              ON CONFLICT DO NOTHING",
         );
         let insert = insert.bind(issued.sha256).bind(issued.kind).bind(issued.holder).bind(issued.spent);
@@ -59,26 +59,26 @@ impl Tables {
     }
 
     pub async fn secret_proof(&self, sha256: &str) -> Result<Option<String>> {
-        let select = Statement::new("SELECT proof FROM passes WHERE sha256 = ? AND proof <> ''").bind(sha256);
+        let select = Statement::new("SELECT proof FROM secrets WHERE sha256 = ? AND proof <> ''").bind(sha256);
         self.database.find(select).await?.map(|row| row.text(0)).transpose()
     }
 
     pub async fn secret_proofs(&self, kind: &str) -> Result<Vec<String>> {
-        let select = Statement::new("SELECT proof FROM passes WHERE kind = ? AND proof <> '' ORDER BY holder, sha256");
+        let select = Statement::new("SELECT proof FROM secrets WHERE kind = ? AND proof <> '' ORDER BY holder, sha256");
         texts(self.database.read(select.bind(kind)).await?)
     }
 
     /// Of every kind. An agent's come with those of its tasks.
     pub async fn secret_proofs_of(&self, holder: &str) -> Result<Vec<String>> {
         let select = Statement::new(
-            "SELECT proof FROM passes WHERE (holder = ? OR (holder > ? AND holder < ?)) AND proof <> ''",
+            "SELECT proof FROM secrets WHERE (holder = ? OR (holder > ? AND holder < ?)) AND proof <> ''",
         );
         texts(self.database.read(select.bind(holder).bind(format!("{holder}/")).bind(format!("{holder}0"))).await?)
     }
 
     /// Everyone who has a secret or has enrolled a key, as `agent:NAME`, `agent:NAME/TASK` or `person:NAME`.
     pub async fn holders(&self) -> Result<Vec<String>> {
-        let select = "SELECT holder FROM passes WHERE proof <> '' UNION SELECT 'person:' || person FROM enrolments";
+        let select = "SELECT holder FROM secrets WHERE proof <> '' UNION SELECT 'person:' || person FROM enrolments";
         texts(self.database.read(Statement::new(select)).await?)
     }
 
@@ -87,7 +87,7 @@ impl Tables {
         let mut connection = self.database.writer().await;
         let mut transaction = connection.begin(Locks::Names(vec![SECRETS_LOCK])).await?;
         for hashes in hashes.chunks(ROWS_AT_ONCE) {
-            let void = Statement::new("UPDATE passes SET proof = '' WHERE sha256 IN ");
+            let void = Statement::new("UPDATE secrets SET proof = '' WHERE sha256 IN ");
             transaction.write(void.padded_list(hashes.iter().map(String::as_str))).await?;
         }
         outgoing.write(&mut transaction).await?;

@@ -4,14 +4,19 @@ use std::collections::{BTreeMap, HashSet};
 
 use bytes::Bytes;
 use keyturn_base::time::Time;
+use keyturn_core::events::Kind;
 
 use super::actions::{ActionRow, COLUMNS, NEXT_COLUMN};
 use super::handle::Tables;
 use super::outgoing::{QueuedEntry, ROWS_AT_ONCE};
+use crate::codec::{pack, unpack};
 use crate::db::{Locks, Row, Statement, Transaction};
 use crate::error::Result;
 
 pub(crate) const LOCK: &str = "ledger";
+
+/// What the set of brakes and revocations is checked against.
+pub const RESTRICTING: [Kind; 4] = [Kind::BrakeSet, Kind::BrakeLifted, Kind::KeyRevoked, Kind::PersonOffboarded];
 
 pub struct LedgerRow {
     pub tenant: String,
@@ -19,6 +24,8 @@ pub struct LedgerRow {
     pub listed_at: Time,
     /// The action whose record it lists.
     pub action: Option<String>,
+    /// Whether its kind is among `RESTRICTING`.
+    pub restricts: bool,
     pub event: Bytes,
     pub nodes: Bytes,
 }
@@ -63,10 +70,11 @@ fn read_heads(rows: &[Row]) -> Result<BTreeMap<String, Bytes>> {
     rows.iter().map(|row| Ok((row.text(0)?, bytes(row, 1)?))).collect()
 }
 
-/// Takes the batch's rows out of `unlisted`, if all is still as it was when the batch was built.
+/// Takes the batch's rows out of `ledger_queue`, if all is still as it was when the batch was built.
 async fn take(transaction: &mut Transaction<'_>, batch: &AppendBatch) -> Result<Appended> {
     let heads = read_heads(&transaction.read(Statement::new(SELECT_HEADS)).await?)?;
-    let delete = Statement::new("DELETE FROM unlisted WHERE seq IN ").padded_list(batch.taken.iter().map(|it| it.0));
+    let delete =
+        Statement::new("DELETE FROM ledger_queue WHERE seq IN ").padded_list(batch.taken.iter().map(|it| it.0));
     let taken = transaction.read(delete.sql(" RETURNING seq, entry")).await?;
     let taken = taken.iter().map(|row| Ok((row.integer(0)?, row.text(1)?))).collect::<Result<HashSet<_>>>()?;
     if heads != batch.heads || !batch.taken.iter().all(|row| taken.contains(row)) {
@@ -86,13 +94,13 @@ impl Tables {
     /// Rows are taken out as they are listed, so it does not matter in which order they were committed.
     pub async fn queued_entries(&self, after: i64) -> Result<Vec<(i64, QueuedEntry)>> {
         let select =
-            Statement::new("SELECT seq, entry, proof FROM unlisted WHERE seq > ? ORDER BY seq LIMIT ?").bind(after);
+            Statement::new("SELECT seq, entry, proof FROM ledger_queue WHERE seq > ? ORDER BY seq LIMIT ?").bind(after);
         let rows = self.database.read(select.bind(ROWS_AT_ONCE as i64)).await?;
         rows.iter().map(|row| Ok((row.integer(0)?, QueuedEntry { entry: row.text(1)?, proof: row.blob(2)? }))).collect()
     }
 
     pub async fn last_queued(&self) -> Result<Option<i64>> {
-        let rows = self.database.read(Statement::new("SELECT seq FROM unlisted ORDER BY seq DESC LIMIT 1")).await?;
+        let rows = self.database.read(Statement::new("SELECT seq FROM ledger_queue ORDER BY seq DESC LIMIT 1")).await?;
         rows.first().map(|row| row.integer(0)).transpose()
     }
 
@@ -133,6 +141,7 @@ impl Tables {
     }
 
     pub async fn append(&self, batch: &AppendBatch) -> Result<Appended> {
+        let packed = batch.rows.iter().map(|row| Ok((row, pack(&row.event)?))).collect::<Result<Vec<_>>>()?;
         let mut connection = self.database.writer().await;
         let mut transaction = connection.begin(Locks::Names(vec![LOCK])).await?;
         let appended = take(&mut transaction, batch).await?;
@@ -141,14 +150,15 @@ impl Tables {
             return Ok(appended);
         }
         // Sizes that are powers of two, so that a few prepared statements serve every length.
-        let mut rest = batch.rows.as_slice();
+        let mut rest = packed.as_slice();
         while let Some(rows) = rest.len().checked_ilog2().and_then(|bits| rest.split_off(..1 << bits.min(6))) {
-            let insert =
-                Statement::new("INSERT INTO ledger (tenant, seq, listed_at, action_seq, event, nodes) VALUES ");
-            let insert = insert.each(rows, |insert, row| {
-                let insert = insert.sql("(?, ?, ?, (SELECT seq FROM actions WHERE id = ?), ?, ?)");
+            let insert = Statement::new(
+                "INSERT INTO ledger (tenant, seq, listed_at, action_seq, restricts, event, nodes) VALUES ",
+            );
+            let insert = insert.each(rows, |insert, (row, event)| {
+                let insert = insert.sql("(?, ?, ?, (SELECT seq FROM actions WHERE id = ?), ?, ?, ?)");
                 let insert = insert.bind(row.tenant.as_str()).bind(row.seq).bind(row.listed_at);
-                insert.bind(row.action.as_deref()).bind(row.event.clone()).bind(row.nodes.clone())
+                insert.bind(row.action.as_deref()).bind(row.restricts).bind(event.clone()).bind(row.nodes.clone())
             });
             transaction.write(insert).await?;
         }
@@ -174,19 +184,30 @@ impl Tables {
     pub async fn ledger_page(&self, tenant: &str, after: i64, last: i64, with_actions: bool) -> Result<Vec<Listing>> {
         let select = Statement::new("SELECT ")
             .sql(COLUMNS)
-            .sql(", record, ledger.seq, listed_at, event FROM ledger LEFT JOIN actions ON actions.seq = ")
+            .sql(", ledger.seq, listed_at, event FROM ledger LEFT JOIN actions ON actions.seq = ")
             .sql(if with_actions { "action_seq" } else { "-1" })
             .sql(" WHERE ledger.tenant = ? AND ledger.seq > ? AND ledger.seq <= ? ORDER BY ledger.seq LIMIT 64");
         let read = |row: &Row| {
-            let action = row.blob(NEXT_COLUMN)?.map(|record| ActionRow::read(row).map(|it| ActionRow { record, ..it }));
+            let action = row.optional_text(0)?.map(|_id| ActionRow::read(row));
             Ok(Listing {
-                seq: row.integer(NEXT_COLUMN + 1)?,
-                listed_at: row.time(NEXT_COLUMN + 2)?.unwrap_or_default(),
-                event: bytes(row, NEXT_COLUMN + 3)?,
+                seq: row.integer(NEXT_COLUMN)?,
+                listed_at: row.time(NEXT_COLUMN + 1)?.unwrap_or_default(),
+                event: unpack(&bytes(row, NEXT_COLUMN + 2)?),
                 action: action.transpose()?,
             })
         };
         self.database.read(select.bind(tenant).bind(after).bind(last)).await?.iter().map(read).collect()
+    }
+
+    /// The queued entries that are not seals, and then every listed event that restricts, with its tenant.
+    /// In that order, so that one which is listed meanwhile is not missed.
+    pub async fn restricting_entries(&self) -> Result<(Vec<String>, Vec<(String, Bytes)>)> {
+        let queued = self.database.read(Statement::new("SELECT entry FROM ledger_queue WHERE proof IS NULL")).await?;
+        let listed = self.database.read(Statement::new("SELECT tenant, event FROM ledger WHERE restricts = 1")).await?;
+        Ok((
+            queued.iter().map(|row| row.text(0)).collect::<Result<_>>()?,
+            listed.iter().map(|row| Ok((row.text(0)?, unpack(&bytes(row, 1)?)))).collect::<Result<_>>()?,
+        ))
     }
 
     /// Where in its tenant's ledger an action's record is listed.

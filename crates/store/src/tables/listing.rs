@@ -145,7 +145,7 @@ pub(crate) fn fitting(select: Statement, tenant: &str, visibility: &Visibility<'
         .sql(if filter.alarm || filter.unacknowledged { " AND alarm = 1" } else { "" })
         .sql(if filter.unacknowledged { " AND acknowledgement IS NULL" } else { "" })
         .sql(if filter.decided {
-            " AND audience IS NOT NULL AND queue IS NULL AND replace(audience, '|group:', '') <> audience"
+            " AND audience IS NOT NULL AND state <> 'awaiting_approval' AND replace(audience, '|group:', '') <> audience"
         } else {
             ""
         });

@@ -19,9 +19,9 @@ impl Tables {
     /// Takes due actions that no other node is taking. A claim only saves work: the version guards the step.
     pub async fn lease_due(&self, now: Time, limit: i64) -> Result<Vec<String>> {
         let claim = Statement::new(
-            "WITH due AS MATERIALIZED (SELECT seq FROM actions WHERE due_at <= ? AND claimed_until <= ? \
+            "WITH due AS MATERIALIZED (SELECT seq FROM actions WHERE due_at <= ? AND leased_until <= ? \
              ORDER BY due_at LIMIT ? FOR UPDATE SKIP LOCKED) \
-             UPDATE actions SET claimed_until = ? WHERE seq IN (SELECT seq FROM due) RETURNING id",
+             UPDATE actions SET leased_until = ? WHERE seq IN (SELECT seq FROM due) RETURNING id",
         );
         let rows = self.database.read(claim.bind(now).bind(now).bind(limit).bind(now + CLAIM_FOR)).await?;
         rows.iter().map(|row| row.text(0)).collect()

@@ -47,7 +47,7 @@ impl Outgoing {
             transaction.write(insert).await?;
         }
         for entries in self.entries.chunks(ROWS_AT_ONCE) {
-            let insert = Statement::new("INSERT INTO unlisted (entry, proof) VALUES ")
+            let insert = Statement::new("INSERT INTO ledger_queue (entry, proof) VALUES ")
                 .each(entries, |insert, it| insert.sql("(?, ?)").bind(it.entry.as_str()).bind(it.proof.clone()));
             transaction.write(insert).await?;
         }

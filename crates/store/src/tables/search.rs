@@ -7,17 +7,21 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use keyturn_base::time::Time;
+use keyturn_core::asked::Reader;
 
 use super::actions::{ActionRow, COLUMNS};
 use super::counts::{Counts, by_counted_index};
 use super::handle::Tables;
 use super::listing::{Filter, Page, Visibility, fitting};
-use super::waiting::{BY_EXPIRY, queued};
+use super::waiting::{BY_EXPIRY, Part, Tab, in_tab};
+use crate::codec::{Body, unpack};
 use crate::db::{Row, Statement};
 use crate::error::Result;
 
 const TIME_LIMIT: Duration = Duration::from_millis(150);
-const CANDIDATE: &str = "SELECT seq, id, tool, state, document";
+/// What is left of an erased document is in the body.
+const CANDIDATE: &str = "SELECT seq, id, tool, state, (SELECT document FROM documents WHERE documents.seq = actions.seq), \
+    CASE WHEN NOT EXISTS (SELECT 1 FROM documents WHERE documents.seq = actions.seq) THEN body END";
 /// The most rows that one statement gives.
 const BATCH: usize = 512;
 /// The most rows that one statement passes over, since a filter may turn nearly all of them down.
@@ -44,8 +48,8 @@ pub trait Sought: Sync {
 pub enum Among<'a> {
     /// In the order of `Store::list`.
     Seen(&'a Visibility<'a>),
-    /// The actions in these queues, in the order of `Store::waiting`.
-    Waiting(&'a [String]),
+    /// In the order of `Store::waiting`.
+    Waiting(&'a Reader, Tab),
 }
 
 #[derive(Clone, Copy)]
@@ -120,7 +124,7 @@ impl Tables {
         let named = rows.iter().map(|row| row.integer(0)).collect::<Result<Vec<_>>>()?;
         let mut in_scope = Vec::new();
         for seq in named {
-            let select = scope.select("SELECT 1", None).and("seq = ?", Some(seq));
+            let select = scope.select("SELECT 1", Part::Only(seq)).and("seq = ?", Some(seq));
             if self.database.find(select).await?.is_some() {
                 in_scope.push(seq);
             }
@@ -138,19 +142,17 @@ impl Tables {
     ) -> Result<End> {
         let span = match scope.among {
             Among::Seen(_) => Some(self.span(scope).await?),
-            Among::Waiting(_) => None,
+            Among::Waiting(..) => None,
         };
         loop {
             let window = span.as_ref().map(|span| next_window(span, cursor, scope.filter.oldest_first));
             if window.as_ref().is_some_and(|window| window.is_empty()) {
                 return Ok(End::Exhausted);
             }
+            let select = scope.select(CANDIDATE, Part::Next { cursor, count: BATCH });
             let select = match &window {
-                Some(window) => {
-                    let select = scope.select(CANDIDATE, None);
-                    select.sql(" AND seq BETWEEN ? AND ?").bind(*window.start()).bind(*window.end())
-                }
-                None => scope.select(CANDIDATE, cursor),
+                Some(window) => select.sql(" AND seq BETWEEN ? AND ?").bind(*window.start()).bind(*window.end()),
+                None => select,
             };
             let (mut end, mut given) = (End::Exhausted, 0);
             let take = |row| {
@@ -218,30 +220,32 @@ impl Tables {
 }
 
 impl Scope<'_> {
-    /// A list goes by windows, so only a queue takes the cursor.
-    fn select(&self, columns: &'static str, cursor: Option<i64>) -> Statement {
+    /// A list goes by windows, so only an inbox takes the part.
+    fn select(&self, columns: &'static str, part: Part) -> Statement {
         match self.among {
             Among::Seen(visibility) => fitting(Statement::new(columns), self.tenant, visibility, self.filter),
-            Among::Waiting(queues) => queued(Statement::new(columns), self.tenant, queues, self.filter, cursor),
+            Among::Waiting(reader, tab) => in_tab(Statement::new(columns), reader, tab, self.filter, part),
         }
     }
 
     fn order(&self) -> &'static str {
         match self.among {
             Among::Seen(_) => self.filter.order(),
-            Among::Waiting(_) => BY_EXPIRY,
+            Among::Waiting(..) => BY_EXPIRY,
         }
     }
 }
 
 impl Candidate {
     fn read(row: &Row) -> Result<Self> {
+        let id = row.text(1)?;
+        let left = row.blob(5)?.and_then(|body| Body::unpack(&id, &body).erased).map(|(_, document)| document);
         Ok(Self {
             seq: row.integer(0)?,
-            id: row.text(1)?,
+            id,
             tool: row.text(2)?,
             state: row.text(3)?,
-            document: row.blob(4)?.unwrap_or_default(),
+            document: left.or(row.blob(4)?.as_deref().map(unpack)).unwrap_or_default(),
         })
     }
 }

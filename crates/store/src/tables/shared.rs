@@ -1,31 +1,104 @@
 //! The table of shared state.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
 use std::time::Duration;
 
+use keyturn_base::gate_secret::GateSecret;
 use keyturn_core::model::Refusal;
-use keyturn_core::shared::{Entry, SharedState};
+use keyturn_core::shared::{Entry, SharedState, is_private, is_restriction};
 
-use super::handle::Tables;
-use crate::db::{Statement, Transaction};
+use super::handle::{Tables, Verified};
+use super::restrictions::SEAL;
+use crate::db::{Locks, Statement, Transaction};
 use crate::error::Result;
 use crate::failures::unavailable;
+
+/// The name that an entry is stored and locked under.
+pub fn stored_name(key: &str, secret: &GateSecret) -> String {
+    match key.split_once('/').filter(|_| is_private(key)) {
+        Some((kind, _)) => format!("{kind}/{}", secret.keyed(key.as_bytes())),
+        None => key.to_owned(),
+    }
+}
+
+/// For each entry, the row that must be read for it. For a brake or a revocation that is the seal of their set.
+pub struct Names(HashMap<String, String>);
+
+impl Names {
+    pub fn of<'a>(keys: impl IntoIterator<Item = &'a String>, secret: &GateSecret) -> Self {
+        let mut names = HashMap::new();
+        for key in keys {
+            if !names.contains_key(key) {
+                names.insert(key.clone(), if is_restriction(key) { SEAL.to_owned() } else { stored_name(key, secret) });
+            }
+        }
+        Self(names)
+    }
+
+    pub fn stored(&self) -> BTreeSet<&str> {
+        self.0.values().map(String::as_str).collect()
+    }
+
+    pub fn get(&self, key: &str) -> Option<&str> {
+        self.0.get(key).map(String::as_str)
+    }
+
+    pub fn has_restrictions(&self) -> bool {
+        self.0.values().any(|name| name == SEAL)
+    }
+}
+
+pub struct Loaded<'a> {
+    pub names: &'a Names,
+    pub found: HashMap<String, String>,
+    pub restrictions: Option<Arc<Verified>>,
+}
+
+impl Loaded<'_> {
+    /// `None` where nobody can say whether there is such an entry, so that whatever asks for it fails.
+    pub fn get(&self, key: &str) -> Option<Option<String>> {
+        if is_restriction(key) {
+            return Some(self.restrictions.as_ref()?.get(key));
+        }
+        Some(self.found.get(self.names.get(key)?).cloned())
+    }
+}
 
 impl Tables {
     /// The entries whose keys start with `prefix` and sort after `after`, in order. `prefix` ends with a slash.
     pub async fn entries_under(&self, prefix: &str, after: &str, limit: usize) -> Result<Vec<(String, String)>> {
         let end = format!("{}0", prefix.trim_end_matches('/'));
-        let select = Statement::new("SELECT key, value FROM books WHERE key > ? AND key < ? ORDER BY key LIMIT ?");
+        let select =
+            Statement::new("SELECT key, value FROM shared_state WHERE key > ? AND key < ? ORDER BY key LIMIT ?");
         let rows = self.database.read(select.bind(prefix.max(after)).bind(end).bind(limit as i64)).await?;
         rows.iter().map(|row| Ok((row.text(0)?, row.text(1)?))).collect()
     }
 
     /// For showing. A decision reads the shared state inside its commit.
     pub async fn shared(&self, keys: &[String]) -> Result<SharedState> {
-        let select = Statement::new("SELECT key, value FROM books WHERE key IN ").list(keys.iter().map(String::as_str));
+        let names = Names::of(keys, self.secret()?);
+        let select = Statement::new("SELECT key, value FROM shared_state WHERE key IN ").list(names.stored());
         let rows = self.database.read(select).await?;
-        let found = rows.iter().map(|row| Ok((row.text(0)?, Some(row.text(1)?)))).collect::<Result<Vec<_>>>()?;
-        Ok(SharedState::new(keys.iter().map(|key| (key.clone(), None)).chain(found)))
+        let found = rows.iter().map(|row| Ok((row.text(0)?, row.text(1)?))).collect::<Result<HashMap<_, _>>>()?;
+        let restrictions = match names.has_restrictions() {
+            true => self.restrictions_under(found.get(SEAL).map(String::as_str)).await?,
+            false => None,
+        };
+        let loaded = Loaded { names: &names, found, restrictions };
+        Ok(SharedState::new(keys.iter().filter_map(|key| Some((key.clone(), loaded.get(key)?)))))
+    }
+
+    /// Deletes those of these rows, as `entries_under` gave them, that have not changed since.
+    pub async fn sweep(&self, rows: &[(String, String)]) -> Result<()> {
+        let mut connection = self.database.writer().await;
+        let mut transaction =
+            connection.begin(Locks::Names(rows.iter().map(|(key, _)| key.as_str()).collect())).await?;
+        for (key, value) in rows {
+            let delete = Statement::new("DELETE FROM shared_state WHERE key = ? AND value = ?");
+            transaction.write(delete.bind(key.as_str()).bind(value.as_str())).await?;
+        }
+        transaction.commit().await
     }
 
     /// How far the clocks of two nodes may differ. A brake or a revocation is answered only once all have passed its time.
@@ -46,13 +119,13 @@ pub async fn write(transaction: &mut Transaction<'_>, changes: &BTreeMap<String,
     let set = || changes.iter().filter_map(|(key, value)| Some((key.as_str(), value.as_deref()?)));
     let removed = || changes.iter().filter(|(_, value)| value.is_none()).map(|(key, _)| key.as_str());
     if set().next().is_some() {
-        let upsert = Statement::new("INSERT INTO books (key, value) VALUES ")
+        let upsert = Statement::new("INSERT INTO shared_state (key, value) VALUES ")
             .each(set(), |statement, (key, value)| statement.sql("(?, ?)").bind(key).bind(value))
             .sql(" ON CONFLICT (key) DO UPDATE SET value = excluded.value");
         transaction.write(upsert).await?;
     }
     if removed().next().is_some() {
-        transaction.write(Statement::new("DELETE FROM books WHERE key IN ").list(removed())).await?;
+        transaction.write(Statement::new("DELETE FROM shared_state WHERE key IN ").list(removed())).await?;
     }
     Ok(())
 }

@@ -2,13 +2,14 @@
 
 use bytes::Bytes;
 
+use super::actions::ActionRow;
 use super::handle::Tables;
 use crate::db::{Locks, Statement};
 use crate::error::Result;
 
 impl Tables {
     pub async fn replace_secret(&self, sha256: &str, old: &str, new: &str) -> Result<bool> {
-        let update = Statement::new("UPDATE passes SET proof = ? WHERE sha256 = ? AND proof = ?");
+        let update = Statement::new("UPDATE secrets SET proof = ? WHERE sha256 = ? AND proof = ?");
         self.replace(update.bind(new).bind(sha256).bind(old), sha256).await
     }
 
@@ -17,10 +18,9 @@ impl Tables {
         self.replace(update.bind(new).bind(key).bind(old), key).await
     }
 
-    pub async fn replace_record(&self, id: &str, version: i64, record: Bytes) -> Result<bool> {
-        let update =
-            Statement::new("UPDATE actions SET record = ?, version = version + 1 WHERE id = ? AND version = ?");
-        self.replace(update.bind(record).bind(id).bind(version), id).await
+    pub async fn replace_record(&self, id: &str, row: &ActionRow) -> Result<bool> {
+        let update = Statement::new("UPDATE actions SET body = ?, version = version + 1 WHERE id = ? AND version = ?");
+        self.replace(update.bind(row.packed_body()?).bind(id).bind(row.version), id).await
     }
 
     pub async fn replace_ledger_head(&self, tenant: &str, old: Bytes, new: Bytes) -> Result<bool> {

@@ -2,17 +2,18 @@
 //!
 //! A step runs inside the transaction, on the shared state as it is there. So what it checks still holds when it commits.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
 
-use keyturn_core::shared::{SharedState, is_read_by_all};
+use keyturn_core::shared::{SharedState, is_read_by_all, is_restriction};
 use tokio::sync::{mpsc, oneshot};
 
 use super::changes::{Changes, ReadSet};
 use crate::db::{Database, Locks, Statement, Transaction};
 use crate::error::{Result, StoreError};
-use crate::tables::{Outgoing, actions, shared};
+use crate::tables::restrictions::SEAL;
+use crate::tables::shared::{self, Loaded, Names, stored_name};
+use crate::tables::{Outgoing, Tables, action_writes};
 
 const QUEUE: usize = 1024;
 const MAX_BATCH: usize = 64;
@@ -61,13 +62,13 @@ fn failed(why: &str) -> StoreError {
 pub struct Writer(mpsc::Sender<Box<dyn Job>>);
 
 impl Writer {
-    pub fn start(database: Arc<Database>) -> Result<Self> {
+    pub fn start(tables: Tables) -> Result<Self> {
         let (sender, mut queue) = mpsc::channel(QUEUE);
-        let blocks = matches!(*database, Database::Sqlite(_));
+        let blocks = matches!(*tables.database, Database::Sqlite(_));
         let write = async move {
             let mut batch = Vec::new();
             while queue.recv_many(&mut batch, MAX_BATCH).await > 0 {
-                write_batch(&database, std::mem::take(&mut batch)).await;
+                write_batch(&tables, std::mem::take(&mut batch)).await;
             }
         };
         if blocks {
@@ -110,11 +111,11 @@ enum Failure {
     Whole(StoreError),
 }
 
-async fn write_batch(database: &Database, mut jobs: Vec<Box<dyn Job>>) {
-    let written = transact(database, &mut jobs).await;
+async fn write_batch(tables: &Tables, mut jobs: Vec<Box<dyn Job>>) {
+    let written = transact(tables, &mut jobs).await;
     if matches!(written, Err(Failure::RolledBack(_))) && jobs.len() > 1 {
         for job in jobs {
-            Box::pin(write_batch(database, vec![job])).await;
+            Box::pin(write_batch(tables, vec![job])).await;
         }
         return;
     }
@@ -122,72 +123,79 @@ async fn write_batch(database: &Database, mut jobs: Vec<Box<dyn Job>>) {
     jobs.into_iter().for_each(|job| job.answer(written.clone()));
 }
 
-async fn transact(database: &Database, jobs: &mut [Box<dyn Job>]) -> std::result::Result<(), Failure> {
-    let mut connection = database.writer().await;
-    let mut transaction = connection.begin(locks(jobs)).await.map_err(Failure::Whole)?;
-    stage(&mut transaction, jobs).await.map_err(Failure::RolledBack)?;
+async fn transact(tables: &Tables, jobs: &mut [Box<dyn Job>]) -> std::result::Result<(), Failure> {
+    let names = Names::of(jobs.iter().flat_map(|job| &job.reads().entries), tables.secret().map_err(Failure::Whole)?);
+    let mut connection = tables.database.writer().await;
+    let mut transaction = connection.begin(locks(jobs, &names)).await.map_err(Failure::Whole)?;
+    stage(tables, &mut transaction, jobs, &names).await.map_err(Failure::RolledBack)?;
     transaction.commit().await.map_err(Failure::Whole)
 }
 
-async fn stage(transaction: &mut Transaction<'_>, jobs: &mut [Box<dyn Job>]) -> Result<()> {
-    let (mut versions, mut entries) = (HashMap::new(), HashMap::new());
-    for row in transaction.read(select_reads(jobs)).await? {
+async fn stage(
+    tables: &Tables,
+    transaction: &mut Transaction<'_>,
+    jobs: &mut [Box<dyn Job>],
+    names: &Names,
+) -> Result<()> {
+    let (mut versions, mut loaded) = (HashMap::new(), Loaded { names, found: HashMap::new(), restrictions: None });
+    for row in transaction.read(select_reads(jobs, names)).await? {
         match row.optional_text(2)? {
             None => drop(versions.insert(row.text(0)?, row.integer(1)?)),
-            value => drop(entries.insert(row.text(0)?, value)),
+            Some(value) => drop(loaded.found.insert(row.text(0)?, value)),
         }
     }
-    let (mut rows, mut changed, mut wakes) = (Vec::new(), BTreeMap::new(), Vec::new());
-    let mut outgoing = Outgoing::default();
+    if names.has_restrictions() {
+        loaded.restrictions = tables.restrictions_in(transaction, loaded.found.get(SEAL).map(String::as_str)).await?;
+    }
+    let (mut writes, mut changed, mut wakes) = (Vec::new(), BTreeMap::new(), Vec::new());
+    let (mut outgoing, secret) = (Outgoing::default(), tables.secret()?);
     if jobs.iter().any(|job| job.reads().is_alone) {
         transaction.announce_other_change();
     }
     for job in jobs {
         let ReadSet { action, entries: keys, .. } = job.reads();
         let is_current = action.as_ref().is_none_or(|(id, version)| versions.get(id).unwrap_or(&0) == version);
-        let load = |key: &String| (key.clone(), changed.get(key).or(entries.get(key)).cloned().flatten());
-        let shared = is_current.then(|| SharedState::new(keys.iter().map(load)));
+        let load = |key: &String| Some((key.clone(), changed.get(key).cloned().or_else(|| loaded.get(key))?));
+        let shared = is_current.then(|| SharedState::new(keys.iter().filter_map(load)).keyed_by(secret.clone()));
         let changes = job.step(shared);
         changed.extend(changes.shared.into_changes());
         wakes.extend(changes.wake);
         outgoing.extend(changes.outgoing);
-        for (action, row) in changes.actions {
-            versions.insert(action.id.clone(), row.version);
-            rows.push((action, row));
-        }
+        versions.extend(changes.actions.iter().map(|write| (write.action.id.clone(), write.row.version)));
+        writes.extend(changes.actions);
     }
-    for rows in rows.chunks(transaction.rows_at_once()) {
-        let written = transaction.write(actions::upsert(rows.iter().map(|(action, row)| (&**action, row)))).await?;
-        if written != rows.len() as u64 {
-            return Err(StoreError::Conflict);
-        }
-    }
+    action_writes::write(transaction, &writes).await?;
     // Nobody can be waiting on an action that was not there before, except in an inbox.
-    for (action, row) in rows.iter().filter(|(action, row)| row.version > 1 || action.approval.is_some()) {
-        transaction.announce(&action.id, row.version);
+    for write in writes.iter().filter(|write| write.row.version > 1 || write.action.approval.is_some()) {
+        transaction.announce(&write.action.id, write.row.version);
     }
     for wake in wakes {
         transaction.write(wake.statement()).await?;
     }
     outgoing.write(transaction).await?;
-    shared::write(transaction, &changed).await
+    if changed.keys().any(|key| is_restriction(key)) {
+        let seal =
+            tables.seal_after(loaded.restrictions.as_deref(), changed.iter().filter(|(key, _)| is_restriction(key)))?;
+        changed.insert(SEAL.to_owned(), Some(seal));
+    }
+    shared::write(transaction, &changed.into_iter().map(|(key, value)| (stored_name(&key, secret), value)).collect())
+        .await
 }
 
 /// One statement for the whole batch: each crosses a thread, or a network.
-fn select_reads(jobs: &[Box<dyn Job>]) -> Statement {
+fn select_reads(jobs: &[Box<dyn Job>], names: &Names) -> Statement {
     let ids = jobs.iter().filter_map(|job| job.reads().action.as_ref()).map(|(id, _)| id.as_str());
-    let keys: BTreeSet<_> = jobs.iter().flat_map(|job| &job.reads().entries).map(String::as_str).collect();
     Statement::new("SELECT id, version, NULL FROM actions WHERE id IN ")
         .padded_list(ids)
-        .sql(" UNION ALL SELECT key, 0, value FROM books WHERE key IN ")
-        .padded_list(keys)
+        .sql(" UNION ALL SELECT key, 0, value FROM shared_state WHERE key IN ")
+        .padded_list(names.stored())
 }
 
-fn locks(jobs: &[Box<dyn Job>]) -> Locks<'_> {
+fn locks<'a>(jobs: &'a [Box<dyn Job>], names: &'a Names) -> Locks<'a> {
     if jobs.iter().any(|job| job.reads().is_alone) {
         return Locks::Everything;
     }
-    let ids = jobs.iter().filter_map(|job| job.reads().action.as_ref()).map(|(id, _)| id);
+    let ids = jobs.iter().filter_map(|job| job.reads().action.as_ref()).map(|(id, _)| id.as_str());
     let keys = jobs.iter().flat_map(|job| &job.reads().entries).filter(|key| !is_read_by_all(key));
-    Locks::Names(ids.chain(keys).map(String::as_str).collect())
+    Locks::Names(ids.chain(keys.filter_map(|key| names.get(key))).collect())
 }

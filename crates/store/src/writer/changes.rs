@@ -1,11 +1,8 @@
 //! What a step starts from, and what it wants stored.
 
-use std::sync::Arc;
-
-use keyturn_core::model::Action;
 use keyturn_core::shared::SharedState;
 
-use crate::tables::{ActionRow, Outgoing, Wake};
+use crate::tables::{ActionWrite, Outgoing, Wake};
 
 /// What a step starts from.
 pub struct ReadSet {
@@ -34,7 +31,7 @@ impl ReadSet {
 /// What a step wants stored.
 #[derive(Default)]
 pub struct Changes {
-    pub actions: Vec<(Arc<Action>, ActionRow)>,
+    pub actions: Vec<ActionWrite>,
     pub shared: SharedState,
     pub wake: Option<Wake>,
     pub outgoing: Outgoing,

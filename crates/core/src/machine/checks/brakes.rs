@@ -7,7 +7,7 @@ use crate::events::{Held, Payload};
 use crate::machine::context::{Machine, Progress};
 use crate::model::{Action, Code, Denial, Refusal, Requirement, State};
 use crate::rules::Caller;
-use crate::shared::{Brake, BrakeOutcome, RepeatCounter, entries, restore};
+use crate::shared::{Brake, BrakeOutcome, RepeatCounter, entries};
 
 pub(crate) fn reads(action: &Action) -> String {
     entries::brakes(&action.tenant).key
@@ -42,7 +42,7 @@ impl Machine<'_> {
         let action = &self.action;
         let Some(agent) = self.world.directory.agent_of(action).filter(|_| !action.is_read()) else { return Ok(()) };
         let (entry, limit) = (entries::repeats(action), agent.repeat_limit);
-        let call = Digest::of_parts(&[&action.arguments_sha256.0, action.tool.as_bytes()]);
+        let call = self.world.shared.keyed(Digest::of_parts(&[&action.arguments_sha256.0, action.tool.as_bytes()]));
         let looping = || {
             Denial::new(
                 Code::BrakeRepeat,
@@ -66,7 +66,7 @@ impl Machine<'_> {
     /// Lifting a brake makes every action that it holds due.
     pub(crate) fn hold_for_brake(&mut self, brake: &Brake) -> Progress {
         self.record(Payload::Held(Held { brake: Some(brake.id.clone()), ..Held::by(Code::BrakeHolding) }));
-        let holder = if brake.set_by == restore::SET_BY { "the gate" } else { "an operator" };
+        let holder = if brake.is_the_gates() { "the gate" } else { "an operator" };
         let message = format!("It is cleared, but {holder} is holding such actions: “{}”", brake.terms.reason);
         self.pause_until(State::Ready, Code::BrakeHolding, message, brake.terms.until);
         Ok(())

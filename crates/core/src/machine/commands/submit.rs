@@ -41,7 +41,7 @@ pub fn reads_of_submission(
     directory: &Directory,
 ) -> Vec<String> {
     let mut keys = reads_to_decide(action, evaluation, directory);
-    keys.push(brakes::reads_at_submission(action));
+    keys.extend([brakes::reads_at_submission(action), entries::prepared(&action.id).key]);
     keys.extend(submission.unkeyed.as_ref().map(|_| entries::undelivered(action).key));
     keys.extend(signals::reads(&submission.receipts));
     keys
@@ -52,9 +52,14 @@ pub fn submit(
     proposed: &Action,
     parent: Option<&Parent>,
     submission: &Submission,
-    world: World<'_>,
+    mut world: World<'_>,
 ) -> Result<Step, NoStep> {
     require_rules_in_force(&world.shared, world.directory)?;
+    match world.shared.get(&entries::prepared(&proposed.id))? {
+        Some(prepared) if proposed.salt != Some(prepared.salt) => return Err(NoStep::Prepared(prepared.salt)),
+        Some(_) => world.shared.remove(entries::prepared(&proposed.id)),
+        None => {}
+    }
     let mut undelivered = Undelivered::default();
     if let Some(Unkeyed { outdated, twins }) = &submission.unkeyed {
         undelivered = world.shared.get(&entries::undelivered(proposed))?.unwrap_or_default();

@@ -37,9 +37,9 @@ const OTHER_CHANGE: &str = "*";
 const MAX_NEWS_BYTES: usize = 7000;
 
 /// A frozen node loses its locks. No setting of the server's lets a commit be answered early. Every query has its index,
-/// which a plan made while the tables were small would pass over.
+/// which a plan made while the tables were small would pass over. The server refuses writes from a gate that names no format.
 const SESSION: &str = "SET idle_in_transaction_session_timeout = '4s'; \
-    SET default_transaction_isolation = 'read committed'; SET enable_seqscan = off; SET jit = off; \
+    SET default_transaction_isolation = 'read committed'; SET enable_seqscan = off; SET jit = off; SET keyturn.format = 2; \
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') IN ('off', 'local'); \
     SELECT current_setting('transaction_read_only') = 'on', current_setting('server_encoding')";
 

@@ -1,0 +1,43 @@
+//! What keeps a hash from confirming a guess, once it is gone.
+
+use std::fmt;
+use std::str::FromStr;
+
+use crate::digest::Digest;
+use crate::random;
+
+/// Written in lower-case hex.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Salt(pub [u8; 16]);
+
+serde_as_text!(Salt);
+
+impl Salt {
+    pub fn random() -> Self {
+        Self(random::bytes())
+    }
+
+    /// The hash of the salt and another hash, both in hex, so that a shell can check it.
+    pub fn over(self, plain: Digest) -> Digest {
+        Digest::of(format!("{self}{plain}"))
+    }
+}
+
+/// A document from release 0.1.0 has no salt, and its record has plain hashes.
+pub fn salted(salt: Option<Salt>, plain: Digest) -> Digest {
+    salt.map_or(plain, |salt| salt.over(plain))
+}
+
+impl fmt::Display for Salt {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&hex::encode(self.0))
+    }
+}
+
+impl FromStr for Salt {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        hex::FromHex::from_hex(text).map(Self).map_err(|_| "expected a salt: 32 hex digits")
+    }
+}

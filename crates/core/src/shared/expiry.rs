@@ -1,0 +1,65 @@
+//! When an entry can no longer matter. That is judged when it is swept, since a config may change after it is written.
+//!
+//! `once_per` holders, child tasks, revocations and budgets that never reset matter for good.
+
+use std::time::Duration;
+
+use keyturn_base::time::Time;
+use serde::de::DeserializeOwned;
+
+use super::repeats::RepeatCounter;
+use super::values::{Prepared, Spending, Undelivered, Veto};
+use crate::rules::Directory;
+
+const DAY: Duration = Duration::from_secs(24 * 3600);
+/// Later than this after its end, the same call without a key is taken for a new wish.
+pub const RESULT_LIFE: Duration = DAY;
+/// A receipt names its action, so it could serve no other even then.
+const NONCE_LIFE: Duration = DAY.saturating_mul(30);
+const PREPARED_LIFE: Duration = DAY.saturating_mul(7);
+/// So that a clock which is set back finds nothing missing.
+const CLOCK_MARGIN: Duration = DAY;
+
+#[derive(Debug, PartialEq)]
+pub enum Fate {
+    Stays,
+    Over,
+    /// It is over that long after these actions and their successors have ended.
+    EndsWith {
+        actions: Vec<String>,
+        grace: Duration,
+    },
+}
+
+/// Takes the rest of the key, and the value. `None` for a value that cannot be read, which stays.
+type Judge = fn(&str, &str, &Directory, Time) -> Option<Fate>;
+
+/// By the start of their keys.
+pub const EXPIRING: [(&str, Judge); 8] = [
+    ("fence/", |action, _, _, _| ends_with(vec![action.to_owned()], Duration::ZERO)),
+    ("nonce/", |_, value, _, _| ends_with(vec![read(value)?], NONCE_LIFE)),
+    ("pending/", |_, value, _, _| over_if(read::<u64>(value)? == 0)),
+    ("prepared/", |_, value, _, now| over_if(read::<Prepared>(value)?.at + PREPARED_LIFE < now)),
+    ("spent/", spending),
+    ("streak/", |_, value, _, now| over_if(read::<RepeatCounter>(value)?.has_lapsed(now))),
+    ("undelivered/", |_, value, _, _| ends_with(read::<Undelivered>(value)?.0, RESULT_LIFE)),
+    ("veto/", |_, value, _, now| over_if(read::<Veto>(value)?.until + CLOCK_MARGIN < now)),
+];
+
+/// A budget that has left the config may come back, so its accounts stay.
+fn spending(rest: &str, value: &str, directory: &Directory, now: Time) -> Option<Fate> {
+    let resets = directory.budgets.get(rest.split('/').nth(1)?)?.resets.as_ref()?;
+    over_if(resets.next_after(read::<Spending>(value)?.opened_at)? + CLOCK_MARGIN < now)
+}
+
+fn read<T: DeserializeOwned>(value: &str) -> Option<T> {
+    serde_json::from_str(value).ok()
+}
+
+fn over_if(is_over: bool) -> Option<Fate> {
+    Some(if is_over { Fate::Over } else { Fate::Stays })
+}
+
+fn ends_with(actions: Vec<String>, grace: Duration) -> Option<Fate> {
+    Some(Fate::EndsWith { actions, grace })
+}

@@ -1,0 +1,31 @@
+//! Format 1 kept a ledger's events unpacked.
+
+use keyturn_record::Envelope;
+
+use crate::codec::pack;
+use crate::db::{Row, Statement, Transaction};
+use crate::error::Result;
+use crate::tables::RESTRICTING;
+
+pub async fn move_batch(transaction: &mut Transaction<'_>) -> Result<usize> {
+    let select =
+        "SELECT tenant, seq, listed_at, action_seq, event, nodes FROM format_1_ledger ORDER BY tenant, seq LIMIT 2048";
+    let rows = transaction.read(Statement::new(select)).await?;
+    let Some(last) = rows.last() else { return Ok(0) };
+    let delete = Statement::new("DELETE FROM format_1_ledger WHERE (tenant, seq) <= (?, ?)");
+    transaction.write(delete.bind(last.text(0)?).bind(last.integer(1)?)).await?;
+    for rows in rows.chunks(transaction.rows_at_once()) {
+        let insert =
+            Statement::new("INSERT INTO ledger (tenant, seq, listed_at, action_seq, restricts, event, nodes) VALUES ");
+        transaction.write(insert.try_each(rows, add)?).await?;
+    }
+    Ok(rows.len())
+}
+
+fn add(insert: Statement, row: &Row) -> Result<Statement> {
+    let (action, event) = (row.optional_integer(3)?, row.blob(4)?.unwrap_or_default());
+    let restricts =
+        action.is_none() && Envelope::decode(&event).is_ok_and(|it| RESTRICTING.iter().any(|kind| it.is(*kind)));
+    let insert = insert.sql("(?, ?, ?, ?, ?, ?, ?)").bind(row.text(0)?).bind(row.integer(1)?).bind(row.integer(2)?);
+    Ok(insert.bind(action).bind(restricts).bind(pack(&event)?).bind(row.blob(5)?))
+}

@@ -1,0 +1,67 @@
+//! The table of whom each waiting action concerns.
+
+use std::collections::BTreeMap;
+
+use keyturn_base::time::Time;
+use keyturn_core::asked::{Tie, ties};
+use keyturn_core::model::Action;
+
+use super::outgoing::ROWS_AT_ONCE;
+use crate::db::{Statement, Transaction};
+use crate::error::Result;
+
+/// One action's rows.
+#[derive(Default, PartialEq)]
+pub struct AskedRows {
+    id: String,
+    tenant: String,
+    agent: String,
+    tool: String,
+    deadline: Time,
+    ties: BTreeMap<String, Tie>,
+}
+
+impl AskedRows {
+    pub fn of(action: &Action) -> Self {
+        let ties = ties(action);
+        if ties.is_empty() {
+            return Self::default();
+        }
+        let [id, tenant, agent, tool] = [&action.id, &action.tenant, &action.agent, &action.tool].map(String::clone);
+        Self { id, tenant, agent, tool, deadline: action.deadline(), ties }
+    }
+
+    pub async fn insert(transaction: &mut Transaction<'_>, all: Vec<&Self>) -> Result<()> {
+        let rows: Vec<_> = all.into_iter().flat_map(|it| it.ties.iter().map(move |tie| (it, tie))).collect();
+        for rows in rows.chunks(transaction.rows_at_once().min(ROWS_AT_ONCE)) {
+            let insert = Statement::new(
+                "INSERT INTO asked (tenant, party, deadline, action_seq, agent, tool, except_people, except_owner) VALUES ",
+            );
+            let insert = insert.each(rows, |insert, (it, (party, tie))| {
+                let except: String = tie.except.iter().map(|person| format!("{person}|")).collect();
+                let insert = insert.sql("(?, ?, ?, (SELECT seq FROM actions WHERE id = ?), ?, ?, ?, ?)");
+                let insert =
+                    insert.bind(it.tenant.as_str()).bind(party.as_str()).bind(it.deadline).bind(it.id.as_str());
+                insert.bind(it.agent.as_str()).bind(it.tool.as_str()).bind(format!("|{except}")).bind(tie.except_owner)
+            });
+            transaction.write(insert.sql(" ON CONFLICT DO NOTHING")).await?;
+        }
+        Ok(())
+    }
+
+    /// By the whole key, so that the table needs no second index.
+    pub async fn delete(transaction: &mut Transaction<'_>, mut all: Vec<&Self>) -> Result<()> {
+        all.retain(|it| !it.ties.is_empty());
+        if all.is_empty() {
+            return Ok(());
+        }
+        let delete =
+            all.into_iter().enumerate().fold(Statement::new("DELETE FROM asked WHERE"), |delete, (index, it)| {
+                let delete = delete.sql(if index > 0 { " OR" } else { "" }).sql(" (tenant = ? AND party IN ");
+                let delete = delete.bind(it.tenant.as_str()).padded_list(it.ties.keys().map(String::as_str));
+                let delete = delete.sql(" AND deadline = ? AND action_seq = (SELECT seq FROM actions WHERE id = ?))");
+                delete.bind(it.deadline).bind(it.id.as_str())
+            });
+        transaction.write(delete).await.map(drop)
+    }
+}
