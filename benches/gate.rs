@@ -23,6 +23,8 @@ pub struct Project {
     folder: tempfile::TempDir,
     pub tool: Arc<Tool>,
     pub database: Option<String>,
+    /// In place of the one that was built.
+    pub binary: Option<std::ffi::OsString>,
 }
 
 pub struct Gate {
@@ -40,6 +42,7 @@ impl Project {
             folder: tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?,
             tool: Tool::start().await?,
             database: None,
+            binary: None,
         };
         let (agent, person, key) = (Digest::of("driver"), Digest::of("ana"), approvers_key().public());
         let config = format!(
@@ -79,7 +82,7 @@ readback = {{ url = "{url}/effects/{{action.id}}", expect = {{ "$.ref" = "{{args
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_keyturn"));
+        let mut command = Command::new(self.binary.as_deref().unwrap_or(env!("CARGO_BIN_EXE_keyturn").as_ref()));
         command
             .args(arguments)
             .current_dir(&self.folder)

@@ -5,6 +5,7 @@ mod doors;
 mod figures;
 mod gate;
 mod load;
+mod migration;
 mod pages;
 mod pressure;
 mod throughput;
@@ -40,6 +41,7 @@ enum Scenario {
     Expiry,
     Window,
     Paused,
+    Migrate,
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -61,6 +63,7 @@ async fn main() -> anyhow::Result<()> {
             Scenario::Expiry => backlog::expiry(&options, figures).await,
             Scenario::Window => backlog::window(&options, figures).await,
             Scenario::Paused => backlog::paused(&options, figures).await,
+            Scenario::Migrate => migration::measure(&options, figures).await,
         }?;
         figures.print();
     }

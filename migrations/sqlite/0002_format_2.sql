@@ -21,8 +21,7 @@ CREATE INDEX secrets_by_holder ON secrets (holder);
 -- One row for each action, its events included. Times are Unix milliseconds.
 -- The columns before `body` are copies for finding rows; the gate acts only on what the record signs.
 CREATE TABLE actions (
-    -- Other tables name it, so a deleted row's is never given out again.
-    seq        INTEGER PRIMARY KEY AUTOINCREMENT,
+    seq        INTEGER PRIMARY KEY,
     id         TEXT NOT NULL UNIQUE,
     tenant     TEXT NOT NULL,
     agent      TEXT NOT NULL,
@@ -88,7 +87,7 @@ CREATE TABLE shared_state (
     value TEXT NOT NULL
 ) STRICT, WITHOUT ROWID;
 
--- Each tenant's ledger. `nodes` has the hashes of the perfect subtrees that end with this event, smallest first.
+-- Each tenant's ledger. `nodes` has the hashes of the perfect subtrees that end with this event, from that of two up.
 CREATE TABLE ledger (
     tenant     TEXT NOT NULL,
     seq        INTEGER NOT NULL,

@@ -5,4 +5,5 @@ mod authoring;
 pub mod brakes;
 pub mod budgets;
 mod fences;
+mod tampering;
 pub mod tasks;

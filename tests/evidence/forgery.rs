@@ -33,7 +33,8 @@ async fn a_record_signed_by_a_trusted_key_fails_unless_its_events_bear_each_othe
     // The seal has the hashes of the events, and those change with their times.
     let seal = honest.pop().unwrap();
     let document = r#"{"type": "keyturn.action.v1", "deployment": "", "tenant": "", "agent": "", "task": "", "key": "", "tool": ""}"#;
-    let action = Action { id, ..Action::proposed(&Document::from_bytes(document.into()).unwrap(), Vec::new()) };
+    let mut action = Action::proposed(&Document::from_bytes(document.into()).unwrap(), Vec::new());
+    std::sync::Arc::make_mut(&mut action.header).id = id;
     let key = key_of("forger");
     let verdict = |forge: &dyn Fn(&mut Vec<Draft>)| {
         let mut events = honest.clone();

@@ -6,4 +6,6 @@ mod forgery;
 mod formats;
 pub mod ledger;
 mod record;
+mod salts;
+mod size;
 mod verifier;

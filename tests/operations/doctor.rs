@@ -1,6 +1,6 @@
 use crate::support::*;
 
-async fn examine(project: &Project) -> (i32, Value) {
+pub async fn examine(project: &Project) -> (i32, Value) {
     let output = project.run(&["doctor", "--json"]).await;
     let report: Value = serde_json::from_str(&output.out).expect(&output.err);
     let statuses = report["items"]

@@ -1,12 +1,14 @@
 //! Running a gate: faults, upgrades, restores and several nodes.
 
 mod acknowledging;
-mod doctor;
+pub mod doctor;
 mod faults;
+mod migration;
 mod operators;
 mod postgres;
 mod postgres_connections;
 mod reloads;
 mod restores;
 mod stored_data;
+mod sweeping;
 mod telemetry;

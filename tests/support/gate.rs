@@ -23,6 +23,7 @@ pub struct Project {
     pub tool: Arc<Tool>,
     postgres: Option<Arc<ScratchPostgres>>,
     environment: Vec<(&'static str, String)>,
+    binary: PathBuf,
 }
 
 pub struct Gate {
@@ -38,8 +39,14 @@ pub struct Output {
     pub err: String,
 }
 
+const BUILT: &str = env!("CARGO_BIN_EXE_keyturn");
+
 pub fn keyturn(folder: &Path) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_keyturn"));
+    command_of(Path::new(BUILT), folder)
+}
+
+fn command_of(binary: &Path, folder: &Path) -> Command {
+    let mut command = Command::new(binary);
     command.current_dir(folder).env_clear().env("PAYMENTS_KEY", Project::SECRET).kill_on_drop(true);
     command
 }
@@ -81,6 +88,7 @@ impl Project {
             tool: Tool::closed().into(),
             postgres: ScratchPostgres::if_configured().map(Arc::new),
             environment: Vec::new(),
+            binary: BUILT.into(),
         };
         project.write(CONFIG, include_str!("keyturn.toml"));
         project.write(POLICY, include_str!("policy.cedar"));
@@ -111,8 +119,16 @@ impl Project {
         copy
     }
 
-    fn command(&self) -> Command {
-        let mut command = keyturn(self.folder.path());
+    pub fn on_the_last_release(self) -> Self {
+        Self { binary: std::env::var_os("KEYTURN_LAST_RELEASE").expect("run .ci/last-release").into(), ..self }
+    }
+
+    pub fn upgraded(self) -> Self {
+        Self { binary: BUILT.into(), ..self }
+    }
+
+    pub fn command(&self) -> Command {
+        let mut command = command_of(&self.binary, self.folder.path());
         command.envs(self.postgres.iter().map(|it| ("KEYTURN_DATABASE", &it.url))).envs(self.environment.clone());
         command
     }
@@ -255,7 +271,7 @@ impl Project {
     /// On SQLite, under these options of `ulimit`.
     pub async fn serve_with_limit(self, limit: &str) -> Gate {
         let mut shell = Command::new("/bin/sh");
-        shell.args(["-c", &format!("ulimit {limit} && exec \"$0\" serve"), env!("CARGO_BIN_EXE_keyturn")]);
+        shell.args(["-c", &format!("ulimit {limit} && exec \"$0\" serve"), BUILT]);
         shell.current_dir(self.folder.path()).env_clear().env("PAYMENTS_KEY", Self::SECRET).kill_on_drop(true);
         self.on_sqlite().serve_by(shell).await
     }

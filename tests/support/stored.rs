@@ -1,7 +1,7 @@
 //! What is stored, as someone who knows the format would read and edit it.
 
 use keyturn_base::keys::PrivateKey;
-use keyturn_store::codec::{Body, pack_document, unpack};
+use keyturn_store::codec::{Body, Packing, pack, unpack};
 use keyturn_store::{Access, Changes, GateKeys, Location, ReadSet, Store};
 use sqlx::{AssertSqlSafe, Connection, PgConnection, SqliteConnection};
 
@@ -31,11 +31,15 @@ impl Project {
     }
 
     pub async fn set_body(&self, id: &str, body: Body) {
-        self.sql(&format!("UPDATE actions SET body = {} WHERE id = '{id}'", self.literal(&body.pack().unwrap()))).await;
+        self.sql(&format!(
+            "UPDATE actions SET body = {} WHERE id = '{id}'",
+            self.literal(&body.pack(Packing::Tight).unwrap())
+        ))
+        .await;
     }
 
     pub async fn set_document(&self, id: &str, document: &[u8]) {
-        let document = self.literal(&pack_document(document).unwrap());
+        let document = self.literal(&pack(document, Packing::Quick).unwrap());
         self.sql(&format!(
             "UPDATE documents SET document = {document} WHERE seq = (SELECT seq FROM actions WHERE id = '{id}')"
         ))
@@ -47,14 +51,19 @@ impl Project {
         if self.is_on_postgres() { format!("'\\x{hex}'") } else { format!("x'{hex}'") }
     }
 
-    /// What a gate that is itself dishonest could do: it has the key, and tells its ledger nothing.
-    pub async fn remove_with_the_gates_key(&self, key: String) {
+    /// With the gate's key. A gate must have run.
+    pub async fn store(&self) -> Store {
         let file = self.path("keyturn.db");
         let location = self.postgres_url().map_or(Location::Sqlite(&file), Location::Postgres);
         let store = Store::open(location, Access::Administer).await.unwrap();
         let signing_key = PrivateKey::from_pem(&self.read("gate.pem")).unwrap();
         GateKeys::new(store.clone(), signing_key).unlock(Access::Administer).await.unwrap();
-        let reads = ReadSet::alone(vec![key.clone()]);
+        store
+    }
+
+    /// What a gate that is itself dishonest could do: it has the key, and tells its ledger nothing.
+    pub async fn remove_with_the_gates_key(&self, key: String) {
+        let (store, reads) = (self.store().await, ReadSet::alone(vec![key.clone()]));
         let remove = move |mut shared: keyturn_core::shared::SharedState| {
             shared.remove(keyturn_core::shared::entry::<()>(key.clone()));
             (Changes { shared, ..Changes::default() }, ())

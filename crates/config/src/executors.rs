@@ -5,7 +5,7 @@ use std::sync::Arc;
 use keyturn_base::text::{suggest, wildcard_matches};
 use keyturn_core::model::EffectClass;
 use keyturn_tools::mcp::{McpTool, Upstream};
-use keyturn_tools::{CommandTool, Executor, HttpTool};
+use keyturn_tools::{AgentTool, CommandTool, Executor, HttpTool};
 use serde_json::{Value, json};
 
 use crate::error::ConfigError;
@@ -92,7 +92,7 @@ impl Reader<'_> {
                 by_tls,
                 table.timeout.0,
             );
-            let executor = Executor::Http(Box::new(http.map_err(|error| self.locate(error))?));
+            let executor = Executor::new(http.map_err(|error| self.locate(error))?);
             return Ok(Way {
                 executor,
                 credential: spec.credential.clone(),
@@ -102,16 +102,20 @@ impl Reader<'_> {
         if let Some(spec) = &table.command {
             let command =
                 CommandTool::new(spec, schema, source.launcher(&spec.env)).map_err(|error| self.locate(error))?;
-            return Ok(Way { executor: Executor::Command(command), credential: None, shape: json!({"command": spec}) });
+            return Ok(Way { executor: Executor::new(command), credential: None, shape: json!({"command": spec}) });
         }
         let Some(((upstream, name), server)) = self.imported().and_then(|it| Some((it, file.mcp.get(&it.0.name)?)))
         else {
-            return Ok(Way { executor: Executor::Agent, credential: None, shape: json!({"run": Runner::Agent}) });
+            return Ok(Way {
+                executor: Executor::new(AgentTool),
+                credential: None,
+                shape: json!({"run": Runner::Agent}),
+            });
         };
         let (clean_errors, is_read) =
             (table.clean_errors.unwrap_or(server.clean_errors), table.effect == Some(EffectClass::Read));
         Ok(Way {
-            executor: Executor::Mcp(McpTool {
+            executor: Executor::new(McpTool {
                 upstream: upstream.clone(),
                 name: name.to_owned(),
                 clean_errors,

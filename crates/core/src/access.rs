@@ -40,7 +40,7 @@ impl Directory {
     /// Whether this person's approval would bring the action nearer to its quorum.
     pub fn waits_for(&self, name: &str, action: &Action) -> bool {
         let lacks = |need: &&Need| need.missing() > 0 && !need.approved_by.iter().any(|voter| voter == name);
-        action.state == State::AwaitingApproval
+        action.state() == State::AwaitingApproval
             && action.needs().filter(lacks).any(|need| self.may_approve(name, need, action))
     }
 

@@ -46,7 +46,7 @@ pub fn is_owner(party: &str) -> bool {
 
 /// By party. There are none unless it awaits approval.
 pub fn ties(action: &Action) -> BTreeMap<String, Tie> {
-    if action.state != State::AwaitingApproval {
+    if action.state() != State::AwaitingApproval {
         return BTreeMap::new();
     }
     let voters = action.voters.iter().map(|person| format!("voter:{person}"));

@@ -19,9 +19,9 @@ named_enum! {
 
 /// `before` is `None` for an action's first step.
 pub fn people_to_tell<'a>(before: Option<&Action>, after: &Action, directory: &'a Directory) -> Vec<(&'a str, Topic)> {
-    let has_entered = before.is_none_or(|before| before.state != after.state);
+    let has_entered = before.is_none_or(|before| before.state() != after.state());
     let is_trouble =
-        (has_entered && after.state == State::InDoubt) || (after.alarm && before.is_none_or(|it| !it.alarm));
+        (has_entered && after.state() == State::InDoubt) || (after.alarm && before.is_none_or(|it| !it.alarm));
     if after.approval.is_none() && !is_trouble {
         return Vec::new();
     }
@@ -39,7 +39,7 @@ pub fn people_to_tell<'a>(before: Option<&Action>, after: &Action, directory: &'
         let is_involved = after.voters.contains(name) || directory.is_owner(name, after);
         if is_trouble {
             (is_operator || is_involved).then_some(Topic::Trouble)
-        } else if after.state.is_final() {
+        } else if after.state().is_final() {
             (has_entered && is_involved).then_some(Topic::Outcome)
         } else if !directory.waits_for(name, after) {
             None

@@ -151,6 +151,6 @@ fn add(entry: LedgerEntry, tip: &mut Tip, batch: &mut AppendBatch) {
         action: seal.map(|seal| seal.action),
         restricts: RESTRICTING.contains(&kind),
         event: appended.event.into(),
-        nodes: appended.nodes.iter().flat_map(|node| node.0).collect(),
+        nodes: appended.nodes.iter().skip(1).flat_map(|node| node.0).collect(),
     });
 }

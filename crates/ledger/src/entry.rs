@@ -56,7 +56,7 @@ impl LedgerEntry {
             action: action.id.clone(),
             root: head.root,
             size: head.size,
-            state: action.state.into(),
+            state: action.state().into(),
             code: action.code.into(),
             approved_after: waited.map(|waited| waited.as_secs()),
         };
@@ -69,7 +69,7 @@ impl LedgerEntry {
             || Some(Subject { action: after.id.clone(), agent: after.agent.clone(), tool: after.tool.clone() });
         let payload = if after.alarm && !before.alarm {
             Payload::Alarm(Alarm { code: after.code.to_string(), subject: subject() })
-        } else if after.state == State::InDoubt && before.state != State::InDoubt {
+        } else if after.state() == State::InDoubt && before.state() != State::InDoubt {
             Payload::InDoubt(InDoubt { code: after.code.into(), why: None, subject: subject() })
         } else {
             return None;

@@ -36,8 +36,9 @@ impl Tree<'_> {
         let seqs: Vec<_> = subtrees.iter().map(|subtree| subtree.end.cast_signed()).collect();
         let rows = self.ledger.store.ledger_nodes(&self.tenant, &seqs).await.map_err(unavailable)?;
         let hash = |subtree: &Subtree| {
-            let nodes = rows.get(&subtree.end.cast_signed()).map_or(&[][..], |nodes| nodes.as_chunks().0);
-            nodes.get(subtree.level as usize).map(|hash| Digest(*hash)).ok_or_else(|| self.lacks(subtree.end))
+            let (event, nodes) = rows.get(&subtree.end.cast_signed()).ok_or_else(|| self.lacks(subtree.end))?;
+            let Some(above) = subtree.level.checked_sub(1) else { return Ok(merkle::leaf(event)) };
+            nodes.as_chunks().0.get(above as usize).map(|hash| Digest(*hash)).ok_or_else(|| self.lacks(subtree.end))
         };
         subtrees.iter().map(hash).collect()
     }

@@ -8,7 +8,8 @@ use keyturn_core::model::Refusal;
 use keyturn_identity::Leavers;
 use keyturn_store::{ActionRepo, GateKeys, Store, clock, unavailable};
 
-use crate::lane::Lane;
+use crate::channel::{Delivery, Sources};
+use crate::channels::CHANNELS;
 use crate::progress::Progress;
 use crate::wording::Wording;
 
@@ -19,15 +20,13 @@ const GIVE_UP_AFTER: Duration = Duration::from_secs(3 * 24 * 3600);
 
 /// Sends the notices of one lane.
 pub struct Notifier {
-    pub(crate) gate_keys: Arc<GateKeys>,
-    pub(crate) leavers: Arc<Leavers>,
-    pub(crate) repo: Arc<ActionRepo>,
-    pub(crate) store: Store,
+    sources: Sources,
+    store: Store,
 }
 
 impl Notifier {
     pub fn new(gate_keys: Arc<GateKeys>, leavers: Arc<Leavers>, repo: Arc<ActionRepo>, store: Store) -> Self {
-        Self { gate_keys, leavers, repo, store }
+        Self { sources: Sources { gate_keys, leavers, repo }, store }
     }
 
     pub async fn send_batch(
@@ -38,13 +37,10 @@ impl Notifier {
     ) -> Result<(), Refusal> {
         let taken = self.store.take_lane(lane, clock::now(), LEASE, NOTICES_AT_ONCE).await.map_err(unavailable)?;
         let Some(batch) = taken else { return Ok(()) };
-        let mut sending = std::pin::pin!(async {
-            match Lane::parse(lane) {
-                Some(Lane::Mail { topic, person }) => self.send_mail(snapshot, &batch, topic, person, wording).await,
-                Some(Lane::Webhook(name)) => Ok(self.send_webhooks(snapshot, &batch, name, wording).await),
-                None => Ok(Progress::of_all(&batch, Duration::ZERO)),
-            }
-        });
+        let (kind, name) = lane.split_once('/').unwrap_or_default();
+        let delivery = Delivery { kind, name, batch: &batch, snapshot, wording, sources: &self.sources };
+        let unknown = || Box::pin(async { Ok(Progress::of_all(&batch, Duration::ZERO)) }) as _;
+        let mut sending = CHANNELS.iter().find_map(|channel| (channel.send)(&delivery)).unwrap_or_else(unknown);
         let mut progress = loop {
             match tokio::time::timeout(LEASE / 4, &mut sending).await {
                 Ok(progress) => break progress?,

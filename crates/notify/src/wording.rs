@@ -50,7 +50,7 @@ impl Announcement {
             at: action.updated_at,
             id,
             digest: action.digest,
-            state: action.state,
+            state: action.state(),
             code: action.code,
             agent,
             tool,

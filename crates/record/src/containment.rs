@@ -8,7 +8,7 @@ use serde_json::json;
 /// `hashes_of` gives the SHA-256 of each of the record's events of a kind, in order.
 pub fn event(action: &Action, hashes_of: impl Fn(Kind) -> Vec<Digest>) -> Event {
     let decided = action.decision.as_ref();
-    let is_confirmed = action.absence == Some(Absence::Confirmed) || action.verified;
+    let is_confirmed = action.absence == Some(Absence::Confirmed) || action.phase.is_verified();
     let summary = ContainmentSummary {
         action_id: action.id.clone(),
         action_sha256: action.digest,

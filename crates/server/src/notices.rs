@@ -103,12 +103,12 @@ fn expiry(deadline: Time) -> String {
 }
 
 fn status(stored: &Stored) -> &'static str {
-    if stored.action.alarm { "Alarm" } else { wording::status(&stored.action.state) }
+    if stored.action.alarm { "Alarm" } else { wording::status(&stored.action.state()) }
 }
 
 impl Correspondent {
     fn of_action(&self, stored: &Stored, letter: &EmailContent<'_>) -> Message {
-        let (action, is_waiting) = (&*stored.action, stored.action.state == State::AwaitingApproval);
+        let (action, is_waiting) = (&*stored.action, stored.action.state() == State::AwaitingApproval);
         let kind = match letter.topic {
             Topic::Wanted | Topic::Escalation if !is_waiting => "Approval wanted, but no longer needed",
             Topic::Wanted => "Approval wanted",

@@ -70,8 +70,8 @@ pub fn status(state: &State) -> &'static str {
 
 /// The class that colours its status.
 pub fn tone(action: &Action) -> &'static str {
-    match action.state.class() {
-        _ if action.alarm || matches!(action.state, State::InDoubt | State::Failed) => "bad",
+    match action.state().class() {
+        _ if action.alarm || matches!(action.state(), State::InDoubt | State::Failed) => "bad",
         Class::Ok => "good",
         Class::Forbidden => "bad",
         Class::NeedsApproval | Class::Waiting => "open",

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use futures_util::future::join_all;
 use keyturn_base::keys::PrivateKey;
 use keyturn_base::time::Time;
-use keyturn_core::model::{Action, Document, State};
+use keyturn_core::model::{Action, Document, Phase, State};
 use keyturn_core::shared::{SharedState, entries};
 use keyturn_testing::ScratchPostgres;
 
@@ -97,7 +97,7 @@ async fn only_one_step_follows_a_version() {
         assert_eq!(results.iter().filter(|result| matches!(result, Err(StoreError::Conflict))).count(), 4);
     }
     let row = store.action(&action("a", 1).id).await.unwrap().unwrap();
-    assert_eq!((row.version, row.document), (2, action("a", 1).id.into()));
+    assert_eq!((row.version, row.document), (2, action("a", 1).id.clone().into()));
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -120,7 +120,11 @@ async fn a_bad_item_fails_alone_and_leaves_nothing_behind() {
         .write(Statement::new("CREATE UNIQUE INDEX one_each ON actions (tool) WHERE tool = 'bad'"))
         .await
         .unwrap();
-    let with_tool = |key: usize| Action { tool: if key % 2 == 1 { "bad" } else { "good" }.into(), ..action("a", key) };
+    let with_tool = |key: usize| {
+        let mut action = action("a", key);
+        Arc::make_mut(&mut action.header).tool = if key % 2 == 1 { "bad" } else { "good" }.into();
+        action
+    };
     let results = join_all((0..5).map(|key| store_counted(&store, with_tool(key), 0))).await;
     assert_eq!(
         results.iter().map(|result| result.as_ref().ok().copied()).collect::<Vec<_>>(),
@@ -132,8 +136,8 @@ async fn a_bad_item_fails_alone_and_leaves_nothing_behind() {
 async fn a_list_pages_through_exactly_what_matches_newest_first() {
     let (_scratch, store) = new_store().await;
     for key in 0..10 {
-        let state = if key == 4 { State::Succeeded } else { State::Ready };
-        store_counted(&store, Action { state, ..action(if key % 2 == 0 { "a" } else { "b" }, key) }, 0).await.unwrap();
+        let phase = if key == 4 { Phase::Failed } else { Phase::Ready };
+        store_counted(&store, Action { phase, ..action(if key % 2 == 0 { "a" } else { "b" }, key) }, 0).await.unwrap();
     }
     let mut filter = Filter { state: Some(State::Ready), limit: 2, ..Filter::default() };
     let mut pages = Vec::new();
@@ -143,7 +147,7 @@ async fn a_list_pages_through_exactly_what_matches_newest_first() {
         let Some(next) = page.next else { break };
         filter.cursor = Some(next);
     }
-    assert_eq!(pages, [[8, 6], [2, 0]].map(|keys| keys.map(|key| action("a", key).id)));
+    assert_eq!(pages, [[8, 6], [2, 0]].map(|keys| keys.map(|key| action("a", key).id.clone())));
     assert!(
         store
             .list("other", &Visibility::All, &Filter { limit: 9, ..Filter::default() })
@@ -197,7 +201,7 @@ async fn postgres_gives_each_due_action_to_one_node_until_its_claim_ends() {
         .into_iter()
         .flat_map(Result::unwrap)
         .collect::<Vec<_>>();
-    let mut due: Vec<_> = (0..15).map(|key| action("a", key).id).collect();
+    let mut due: Vec<_> = (0..15).map(|key| action("a", key).id.clone()).collect();
     claimed.sort();
     due.sort();
     assert_eq!(claimed, due);

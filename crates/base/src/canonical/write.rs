@@ -55,7 +55,11 @@ fn write(value: &Value, out: &mut String) {
     }
 }
 
-/// serde_json escapes exactly what RFC 8785 does, and cannot fail on a string.
+/// serde_json escapes exactly what RFC 8785 does, and cannot fail on a string. Most strings have nothing to escape.
 fn write_string(text: &str, out: &mut String) {
-    out.push_str(&serde_json::to_string(text).unwrap_or_default());
+    if text.bytes().any(|byte| byte < b' ' || byte == b'"' || byte == b'\\') {
+        out.push_str(&serde_json::to_string(text).unwrap_or_default());
+    } else {
+        out.extend(["\"", text, "\""]);
+    }
 }

@@ -49,7 +49,7 @@ pub fn to_json(outcome: &DryRunOutcome, decision: &Decision) -> Value {
         "approvals": decision.approvals,
         "findings": decision.findings,
         "signals": action.signals(),
-        "errors": action.errors,
+        "errors": action.phase.errors(),
         "checks": checks(action).map(|(name, result)| json!({"name": name, "result": result})).collect::<Vec<_>>(),
         "matched": matched.collect::<Vec<_>>(),
     })

@@ -8,7 +8,7 @@ use keyturn_base::salt::Salt;
 use keyturn_base::time::{SteadyTime, Time};
 
 use crate::events::{Event, Held, Payload};
-use crate::model::{Action, Code, Evaluated, Fence, Finding, Reason, Refusal, State};
+use crate::model::{Action, Code, Evaluated, Fence, Finding, Phase, Reason, Refusal, State};
 use crate::rules::{Caller, Directory, ToolTerms};
 use crate::shared::{SharedState, entries};
 
@@ -118,8 +118,8 @@ impl<'a> Machine<'a> {
         self.events.push(Event { by: Some(by.clone()), payload: payload.salted_for(&self.action) });
     }
 
-    pub(crate) fn enter(&mut self, state: State, code: Code, message: impl Into<String>, due_at: Option<Time>) {
-        self.action.state = state;
+    pub(crate) fn enter(&mut self, phase: Phase, code: Code, message: impl Into<String>, due_at: Option<Time>) {
+        self.action.phase = phase;
         self.action.code = code;
         self.action.message = message.into();
         self.action.due_at = due_at;
@@ -130,9 +130,9 @@ impl<'a> Machine<'a> {
         self.action.due_at = Some(time.into_iter().fold(self.action.deadline(), Time::min));
     }
 
-    pub(crate) fn pause_until(&mut self, state: State, code: Code, message: String, time: Option<Time>) {
+    pub(crate) fn pause_until(&mut self, phase: Phase, code: Code, message: String, time: Option<Time>) {
         // A step with no event stores no state. A repeated vote, for one, brings none of its own.
-        if self.events.is_empty() && self.action.state != state {
+        if self.events.is_empty() && self.action.state() != phase.state() {
             self.record(Payload::Held(Held::by(code)));
         }
         // Time spent waiting on people or brakes is not the tool's, which gets its full `retry_for` afterwards.
@@ -141,7 +141,7 @@ impl<'a> Machine<'a> {
         {
             run.failing_since = None;
         }
-        self.enter(state, code, message, None);
+        self.enter(phase, code, message, None);
         self.due_by(time);
     }
 
@@ -171,17 +171,16 @@ impl<'a> Machine<'a> {
     }
 
     pub(crate) fn require_open(&self) -> Progress {
-        if self.action.state.is_final() {
-            return Err(
-                Reason::ActionFinal.because(format!("The action has ended: it was {}.", self.action.state.in_words()))
-            );
+        if self.action.state().is_final() {
+            return Err(Reason::ActionFinal
+                .because(format!("The action has ended: it was {}.", self.action.state().in_words())));
         }
         Ok(())
     }
 
     pub(crate) fn finish(mut self, before: Option<State>) -> Result<Step, Refusal> {
         let was_paused = before.is_some_and(State::is_paused);
-        if self.action.state.is_paused() != was_paused {
+        if self.action.state().is_paused() != was_paused {
             let pending = entries::pending(&self.action);
             let count = self.world.shared.get(&pending)?.unwrap_or(0);
             self.world.shared.set(pending, &if was_paused { count.saturating_sub(1) } else { count + 1 });

@@ -51,7 +51,7 @@ impl Input {
             Self::Submission(submission) => submit(action, parent, submission, world)?,
             Self::Command(command) => step(action, command, world)?,
         };
-        let is_superseded = (action.state, own.action.state) == (State::Deferred, State::Superseded);
+        let is_superseded = (action.state(), own.action.state()) == (State::Deferred, State::Superseded);
         let Some(Successor { proposed, parent, evaluation }) = successor.filter(|_| is_superseded) else {
             return Ok(Steps { own, successors: None });
         };

@@ -188,7 +188,7 @@ impl Rig {
     }
 
     pub fn stands(&self) -> (State, Code) {
-        (self.action.state, self.action.code)
+        (self.action.state(), self.action.code)
     }
 
     pub fn has_armed(&self) -> bool {

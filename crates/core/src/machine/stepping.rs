@@ -1,6 +1,6 @@
 //! Hands each command to its own file.
 
-use super::checks::{reads_to_decide, reserve, signals};
+use super::checks::{Subject, reads_to_decide, reserve, signals};
 use super::command::Command;
 use super::commands::vote;
 use super::context::{Machine, Step, World, require_rules_in_force};
@@ -36,7 +36,7 @@ pub fn step(action: &Action, command: &Command, world: World<'_>) -> Result<Step
     if decides && !matches!(command, Command::Tick) {
         machine.keep_lookup_due()?;
     }
-    machine.finish(Some(action.state))
+    machine.finish(Some(action.state()))
 }
 
 /// The entries of the shared state that the step may touch. A successor needs none that its predecessor does not.
@@ -46,7 +46,8 @@ pub fn reads_of_command(
     evaluation: &dyn Evaluated,
     directory: &Directory,
 ) -> Vec<String> {
-    let mut keys = if command.decides() { reads_to_decide(action, evaluation, directory) } else { Vec::new() };
+    let subject = Subject { action, evaluation, directory, is_submission: false };
+    let mut keys = if command.decides() { reads_to_decide(&subject) } else { Vec::new() };
     match command {
         Command::Vote { ballot: Ok(ballot), .. } => keys.extend(vote::reads(ballot)),
         Command::Receipts { receipts: Ok(tokens), .. } => keys.extend(signals::reads(tokens)),

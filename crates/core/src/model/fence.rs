@@ -7,7 +7,8 @@ use keyturn_base::time::Time;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::action::{Action, Next};
+use super::action::Action;
+use super::run::Next;
 
 pub const TYPE: &str = "keyturn-fence+jwt";
 

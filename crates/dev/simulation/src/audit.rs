@@ -59,9 +59,9 @@ impl Auditor {
     pub fn check_step(&self, database: &Database, before: &Row, step: &Step, rules: Rules, now: Time) -> Verdict {
         let (old, new) = (&before.action, &step.action);
         if before.version > 0 {
-            require(!old.state.is_final() || old.state == new.state, "promise 4: a final state changed")?;
+            require(!old.state().is_final() || old.state() == new.state(), "promise 4: a final state changed")?;
             require(!old.sealed || step.events.is_empty(), "promise 7: a sealed record grew")?;
-            require(old.state == new.state || !step.events.is_empty(), "promise 7: a transition was not recorded")?;
+            require(old.state() == new.state() || !step.events.is_empty(), "promise 7: a transition was not recorded")?;
         }
         let decides = step.events.iter().any(|event| event.kind() == Kind::Decided || is_arming(event));
         require(!decides || rules == database.rules, "promise 5: a node decided by rules that are not in force")?;
@@ -71,7 +71,7 @@ impl Auditor {
         let is_permitted = !matches!(rules, Rules::Forbid | Rules::BrokenPolicy | Rules::ToolChanged);
         require(is_permitted, "promise 5: an action was armed though a check fails")?;
         let is_resend = old.run.as_ref().is_some_and(|run| run.unanswered)
-            || matches!(old.state, State::Executing | State::InDoubt);
+            || matches!(old.state(), State::Executing | State::InDoubt);
         let brakes: Vec<_> =
             database.brakes.iter().filter(|brake| brake.terms.until.is_none_or(|end| now < end)).collect();
         let is_braked = brakes.iter().any(|brake| is_resend || brake.terms.outcome != BrakeOutcome::RequireApproval);
@@ -123,7 +123,7 @@ impl Auditor {
     pub fn check_doubts(&self, database: &Database, tool: &Tool) -> Verdict {
         database.rows.values().try_for_each(|Row { action, .. }| {
             require(
-                action.sealed || action.state == State::InDoubt,
+                action.sealed || action.state() == State::InDoubt,
                 "settling: an action is neither sealed nor in doubt",
             )?;
             let could_know = readback(action) == Readback::Settles && tool.has_acted(&action.id);
@@ -141,7 +141,7 @@ impl Auditor {
                     let is_cast = |event: &Event| event.kind() == Kind::VoteCast && event.by.as_ref() == Some(by);
                     require(record.events.iter().any(is_cast), "promise 4: an acknowledged vote is lost")
                 }
-                Some(_) => require(row.action.state == State::Cancelled, "promise 4: an acknowledged cancel is lost"),
+                Some(_) => require(row.action.state() == State::Cancelled, "promise 4: an acknowledged cancel is lost"),
                 None => Ok(()),
             }
         })

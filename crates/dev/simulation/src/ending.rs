@@ -23,7 +23,7 @@ impl History {
             let effects = self.tool.effects.get(&action.id).map_or(0, Vec::len);
             require(action.sealed, "settling: an action is still open")?;
             require(effects <= 1, "promise 3: an effect happened twice")?;
-            if action.state == State::Succeeded {
+            if action.state() == State::Succeeded {
                 require(effects == 1, "promise 3: an action succeeded with no effect")?;
                 require(
                     orders.insert(document.arguments["order"].as_u64()) || !is_whole,

@@ -55,7 +55,7 @@ impl History {
         let now = self.clock(node);
         (self.nodes[node].booted_at, self.nodes[node].frozen_until) = (now, self.time);
         if self.nodes.len() == 1 {
-            self.database.wake(now, |action| !action.state.is_stoppable());
+            self.database.wake(now, |action| !action.state().is_stoppable());
         }
     }
 

@@ -127,12 +127,13 @@ impl History {
             let rows =
                 self.database.rows.values().filter(|row| polls.get(&row.action.id).is_none_or(|n| *n < CALM_POLLS));
             let next = rows.filter_map(|row| Some((row.action.due_at?, row.action.clone()))).min_by_key(|(at, _)| *at);
-            let Some((due_at, action)) = next.filter(|(due_at, action)| *due_at < end || !action.state.is_stoppable())
+            let Some((due_at, action)) =
+                next.filter(|(due_at, action)| *due_at < end || !action.state().is_stoppable())
             else {
                 return Ok(());
             };
             *polls.entry(action.id.clone()).or_default() +=
-                usize::from(action.state == State::InDoubt || action.sealed);
+                usize::from(action.state() == State::InDoubt || action.sealed);
             self.time = self.time.max(due_at);
             let node = self.any_node();
             self.tasks.push((node, Task::command(&action.id, Command::Tick)));

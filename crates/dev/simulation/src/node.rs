@@ -66,7 +66,7 @@ impl History {
             self.auditor.check_step(&self.database, &before, &step, rules, self.clock(node))?;
             step.events.iter().for_each(|event| self.meet(event.kind().as_str()));
             self.meet(step.refusal.as_ref().map_or(step.action.code.as_str(), |refusal| refusal.reason.as_str()));
-            self.note(|| format!("node {node} took {id:.6} to {} by {command:?}", step.action.state));
+            self.note(|| format!("node {node} took {id:.6} to {} by {command:?}", step.action.state()));
             if is_answered && step.refusal.is_none() {
                 self.auditor.acknowledge(&id, command.as_ref());
             }
@@ -110,7 +110,7 @@ impl History {
             evaluation: &evaluation,
             shared: self.database.load(keys),
         };
-        let successor = (row.action.state == State::Deferred)
+        let successor = (row.action.state() == State::Deferred)
             .then(|| Row::proposed(Rc::new(row.document.successor(&row.action, Salt([2; 16])))));
         let next = successor.as_ref().map(|it| Successor {
             proposed: &it.action,

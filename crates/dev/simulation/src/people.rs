@@ -39,7 +39,7 @@ impl History {
             }
             (13..15, Some(action)) => self.send(&action, Command::Cancel { by: operator(), reason: String::new() }),
             (15..25, Some(action)) => self.send(&action, Command::Resume { by: operator(), reason: String::new() }),
-            (25..40, Some(action)) if action.state == State::InDoubt => self.resolve(&action),
+            (25..40, Some(action)) if action.state() == State::InDoubt => self.resolve(&action),
             (25..80, Some(action)) if action.approval.is_some() => self.vote(&action),
             _ => self.submit(),
         }
@@ -102,7 +102,7 @@ impl History {
     pub fn resolve_every_doubt(&mut self) {
         self.time = self.time + TIMEOUT + crate::tool::LONGEST_SKEW;
         let actions: Vec<_> = self.database.rows.values().map(|row| row.action.clone()).collect();
-        actions.iter().filter(|action| action.state == State::InDoubt).for_each(|action| self.resolve(action));
+        actions.iter().filter(|action| action.state() == State::InDoubt).for_each(|action| self.resolve(action));
     }
 
     fn set_brake(&mut self) {
@@ -128,7 +128,7 @@ impl History {
         let actions: Vec<_> = self.database.rows.values().map(|row| row.action.clone()).collect();
         actions
             .iter()
-            .filter(|action| action.state.is_stoppable())
+            .filter(|action| action.state().is_stoppable())
             .for_each(|action| self.send(action, Command::Braked));
     }
 
@@ -138,7 +138,7 @@ impl History {
         let (node, rules) = (self.any_node(), Rules::ALL[self.random.usize(..Rules::ALL.len())]);
         self.database.put_in_force(rules);
         self.nodes[node].rules = rules;
-        let waiting = self.database.rows.values().filter(|row| row.action.state.is_stoppable());
+        let waiting = self.database.rows.values().filter(|row| row.action.state().is_stoppable());
         let recheck = || Command::Recheck { newcomers: Default::default() };
         self.tasks.extend(waiting.map(|row| (node, Task::command(&row.action.id, recheck()))));
     }

@@ -61,7 +61,7 @@ impl History {
                 call.successor(&Action::proposed(&call, Vec::new()), keyturn_base::salt::Salt([2; 16])).action_id();
             let ran = [call.action_id(), successor].into_iter().filter(|id| self.auditor.outlived.contains(id));
             for id in ran.filter(|_| directory.tools[&call.tool].readback != Readback::Settles).collect::<Vec<_>>() {
-                let state = self.database.rows.get(&id).map(|row| row.action.state);
+                let state = self.database.rows.get(&id).map(|row| row.action.state());
                 is_left |= state.is_none_or(|state| state.is_stoppable());
                 if state.is_some_and(|state| state.is_stoppable()) {
                     let (resolution, node) = (Resolution::Happened, self.any_node());

@@ -53,6 +53,6 @@ impl Submissions {
 }
 
 fn is_stale(action: &Action) -> bool {
-    action.state.is_final()
+    action.state().is_final()
         && clock::now().since(action.updated_at) > if action.is_read() { READ_LIFE } else { RESULT_LIFE }
 }

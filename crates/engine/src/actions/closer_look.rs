@@ -16,7 +16,7 @@ impl Commands {
         if !snapshot.config.directory.is_operator(by) {
             return Err(Reason::Forbidden.because("Only an operator can have an action read back."));
         }
-        if stored.action.state != State::InDoubt {
+        if stored.action.state() != State::InDoubt {
             return Err(Reason::ActionNotInDoubt.because("The action is no longer in doubt."));
         }
         let verified = self.repo.verify(stored).await?;

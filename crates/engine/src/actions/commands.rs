@@ -45,7 +45,7 @@ impl Commands {
         };
         let subscription = self.waiters.subscribe(id);
         let voted = self.committer.apply(id, Command::Vote { by: by.clone(), ballot }).await?;
-        Ok(self.queries.wait_until(voted, subscription, wait, |action| action.state != State::Executing).await)
+        Ok(self.queries.wait_until(voted, subscription, wait, |action| action.state() != State::Executing).await)
     }
 
     /// `receipts` is what was sent, or why it is no list of receipts. Either way a refusal is recorded.

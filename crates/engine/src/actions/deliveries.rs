@@ -20,7 +20,7 @@ pub struct Delivery {
 impl Delivery {
     /// `None` unless the action is final, and its call came without a key.
     pub fn of(action: &Action) -> Option<Self> {
-        let id = action.attaches_to.clone().filter(|_| action.state.is_final())?;
+        let id = action.attaches_to.clone().filter(|_| action.state().is_final())?;
         Some(Self { entry: entries::undelivered(action), id })
     }
 }

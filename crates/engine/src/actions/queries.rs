@@ -61,7 +61,7 @@ impl Queries {
         let mut stored = self.await_action(caller, id, at_most, Action::is_at_rest).await?;
         // A chain has a link for each route at most.
         for _ in 0..MAX_CHAIN {
-            let Some(successor) = stored.action.successor.clone().filter(|_| follow) else { break };
+            let Some(successor) = stored.action.phase.successor().map(str::to_owned).filter(|_| follow) else { break };
             stored = self
                 .await_action(caller, &successor, deadline - tokio::time::Instant::now(), Action::is_at_rest)
                 .await?;
@@ -71,7 +71,7 @@ impl Queries {
 
     /// An action with the record that it has so far, or for a final one the sealed record, which may take a moment.
     pub async fn evidence(&self, caller: &Caller, id: &str) -> Result<Arc<Stored>, Refusal> {
-        let is_shown = |action: &Action| action.sealed || !action.state.is_final();
+        let is_shown = |action: &Action| action.sealed || !action.state().is_final();
         let stored = self.await_action(caller, id, LONGEST_WAIT, is_shown).await?;
         is_shown(&stored.action).then_some(stored).ok_or_else(|| busy("The action's absence check is still under way."))
     }

@@ -85,7 +85,7 @@ impl Submissions {
         // A repeat adds no work and costs no rate, so its wait must not keep others out.
         let _slot = is_new.then_some(slot);
         let has_come_to_rest = |action: &Action| {
-            let waits = action.state.is_paused() || action.code == Code::BrakeHolding;
+            let waits = action.state().is_paused() || action.code == Code::BrakeHolding;
             (waits && !action.first_fetch) || action.is_at_rest()
         };
         Ok(Submitted { stored: self.queries.wait_until(stored, subscription, wait, has_come_to_rest).await, is_new })
@@ -229,7 +229,7 @@ impl Submissions {
             Reason::ActionUnknown => refusal.reason.because("`replaces` names no action of this agent. Check the id."),
             _ => refusal,
         })?;
-        match replaced.action.state {
+        match replaced.action.state() {
             State::Returned => Ok(Parent { digest: replaced.action.digest, route: None }),
             state => Err(Reason::ReplacesInvalid
                 .because(format!("Only a returned action can be replaced, and that one is {state}."))),

@@ -65,7 +65,7 @@ impl Undecided {
         match restore.lookup_of(action).and_then(|lookup| lookup.finding) {
             _ if action.code == Code::RestoreChecking => Some(Self::NotAnswered),
             _ if !is_in_question => None,
-            _ if !action.state.is_stoppable() => (action.state == State::InDoubt).then_some(Self::InDoubt),
+            _ if !action.state().is_stoppable() => (action.state() == State::InDoubt).then_some(Self::InDoubt),
             Some(Finding::Absent) => None,
             _ => Some(if settles { Self::NotAnswered } else { Self::NoReadback }),
         }

@@ -15,7 +15,7 @@ use keyturn_notify::of_step;
 use keyturn_store::{
     ActionRepo, ActionWrite, Changes, GateKeys, Outgoing, ReadSet, Store, StoreError, Stored, busy, clock, unavailable,
 };
-use keyturn_tools::Executor;
+use keyturn_tools::AgentTool;
 
 use super::observer::Observer;
 use super::refusals::RefusalLog;
@@ -138,7 +138,7 @@ impl Committer {
         for Transition { context, effect } in moved {
             self.wakeups.mark_change();
             self.observer.observe_step(name, began, &before.action, &context);
-            if context.verified.stored.action.sealed || context.verified.stored.action.state == State::InDoubt {
+            if context.verified.stored.action.sealed || context.verified.stored.action.state() == State::InDoubt {
                 self.wakeups.ledger.wake_by(clock::now() + GATHER_FOR);
             }
 
@@ -146,7 +146,7 @@ impl Committer {
             context.verified.stored.action.due_at.inspect(|due_at| self.wakeups.timers.wake_by(*due_at));
             match effect {
                 Some(Effect::Call(claimed)) if is_claim => {
-                    fence = Some(Executor::sign_claim(claimed, &context.evaluation.document, self.gate_keys.signer()))
+                    fence = Some(AgentTool::sign_claim(claimed, &context.evaluation.document, self.gate_keys.signer()))
                 }
                 Some(effect) => {
                     // With no dispatcher left the gate has ended, and the lease lets the next one take the action up.

@@ -56,18 +56,18 @@ impl Observer {
     pub(crate) fn observe_step(&self, name: &'static str, began: Instant, before: &Action, context: &StepContext) {
         let (stored, metrics) = (&context.verified.stored, &self.telemetry.metrics);
         let (action, is_new, took) = (&*stored.action, stored.row.version == 1, began.elapsed());
-        let has_moved = is_new || action.state != before.state;
+        let has_moved = is_new || action.state() != before.state();
         let paused_for =
-            (!is_new && has_moved && before.state.is_paused()).then(|| action.updated_at.since(paused_at(before)));
+            (!is_new && has_moved && before.state().is_paused()).then(|| action.updated_at.since(paused_at(before)));
         metrics.step(name, took);
         if let Some(paused_for) = paused_for {
-            metrics.pause(before.state, paused_for);
+            metrics.pause(before.state(), paused_for);
         }
-        if has_moved && (action.state.is_final() || action.state == State::InDoubt) {
+        if has_moved && (action.state().is_final() || action.state() == State::InDoubt) {
             metrics.outcome(context.tool_label(), action);
         }
         if has_moved && context.snapshot.config.telemetry.log == LogFormat::Json {
-            tracing::info!(action = action.id, tenant = action.tenant, agent = action.agent, tool = context.tool_label(), state = %action.state, code = %action.code, "an action moved");
+            tracing::info!(action = action.id, tenant = action.tenant, agent = action.agent, tool = context.tool_label(), state = %action.state(), code = %action.code, "an action moved");
         }
         let Some(root) = context.trace() else { return };
         let child = |name, took| {
@@ -106,6 +106,6 @@ fn paused_at(action: &Action) -> keyturn_base::time::Time {
     action
         .approval
         .as_ref()
-        .filter(|_| action.state == State::AwaitingApproval)
+        .filter(|_| action.state() == State::AwaitingApproval)
         .map_or(action.updated_at, |approval| approval.asked_at)
 }

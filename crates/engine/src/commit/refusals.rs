@@ -31,7 +31,7 @@ impl RefusalLog {
             return Refusal::unknown_action();
         };
         let reason = if matches!(command, Command::Vote { .. }) { Reason::VoteClosed } else { Reason::ActionFinal };
-        let refusal = reason.because(format!("The action has ended: it was {}.", action.state.in_words()));
+        let refusal = reason.because(format!("The action has ended: it was {}.", action.state().in_words()));
         self.list_refusal(by, action, &refusal).await;
         refusal
     }

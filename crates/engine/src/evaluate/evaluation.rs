@@ -13,7 +13,7 @@ use keyturn_core::model::{
     Refusal, Vote,
 };
 use keyturn_policy::{Matched, Subject, scanner};
-use keyturn_tools::Executor;
+use keyturn_tools::mcp::McpTool;
 use keyturn_tools::template::Values;
 use serde_json::Value;
 
@@ -173,7 +173,7 @@ fn inspect(
     arguments: &Value,
     config: &Config,
 ) -> Result<(String, Charge), Denial> {
-    if matches!(&tool.executor, Executor::Mcp(imported) if imported.differs_from_pin(tenant)) {
+    if tool.executor.of_kind::<McpTool>().is_some_and(|imported| imported.differs_from_pin(tenant)) {
         return Err(Denial::unpinned(name));
     }
     let one = |error| Denial::invalid_arguments(vec![error]);

@@ -41,7 +41,7 @@ impl StepContext {
         let signals = action.signals().into_iter().chain(tokens.into_iter().filter_map(|token| claimed_signal(token)));
         let policy_context =
             PolicyContext::new(action, signals.collect(), &self.evaluation.config.directory, clock::now());
-        if action.state != State::Deferred {
+        if action.state() != State::Deferred {
             self.evaluation.foresee(policy_context);
             return None;
         }

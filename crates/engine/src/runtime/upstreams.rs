@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use keyturn_config::ConfigSnapshot;
-use keyturn_tools::Executor;
+use keyturn_tools::mcp::McpTool;
 
 const RECHECK_TIME: Duration = Duration::from_secs(10);
 
@@ -35,7 +35,7 @@ pub(crate) async fn stop_upstreams(snapshot: &ConfigSnapshot) {
 
 /// A tool that differs from its pin is never called, so nothing else would notice that it has been put right.
 pub(crate) async fn recheck_pin(snapshot: &ConfigSnapshot, agent: &str, tool: &str) {
-    if let Some(Executor::Mcp(tool)) = snapshot.config.tools.get(tool).map(|tool| &tool.executor)
+    if let Some(tool) = snapshot.config.tools.get(tool).and_then(|tool| tool.executor.of_kind::<McpTool>())
         && let Some(agent) = snapshot.config.directory.agents.get(agent)
         && tool.differs_from_pin(&agent.tenant)
     {

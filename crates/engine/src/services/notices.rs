@@ -6,7 +6,7 @@ use std::sync::Arc;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use keyturn_base::time::Time;
-use keyturn_notify::{Lane, Notifier, SHORTEST_BACKOFF, Wording};
+use keyturn_notify::{Notifier, SHORTEST_BACKOFF, Wording, is_mail};
 use keyturn_store::{Store, clock, unavailable};
 use tokio::task::JoinError;
 
@@ -31,7 +31,6 @@ impl Outbox {
             let (mut sending, mut held) = (FuturesUnordered::new(), HashSet::<String>::new());
             loop {
                 self.wakeups.outbox.clear();
-                let is_mail = |lane: &str| matches!(Lane::parse(lane), Some(Lane::Mail { .. }));
                 let (lanes, mut next) = self.lanes().await;
                 for (lane, not_before) in lanes {
                     let is_full = is_mail(&lane) && held.iter().filter(|lane| is_mail(lane)).count() >= MAILS_AT_ONCE;

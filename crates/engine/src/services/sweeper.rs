@@ -68,10 +68,10 @@ impl Sweeper {
                 found => found?,
             };
             let Some(action) = stored.as_ref().map(|stored| &stored.action) else { continue };
-            if !action.state.is_final() || clock::now() <= action.updated_at + grace {
+            if !action.state().is_final() || clock::now() <= action.updated_at + grace {
                 return Ok(false);
             }
-            ids.extend(action.successor.clone());
+            ids.extend(action.phase.successor().map(str::to_owned));
         }
         Ok(true)
     }

@@ -55,6 +55,8 @@ impl Eraser {
             }
             self.erase_all(&verified, Order::new(by, &reason)).await?;
         }
+        // Queued, its entry takes more room than the erasure has freed. If this fails, the gate lists it later.
+        self.ledger.update_ledgers(None).await.ok();
         self.scrub().await.map(|()| chains.concat())
     }
 
@@ -105,7 +107,7 @@ impl Eraser {
 
     /// A rejection stands against the same call, and quotes its note.
     async fn erase_veto(&self, action: &Action) -> Result<(), Refusal> {
-        if action.state != State::Rejected {
+        if action.state() != State::Rejected {
             return Ok(());
         }
         let (entry, id) = (entries::veto(action), action.id.clone());

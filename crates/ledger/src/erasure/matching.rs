@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use keyturn_base::canonical::text_of;
 use keyturn_base::loose_json;
-use keyturn_core::model::{Reason, Refusal, checked_reason};
+use keyturn_core::model::{Code, Reason, Refusal, State, checked_reason};
 use keyturn_store::{Stored, unavailable};
 use serde_json::Value;
 use unicode_normalization::UnicodeNormalization;
@@ -76,8 +76,10 @@ impl Sought {
         let result = action.result.as_ref();
         let is_in_result = result.is_some_and(|it| self.is_in(&String::from_utf8_lossy(it.output())))
             || result.and_then(|it| it.errors()).is_some_and(|errors| self.is_in(&errors));
-        // The gate's own words would match every action. A blocked repeat quotes the note of the rejection.
-        let quoted = action.message.split_once('“').map(|(_, quoted)| quoted);
+        // The gate's own words would match every action. These two quote a rejection's note, or a brake's reason.
+        let quotes =
+            action.state() == State::Blocked && matches!(action.code, Code::ApprovalRejected | Code::BrakeEngaged);
+        let quoted = quotes.then_some(action.message.as_str());
         let is_said = [&document.arguments, &document.context].into_iter().any(|it| self.is_in_json(it, MAX_WRAPPINGS))
             || document.target.as_deref().into_iter().chain(quoted).any(|text| self.is_in(text));
         Ok((is_in_notes || is_in_result || is_said || is_named, is_named))

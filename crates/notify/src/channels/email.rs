@@ -4,86 +4,91 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use keyturn_base::digest::Digest;
-use keyturn_config::{Config, ConfigSnapshot};
-use keyturn_core::model::{Enrolment, Reason, Refusal};
-use keyturn_core::notice::Topic;
+use keyturn_config::Config;
+use keyturn_core::model::{Action, Enrolment, Reason, Refusal};
+use keyturn_core::notice::{Topic, people_to_tell};
 use keyturn_core::rules::Caller;
-use keyturn_store::{NoticeBatch, clock};
+use keyturn_store::{Notice, Stored, clock};
 use keyturn_tools::Undelivered;
 use serde_json::json;
 
+use crate::channel::{Channel, Delivery, notice};
 use crate::progress::{Progress, backoff};
-use crate::sender::Notifier;
-use crate::wording::{EmailContent, Wording};
+use crate::wording::EmailContent;
 
 const SHOWN: usize = 20;
 /// The pause after an email. It grows fourfold for as long as notices pile up during it.
 const SHORTEST_PAUSE: Duration = Duration::from_secs(3);
 const LONGEST_PAUSE: Duration = Duration::from_secs(120);
 
-impl Notifier {
-    pub(crate) async fn send_mail(
-        &self,
-        snapshot: &ConfigSnapshot,
-        batch: &NoticeBatch,
-        topic: Topic,
-        person: &str,
-        wording: &dyn Wording,
-    ) -> Result<Progress, Refusal> {
-        let address = snapshot.config.directory.people.get(person).and_then(|person| person.email.as_ref());
-        let content = self.content(batch, topic, person, &snapshot.config).await?;
-        let has_news = !content.actions.is_empty() || !content.keys.is_empty();
-        let has_news = has_news && !self.leavers.is_offboarded(&snapshot.config, person).await?;
-        let (Some(mailer), Some(address), true) = (&snapshot.secrets.mailer, address, has_news) else {
-            return Ok(Progress::of_all(batch, Duration::ZERO));
-        };
-        let notices: Vec<_> = batch.notices.iter().map(|(_, notice)| (notice.created_at, &notice.body)).collect();
-        let id = format!("{:.32}", Digest::of_json(&json!([batch.lane, notices])));
-        let sent = async { mailer.send(address, &id, wording.mail(&content).map_err(Undelivered::ForGood)?).await };
-        match sent.await {
-            Ok(()) => {}
-            Err(Undelivered::ForGood(why)) => tracing::error!(person, why, "an email was refused, and is given up"),
-            Err(Undelivered::ForNow(setback)) => {
-                tracing::warn!(person, why = setback.why, "an email was not sent, and will be tried again");
-                let failed = batch.notices.iter().map(|(seq, _)| *seq).collect();
-                return Ok(Progress { done: Vec::new(), failed, pause: backoff(batch) });
-            }
-        }
-        let is_burst = batch.notices.len() > 1 && clock::now() < batch.rested_at + LONGEST_PAUSE;
-        Ok(Progress::of_all(
-            batch,
-            if is_burst { (batch.pause * 4).clamp(SHORTEST_PAUSE, LONGEST_PAUSE) } else { SHORTEST_PAUSE },
-        ))
-    }
+/// A lane for each topic and person.
+pub(super) const CHANNEL: Channel =
+    Channel { notices, send: |delivery| Some(Box::pin(send(delivery, Topic::named(delivery.kind)?))) };
 
-    async fn content<'a>(
-        &self,
-        batch: &NoticeBatch,
-        topic: Topic,
-        person: &'a str,
-        config: &'a Config,
-    ) -> Result<EmailContent<'a>, Refusal> {
-        let mut content = EmailContent { config, person, topic, actions: Vec::new(), more: 0, keys: Vec::new() };
-        let (mut seen, reader) = (HashSet::new(), Caller::Person(person.to_owned()));
-        for body in
-            batch.notices.iter().map(|(_, notice)| &notice.body).filter(|body| seen.insert(*body)).collect::<Vec<_>>()
-        {
-            if topic == Topic::KeyEnrolled {
-                content.keys.extend(Enrolment::verify(body, &self.gate_keys.all()).filter(|it| it.person == person));
-            } else if content.actions.len() == SHOWN {
-                content.more += 1;
-            } else {
-                let found = self
-                    .repo
-                    .find(body)
-                    .await
-                    .or_else(|it| if it.reason == Reason::RecordInvalid { Ok(None) } else { Err(it) })?;
-                content.actions.extend(found.filter(|stored| {
-                    config.directory.may_see(&reader, &stored.action)
-                        && (topic != Topic::Reminder || config.directory.waits_for(person, &stored.action))
-                }));
-            }
+pub fn is_mail(lane: &str) -> bool {
+    lane.split_once('/').is_some_and(|(kind, _)| Topic::named(kind).is_some())
+}
+
+fn notices(before: Option<&Action>, after: &Stored, config: &Config) -> Vec<Notice> {
+    let people = config.email.iter().flat_map(|_| people_to_tell(before, &after.action, &config.directory));
+    people.map(|(person, topic)| notice(topic.as_str(), person, after.action.id.clone())).collect()
+}
+
+pub fn of_enrolment(person: &str, proof: &str, config: &Config) -> Option<Notice> {
+    config.email.as_ref().and(config.directory.people.get(person)?.email.as_ref())?;
+    Some(notice(Topic::KeyEnrolled.as_str(), person, proof.to_owned()))
+}
+
+async fn send(delivery: &Delivery<'_>, topic: Topic) -> Result<Progress, Refusal> {
+    let Delivery { name: person, batch, snapshot, wording, sources, .. } = *delivery;
+    let address = snapshot.config.directory.people.get(person).and_then(|person| person.email.as_ref());
+    let content = content(delivery, topic).await?;
+    let has_news = !content.actions.is_empty() || !content.keys.is_empty();
+    let has_news = has_news && !sources.leavers.is_offboarded(&snapshot.config, person).await?;
+    let (Some(mailer), Some(address), true) = (&snapshot.secrets.mailer, address, has_news) else {
+        return Ok(Progress::of_all(batch, Duration::ZERO));
+    };
+    let notices: Vec<_> = batch.notices.iter().map(|(_, notice)| (notice.created_at, &notice.body)).collect();
+    let id = format!("{:.32}", Digest::of_json(&json!([batch.lane, notices])));
+    let sent = async { mailer.send(address, &id, wording.mail(&content).map_err(Undelivered::ForGood)?).await };
+    match sent.await {
+        Ok(()) => {}
+        Err(Undelivered::ForGood(why)) => tracing::error!(person, why, "an email was refused, and is given up"),
+        Err(Undelivered::ForNow(setback)) => {
+            tracing::warn!(person, why = setback.why, "an email was not sent, and will be tried again");
+            let failed = batch.notices.iter().map(|(seq, _)| *seq).collect();
+            return Ok(Progress { done: Vec::new(), failed, pause: backoff(batch) });
         }
-        Ok(content)
     }
+    let is_burst = batch.notices.len() > 1 && clock::now() < batch.rested_at + LONGEST_PAUSE;
+    Ok(Progress::of_all(
+        batch,
+        if is_burst { (batch.pause * 4).clamp(SHORTEST_PAUSE, LONGEST_PAUSE) } else { SHORTEST_PAUSE },
+    ))
+}
+
+async fn content<'a>(delivery: &Delivery<'a>, topic: Topic) -> Result<EmailContent<'a>, Refusal> {
+    let (Delivery { name: person, batch, sources, .. }, config) = (*delivery, &*delivery.snapshot.config);
+    let mut content = EmailContent { config, person, topic, actions: Vec::new(), more: 0, keys: Vec::new() };
+    let (mut seen, reader) = (HashSet::new(), Caller::Person(person.to_owned()));
+    for body in
+        batch.notices.iter().map(|(_, notice)| &notice.body).filter(|body| seen.insert(*body)).collect::<Vec<_>>()
+    {
+        if topic == Topic::KeyEnrolled {
+            content.keys.extend(Enrolment::verify(body, &sources.gate_keys.all()).filter(|it| it.person == person));
+        } else if content.actions.len() == SHOWN {
+            content.more += 1;
+        } else {
+            let found = sources
+                .repo
+                .find(body)
+                .await
+                .or_else(|it| if it.reason == Reason::RecordInvalid { Ok(None) } else { Err(it) })?;
+            content.actions.extend(found.filter(|stored| {
+                config.directory.may_see(&reader, &stored.action)
+                    && (topic != Topic::Reminder || config.directory.waits_for(person, &stored.action))
+            }));
+        }
+    }
+    Ok(content)
 }

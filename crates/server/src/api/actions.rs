@@ -103,7 +103,7 @@ struct Preparation<'a> {
 
 /// Learn what an action's receipts must name
 ///
-/// Takes the same body and key as the submission, and stores nothing.
+/// Takes the same body and key as the submission, and stores no action.
 #[utoipa::path(
     post, path = "/v1/actions/prepare", request_body = Submission, params(("Idempotency-Key" = String, Header)),
     responses((status = 200, body = Preparation, description = "The document that the submission would get")),

@@ -187,12 +187,17 @@ impl<'a> ActionView<'a> {
             id: &action.id,
             digest: action.digest,
             document: document(stored.document_bytes())?,
-            state: action.state,
-            is_final: action.state.is_final(),
-            class: action.state.class(),
+            state: action.state(),
+            is_final: action.state().is_final(),
+            class: action.state().class(),
             code: action.code,
             message: action.message_with_advice(),
-            errors: action.errors.iter().map(|ArgumentError { path, message }| ErrorView { path, message }).collect(),
+            errors: action
+                .phase
+                .errors()
+                .iter()
+                .map(|ArgumentError { path, message }| ErrorView { path, message })
+                .collect(),
             decision: action.decision.as_ref().map(|decided| DecisionView {
                 outcome: decided.terms.outcome,
                 rules: &decided.terms.rules,
@@ -211,12 +216,12 @@ impl<'a> ActionView<'a> {
                 ApprovalView { expires_at: approval.expires_at, needs: needs.collect(), lapsed: lapsed.collect() }
             }),
             result: action.result.as_ref().map(|reply| ResultView::new(reply, stored)),
-            successor: action.successor.as_deref(),
+            successor: action.phase.successor(),
             claim_label: action.run.as_ref().and_then(|run| run.claim_label.as_deref()),
-            signals: (action.state == State::AwaitingSignals)
+            signals: (action.state() == State::AwaitingSignals)
                 .then(|| SignalsView::new(action, &app.gate.live.config().directory)),
             alarm: action.alarm,
-            resend_held: action.state == State::InDoubt && action.run.as_ref().is_some_and(|run| run.resend_held),
+            resend_held: action.state() == State::InDoubt && action.run.as_ref().is_some_and(|run| run.resend_held),
             acknowledgement: stored.acknowledgement().map(|Acknowledgement { by, reason, at }| AcknowledgementView {
                 by,
                 reason,
@@ -272,7 +277,7 @@ impl<'a> ResultView<'a> {
             encoding: content_type.map(|_| "base64"),
             content_type,
             stderr: reply.errors().filter(|_| stored.erased_at.is_none()),
-            verified: stored.action.verified,
+            verified: stored.action.phase.is_verified(),
             truncated: reply.truncated,
         }
     }

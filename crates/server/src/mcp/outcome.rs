@@ -5,7 +5,7 @@ use base64::engine::general_purpose::STANDARD;
 use keyturn_config::WAIT_TOOL;
 use keyturn_core::model::{Action, Content, Refusal, Reply, State};
 use keyturn_store::Stored;
-use keyturn_tools::Executor;
+use keyturn_tools::mcp::McpTool;
 use rmcp::model::{
     CallToolResult, ContentBlock, DetailedTask, MetaObject, ResourceContents, Task, TaskPayload, TaskStatus,
 };
@@ -18,23 +18,23 @@ const POLL_EVERY_MS: u64 = 1000;
 
 pub fn result(stored: &Stored, app: &App) -> CallToolResult {
     let action = &*stored.action;
-    let mut brief = json!({"id": action.id, "state": action.state, "class": action.state.class(), "code": action.code, "url": action_url(&app.url, &action.id)});
+    let mut brief = json!({"id": action.id, "state": action.state(), "class": action.state().class(), "code": action.code, "url": action_url(&app.url, &action.id)});
     let reply = action.result.as_ref().filter(|_| stored.erased_at.is_none());
     let is_imported =
-        app.gate.live.config().tools.get(&action.tool).is_some_and(|tool| matches!(tool.executor, Executor::Mcp(_)));
-    let is_from_readback = action.state == State::Succeeded && action.run.as_ref().is_some_and(|run| !run.accepted);
+        app.gate.live.config().tools.get(&action.tool).is_some_and(|tool| tool.executor.of_kind::<McpTool>().is_some());
+    let is_from_readback = action.state() == State::Succeeded && action.run.as_ref().is_some_and(|run| !run.accepted);
     let upstreams = reply
         .filter(|_| is_imported && !is_from_readback)
         .and_then(|reply| serde_json::from_slice::<CallToolResult>(&reply.body).ok());
     let body = reply.map(|reply| blocks(reply, &action.id)).filter(|blocks| !blocks.is_empty());
-    let mut result = match (action.state, upstreams, body) {
+    let mut result = match (action.state(), upstreams, body) {
         (State::Succeeded, Some(upstreams), _) => upstreams,
         (State::Succeeded, None, Some(body)) => CallToolResult::success(body),
         (_, upstreams, body) => {
             let said = upstreams.map_or_else(|| body.unwrap_or_default(), |it| it.content);
             let mut result =
                 CallToolResult::success([ContentBlock::text(explain(action))].into_iter().chain(said).collect());
-            result.is_error = Some(action.is_at_rest() && action.state != State::Succeeded);
+            result.is_error = Some(action.is_at_rest() && action.state() != State::Succeeded);
             brief["message"] = explain(action).into();
             // Some clients show a model only this where there is both, so it must not hide what the tool said.
             result.structured_content = (result.content.len() == 1).then(|| brief.clone());
@@ -87,9 +87,9 @@ fn blocks(reply: &Reply, id: &str) -> Vec<ContentBlock> {
 }
 
 fn explain(action: &Action) -> String {
-    let Action { id, state, code, .. } = action;
+    let (id, state, code) = (&action.id, action.state(), action.code);
     let mut text = format!("Action {id} is {state} ({code}). {}", action.message_with_advice());
-    for error in action.errors.iter().filter(|error| !action.message.contains(&error.message)) {
+    for error in action.phase.errors().iter().filter(|error| !action.message.contains(&error.message)) {
         text += &format!("\n{}: {}", error.path, error.message);
     }
     if !state.is_final() {
@@ -111,7 +111,7 @@ pub fn working(id: &str, action: &Action) -> Task {
 }
 
 pub fn task(id: &str, stored: &Stored, app: &App) -> DetailedTask {
-    let payload = match stored.action.state {
+    let payload = match stored.action.state() {
         State::Cancelled => TaskPayload::Cancelled,
         _ if stored.action.is_at_rest() => {
             TaskPayload::Completed { result: rmcp::model::object(json!(result(stored, app))) }

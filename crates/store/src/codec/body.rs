@@ -9,7 +9,7 @@ use keyturn_base::time::Time;
 use keyturn_core::model::Erasure;
 use serde::{Deserialize, Serialize};
 
-use super::frame::{pack, unpack};
+use super::frame::{Packing, pack, unpack};
 
 /// Unpacked, each part follows its length as four bytes, most significant first.
 #[derive(Default)]
@@ -30,7 +30,7 @@ struct Signed {
 
 impl Body {
     /// An erasure that cannot be read comes back as one that does not verify.
-    pub fn pack(&self) -> io::Result<Bytes> {
+    pub fn pack(&self, packing: Packing) -> io::Result<Bytes> {
         let signed = self
             .erased
             .as_ref()
@@ -42,7 +42,7 @@ impl Body {
             plain.extend(u32::try_from(part.len()).map_err(io::Error::other)?.to_be_bytes());
             plain.extend_from_slice(part);
         }
-        pack(&plain)
+        pack(&plain, packing)
     }
 
     pub fn unpack(action: &str, packed: &[u8]) -> Self {

@@ -3,7 +3,6 @@
 use std::cell::Cell;
 use std::io;
 use std::sync::LazyLock;
-use std::thread::LocalKey;
 
 use bytes::Bytes;
 use zstd::bulk::{Compressor, Decompressor};
@@ -15,7 +14,7 @@ const MAX_UNPACKED_BYTES: u64 = 256 << 20;
 
 /// Most of what is left is hashes, so a higher level only costs time.
 static TIGHT: LazyLock<EncoderDictionary> = LazyLock::new(|| EncoderDictionary::copy(DICTIONARY, 1));
-/// With no entropy coding: a document may be a megabyte, and a search unpacks every one.
+/// This level has no entropy coding.
 static QUICK: LazyLock<EncoderDictionary> = LazyLock::new(|| EncoderDictionary::copy(DICTIONARY, -1));
 static FOR_UNPACKING: LazyLock<DecoderDictionary> = LazyLock::new(|| DecoderDictionary::copy(DICTIONARY));
 
@@ -27,19 +26,19 @@ thread_local! {
     static UNPACKER: Cell<Option<Decompressor<'static>>> = const { Cell::new(None) };
 }
 
-pub fn pack(plain: &[u8]) -> io::Result<Bytes> {
-    pack_with(&TIGHT_PACKER, &TIGHT, plain)
+#[derive(Clone, Copy)]
+pub enum Packing {
+    Tight,
+    /// For a body that the tool's answer is about to replace, and for documents: one may be a megabyte, and a search
+    /// unpacks them all.
+    Quick,
 }
 
-pub fn pack_document(plain: &[u8]) -> io::Result<Bytes> {
-    pack_with(&QUICK_PACKER, &QUICK, plain)
-}
-
-fn pack_with(
-    kept: &'static LocalKey<Packer>,
-    dictionary: &'static EncoderDictionary,
-    plain: &[u8],
-) -> io::Result<Bytes> {
+pub fn pack(plain: &[u8], packing: Packing) -> io::Result<Bytes> {
+    let (kept, dictionary) = match packing {
+        Packing::Tight => (&TIGHT_PACKER, &TIGHT),
+        Packing::Quick => (&QUICK_PACKER, &QUICK),
+    };
     let mut packer = kept.take().map_or_else(|| Compressor::with_prepared_dictionary(dictionary), Ok)?;
     let packed = packer.compress(plain)?;
     kept.set(Some(packer));
@@ -76,7 +75,7 @@ mod tests {
     #[test]
     fn what_is_packed_comes_back_and_a_cut_frame_gives_nothing() {
         let plain = br#"{"state":"succeeded","code":"effect.done"}"#.repeat(3);
-        let packed = pack(&plain).unwrap();
+        let packed = pack(&plain, Packing::Tight).unwrap();
         assert!(unpack(&packed[..packed.len() - 1]).is_empty() && unpack(&plain).is_empty());
         assert_eq!(unpack(&packed), plain);
     }

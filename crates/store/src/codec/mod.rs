@@ -7,4 +7,4 @@ mod body;
 mod frame;
 
 pub use self::body::Body;
-pub use self::frame::{pack, pack_document, unpack};
+pub use self::frame::{Packing, pack, unpack};

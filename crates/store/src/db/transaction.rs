@@ -26,7 +26,8 @@ impl Transaction<'_> {
         }
     }
 
-    /// How many large rows one statement should write. For several, SQLite copies pages to a temporary file.
+    /// How many rows one statement should name. For several, SQLite makes a temporary table or file, which costs
+    /// more than a statement does.
     pub fn rows_at_once(&self) -> usize {
         if matches!(self, Self::Sqlite(_)) { 1 } else { usize::MAX }
     }

@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use keyturn_core::model::Action;
 
-use crate::codec::{Body, pack_document};
+use crate::codec::{Body, Packing, pack};
 use crate::db::{Row, Statement, Transaction};
 use crate::error::Result;
 use crate::tables::asked::AskedRows;
@@ -82,8 +82,8 @@ impl Moving {
         Ok(Self {
             seq: row.integer(0)?,
             action: serde_json::from_slice(&state).ok(),
-            document: erased.is_none().then(|| pack_document(&document)).transpose()?,
-            body: Body { record: bytes(2)?, state, erased }.pack()?,
+            document: erased.is_none().then(|| pack(&document, Packing::Quick)).transpose()?,
+            body: Body { record: bytes(2)?, state, erased }.pack(Packing::Tight)?,
         })
     }
 }

@@ -8,7 +8,7 @@ use keyturn_core::model::{Action, Code, State};
 
 use super::actions::ActionRow;
 use super::asked::AskedRows;
-use crate::codec::pack_document;
+use crate::codec::{Packing, pack};
 use crate::db::{Statement, Transaction};
 use crate::error::{Result, StoreError};
 
@@ -26,15 +26,10 @@ pub struct ActionWrite {
 impl ActionWrite {
     /// `before` is the action as the step found it.
     pub fn new(before: Option<&Action>, action: Arc<Action>, row: &ActionRow) -> Result<Self> {
-        let document = (row.version == 1).then(|| pack_document(&row.document)).transpose()?;
+        let body = row.body().pack(if action.state() == State::Executing { Packing::Quick } else { Packing::Tight })?;
+        let document = (row.version == 1).then(|| pack(&row.document, Packing::Quick)).transpose()?;
         let asked = (before.map(AskedRows::of).unwrap_or_default(), AskedRows::of(&action));
-        Ok(Self {
-            action,
-            row: row.clone(),
-            body: row.packed_body()?,
-            document,
-            asked: Some(asked).filter(|(old, new)| old != new),
-        })
+        Ok(Self { action, row: row.clone(), body, document, asked: Some(asked).filter(|(old, new)| old != new) })
     }
 }
 
@@ -49,7 +44,8 @@ pub async fn write(transaction: &mut Transaction<'_>, writes: &[ActionWrite]) ->
                 let insert = insert.sql("((SELECT seq FROM actions WHERE id = ?), ?)");
                 insert.bind(it.action.id.as_str()).bind(it.document.clone())
             });
-            transaction.write(insert).await?;
+            // SQLite gives the place of a deleted action out again.
+            transaction.write(insert.sql(" ON CONFLICT (seq) DO UPDATE SET document = excluded.document")).await?;
         }
         let asked = || writes.iter().filter_map(|write| write.asked.as_ref());
         AskedRows::delete(transaction, asked().map(|(old, _)| old).collect()).await?;
@@ -73,7 +69,7 @@ fn upsert(writes: &[ActionWrite]) -> Statement {
             .bind(action.tool.as_str())
             .bind(action.created_at)
             .bind(row.version)
-            .bind(action.state.as_str())
+            .bind(action.state().as_str())
             .bind(action.code.as_str())
             .bind(!action.sealed)
             .bind(row.due_at)

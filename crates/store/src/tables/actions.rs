@@ -50,9 +50,9 @@ impl ActionRow {
         })
     }
 
-    pub(crate) fn packed_body(&self) -> Result<Bytes> {
+    pub(crate) fn body(&self) -> Body {
         let erased = self.erasure.clone().map(|erasure| (erasure, self.document.clone()));
-        Ok(Body { record: self.record.clone(), state: self.data.clone(), erased }.pack()?)
+        Body { record: self.record.clone(), state: self.data.clone(), erased }
     }
 
     pub(crate) fn size(&self) -> usize {

@@ -50,18 +50,25 @@ impl AskedRows {
     }
 
     /// By the whole key, so that the table needs no second index.
-    pub async fn delete(transaction: &mut Transaction<'_>, mut all: Vec<&Self>) -> Result<()> {
-        all.retain(|it| !it.ties.is_empty());
-        if all.is_empty() {
-            return Ok(());
+    pub async fn delete(transaction: &mut Transaction<'_>, all: Vec<&Self>) -> Result<()> {
+        let parties: Vec<Vec<_>> = all.iter().map(|it| it.ties.keys().map(String::as_str).collect()).collect();
+        let at_once = transaction.rows_at_once();
+        let parts: Vec<_> =
+            all.iter().zip(&parties).flat_map(|(it, all)| all.chunks(at_once).map(move |some| (it, some))).collect();
+        for parts in parts.chunks(at_once) {
+            let mut delete = Statement::new("DELETE FROM asked WHERE");
+            for (index, (it, parties)) in parts.iter().enumerate() {
+                delete = delete
+                    .sql(if index > 0 { " OR" } else { "" })
+                    .sql(" (tenant = ? AND party IN ")
+                    .bind(it.tenant.as_str())
+                    .padded_list(parties.iter().copied())
+                    .sql(" AND deadline = ? AND action_seq = (SELECT seq FROM actions WHERE id = ?))")
+                    .bind(it.deadline)
+                    .bind(it.id.as_str());
+            }
+            transaction.write(delete).await?;
         }
-        let delete =
-            all.into_iter().enumerate().fold(Statement::new("DELETE FROM asked WHERE"), |delete, (index, it)| {
-                let delete = delete.sql(if index > 0 { " OR" } else { "" }).sql(" (tenant = ? AND party IN ");
-                let delete = delete.bind(it.tenant.as_str()).padded_list(it.ties.keys().map(String::as_str));
-                let delete = delete.sql(" AND deadline = ? AND action_seq = (SELECT seq FROM actions WHERE id = ?))");
-                delete.bind(it.deadline).bind(it.id.as_str())
-            });
-        transaction.write(delete).await.map(drop)
+        Ok(())
     }
 }

@@ -3,6 +3,7 @@
 use super::actions::ActionRow;
 use super::handle::Tables;
 use super::outgoing::Outgoing;
+use crate::codec::Packing;
 use crate::db::{Database, Locks, Statement};
 use crate::error::{Result, StoreError};
 
@@ -20,7 +21,7 @@ impl Tables {
                 "UPDATE actions SET body = ?, result = NULL, due_at = NULL, version = version + 1 \
                  WHERE id = ? AND version + 1 = ?",
             );
-            let update = update.bind(row.packed_body()?);
+            let update = update.bind(row.body().pack(Packing::Tight)?);
             if transaction.write(update.bind(id.as_str()).bind(row.version)).await? == 0 {
                 transaction.roll_back().await;
                 return Err(StoreError::Conflict);

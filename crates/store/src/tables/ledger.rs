@@ -9,7 +9,7 @@ use keyturn_core::events::Kind;
 use super::actions::{ActionRow, COLUMNS, NEXT_COLUMN};
 use super::handle::Tables;
 use super::outgoing::{QueuedEntry, ROWS_AT_ONCE};
-use crate::codec::{pack, unpack};
+use crate::codec::{Packing, pack, unpack};
 use crate::db::{Locks, Row, Statement, Transaction};
 use crate::error::Result;
 
@@ -134,14 +134,16 @@ impl Tables {
         read_heads(&rows)
     }
 
-    pub async fn ledger_nodes(&self, tenant: &str, seqs: &[i64]) -> Result<BTreeMap<i64, Bytes>> {
-        let select = Statement::new("SELECT seq, nodes FROM ledger WHERE tenant = ? AND seq IN ").bind(tenant);
+    /// Each of these events, with its `nodes`.
+    pub async fn ledger_nodes(&self, tenant: &str, seqs: &[i64]) -> Result<BTreeMap<i64, (Bytes, Bytes)>> {
+        let select = Statement::new("SELECT seq, event, nodes FROM ledger WHERE tenant = ? AND seq IN ").bind(tenant);
         let rows = self.database.read(select.padded_list(seqs.iter().copied())).await?;
-        rows.iter().map(|row| Ok((row.integer(0)?, bytes(row, 1)?))).collect()
+        rows.iter().map(|row| Ok((row.integer(0)?, (unpack(&bytes(row, 1)?), bytes(row, 2)?)))).collect()
     }
 
     pub async fn append(&self, batch: &AppendBatch) -> Result<Appended> {
-        let packed = batch.rows.iter().map(|row| Ok((row, pack(&row.event)?))).collect::<Result<Vec<_>>>()?;
+        let packed =
+            batch.rows.iter().map(|row| Ok((row, pack(&row.event, Packing::Tight)?))).collect::<Result<Vec<_>>>()?;
         let mut connection = self.database.writer().await;
         let mut transaction = connection.begin(Locks::Names(vec![LOCK])).await?;
         let appended = take(&mut transaction, batch).await?;

@@ -4,6 +4,7 @@ use bytes::Bytes;
 
 use super::actions::ActionRow;
 use super::handle::Tables;
+use crate::codec::Packing;
 use crate::db::{Locks, Statement};
 use crate::error::Result;
 
@@ -20,7 +21,7 @@ impl Tables {
 
     pub async fn replace_record(&self, id: &str, row: &ActionRow) -> Result<bool> {
         let update = Statement::new("UPDATE actions SET body = ?, version = version + 1 WHERE id = ? AND version = ?");
-        self.replace(update.bind(row.packed_body()?).bind(id).bind(row.version), id).await
+        self.replace(update.bind(row.body().pack(Packing::Tight)?).bind(id).bind(row.version), id).await
     }
 
     pub async fn replace_ledger_head(&self, tenant: &str, old: Bytes, new: Bytes) -> Result<bool> {

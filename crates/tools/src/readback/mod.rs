@@ -9,10 +9,10 @@ use keyturn_core::model::{ArgumentError, Finding, Reading, Reply};
 use keyturn_core::rules::Readback;
 use serde_json::Value;
 
-use self::lookup::{Lookup, Shown};
+use self::lookup::Lookup;
 use crate::call::Call;
-use crate::executor::Executor;
 use crate::expectation::{Expectation, reports_failure};
+use crate::kinds::{Executor, Shown};
 use crate::spec::{ReadbackSpec, SpecError, Under};
 use crate::template::{PathTemplate, RenderError, Scope, Source, Values, list_of};
 

@@ -2,27 +2,35 @@
 
 use keyturn_base::digest::Digest;
 
+use super::check::Check;
 use super::halt::Halt;
 use crate::events::{Held, Payload};
-use crate::machine::context::{Machine, Progress};
-use crate::model::{Action, Code, Denial, Refusal, Requirement, State};
+use crate::machine::context::{Machine, Progress, World};
+use crate::model::{Action, Code, Denial, Phase, Refusal, Requirement, State};
 use crate::rules::Caller;
 use crate::shared::{Brake, BrakeOutcome, RepeatCounter, entries};
 
-pub(crate) fn reads(action: &Action) -> String {
-    entries::brakes(&action.tenant).key
-}
+/// A stored action is held, and not blocked. Every deciding step reads the brakes for that.
+pub(super) const KILL_SWITCH: Check = Check {
+    reads: |subject| vec![entries::brakes(&subject.action.tenant).key],
+    run: |machine, checking| checking.submitted.map_or(Ok(()), |_| machine.check_kill_switch()),
+};
 
-pub(crate) fn reads_at_submission(action: &Action) -> String {
-    entries::repeats(action).key
+pub(super) const REPEATS: Check = Check {
+    reads: |subject| subject.is_submission.then(|| entries::repeats(subject.action).key).into_iter().collect(),
+    run: |machine, checking| checking.submitted.map_or(Ok(()), |_| machine.check_repeats()),
+};
+
+/// The brakes that are on and cover this action.
+pub(crate) fn covering(action: &Action, world: &World<'_>) -> Result<Vec<Brake>, Refusal> {
+    let mut brakes = world.shared.get(&entries::brakes(&action.tenant))?.unwrap_or_default();
+    brakes.retain(|brake| brake.is_on(world.now) && brake.covers(action));
+    Ok(brakes)
 }
 
 impl Machine<'_> {
-    /// The brakes that are on and cover this action.
     pub(crate) fn brakes(&self) -> Result<Vec<Brake>, Refusal> {
-        let mut brakes = self.world.shared.get(&entries::brakes(&self.action.tenant))?.unwrap_or_default();
-        brakes.retain(|brake| brake.is_on(self.world.now) && brake.covers(&self.action));
-        Ok(brakes)
+        covering(&self.action, &self.world)
     }
 
     /// A hold or a kill switch: either keeps a cleared action waiting.
@@ -30,7 +38,7 @@ impl Machine<'_> {
         Ok(self.brakes()?.into_iter().find(Brake::stops_calls))
     }
 
-    pub(crate) fn check_kill_switch(&self) -> Result<(), Halt> {
+    fn check_kill_switch(&self) -> Result<(), Halt> {
         let kill_switch = self.brakes()?.into_iter().find(|brake| brake.terms.outcome == BrakeOutcome::Block);
         let Some(brake) = kill_switch else { return Ok(()) };
         let message = format!("An operator has stopped such actions: “{}”", brake.terms.reason);
@@ -38,7 +46,7 @@ impl Machine<'_> {
     }
 
     /// A read neither counts nor ends a run of repeats, since a looping agent often looks between its tries.
-    pub(crate) fn check_repeats(&mut self) -> Result<(), Halt> {
+    fn check_repeats(&mut self) -> Result<(), Halt> {
         let action = &self.action;
         let Some(agent) = self.world.directory.agent_of(action).filter(|_| !action.is_read()) else { return Ok(()) };
         let (entry, limit) = (entries::repeats(action), agent.repeat_limit);
@@ -68,17 +76,17 @@ impl Machine<'_> {
         self.record(Payload::Held(Held { brake: Some(brake.id.clone()), ..Held::by(Code::BrakeHolding) }));
         let holder = if brake.is_the_gates() { "the gate" } else { "an operator" };
         let message = format!("It is cleared, but {holder} is holding such actions: “{}”", brake.terms.reason);
-        self.pause_until(State::Ready, Code::BrakeHolding, message, brake.terms.until);
+        self.pause_until(Phase::Ready, Code::BrakeHolding, message, brake.terms.until);
         Ok(())
     }
 
     /// A brake has been set that covers this action.
     pub(crate) fn braked(&mut self) -> Progress {
-        if !self.action.state.is_stoppable() || self.expire_if_overdue()? || self.cancel_by_brake()? {
+        if !self.action.state().is_stoppable() || self.expire_if_overdue()? || self.cancel_by_brake()? {
             return Ok(());
         }
         // An action that is deferred or awaits signals has its approvals still ahead of it.
-        let is_decided = matches!(self.action.state, State::AwaitingApproval | State::AwaitingClaim | State::Ready);
+        let is_decided = matches!(self.action.state(), State::AwaitingApproval | State::AwaitingClaim | State::Ready);
         let is_new =
             |requirement: &Requirement| !self.action.approval_rules().any(|rule| rule.name == requirement.name);
         let is_tightened = self.approvals_by_brakes()?.iter().any(is_new);

@@ -1,12 +1,18 @@
 //! What an action must pass, at its submission and again before its arming. `order` names each check.
 
+mod approvals;
 pub mod brakes;
+mod check;
+mod grant;
 mod halt;
 mod order;
+mod policy;
 pub mod quorum;
 pub mod reserve;
 pub mod signals;
+mod veto;
 
+pub(crate) use self::check::{Cleared, Subject};
 pub(crate) use self::halt::Halt;
-pub(crate) use self::order::{Cleared, reads_to_decide};
+pub(crate) use self::order::reads_to_decide;
 pub use self::signals::{FETCH_TIMEOUT, Fetched};

@@ -2,7 +2,7 @@
 
 use crate::events::{Payload, VoteLapsed};
 use crate::machine::context::{Machine, Progress};
-use crate::model::{Ballot, CANNOT_TELL, Code, Lapsed, Reason, Refusal, State, Vote, holder_of};
+use crate::model::{Ballot, CANNOT_TELL, Code, Lapsed, Phase, Reason, Refusal, Vote, holder_of};
 use crate::shared::entries;
 
 pub(crate) fn reads<'a>(ballots: impl IntoIterator<Item = &'a Ballot>) -> impl Iterator<Item = String> {
@@ -67,6 +67,6 @@ impl Machine<'_> {
         let mut sentences = approval.messages.clone();
         sentences.extend(self.action.is_unaccounted_for().then(|| CANNOT_TELL.to_owned()));
         sentences.push(format!("It is paused until people approve it; still needed: {}.", wanted.join(" and ")));
-        self.pause_until(State::AwaitingApproval, Code::ApprovalRequired, sentences.join(" "), self.next_reminding());
+        self.pause_until(Phase::AwaitingApproval, Code::ApprovalRequired, sentences.join(" "), self.next_reminding());
     }
 }

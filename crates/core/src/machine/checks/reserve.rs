@@ -1,16 +1,25 @@
 //! `once_per` and budgets: checked with every decision, taken at the first arming, and given back on certain absence.
 
+use super::check::{Check, Subject};
 use super::halt::Halt;
 use crate::machine::context::{Machine, Progress};
-use crate::model::{Action, Charge, Code, Denial, Evaluated, Reservation};
-use crate::rules::Directory;
+use crate::model::{Action, Charge, Code, Denial, Reservation};
 use crate::shared::{OnceHolder, Spending, TASK_BUDGET, accounts, entries, entry};
 
-pub(crate) fn reads(action: &Action, evaluation: &dyn Evaluated, directory: &Directory) -> Vec<String> {
-    let effect = evaluation.charge().ok().and_then(|charge| charge.once_per);
-    let holder = effect.map(|effect| entries::once_holder(&action.tenant, effect).key);
-    accounts(action, directory).iter().map(|account| account.entry(&action.tenant).key).chain(holder).collect()
-}
+pub(super) const ONCE_PER: Check = Check {
+    reads: |Subject { action, evaluation, .. }| {
+        let effect = evaluation.charge().ok().and_then(|charge| charge.once_per);
+        effect.map(|effect| entries::once_holder(&action.tenant, effect).key).into_iter().collect()
+    },
+    run: |machine, checking| machine.check_once_per(checking.charge),
+};
+
+pub(super) const BUDGETS: Check = Check {
+    reads: |Subject { action, directory, .. }| {
+        accounts(action, directory).iter().map(|account| account.entry(&action.tenant).key).collect()
+    },
+    run: |machine, checking| machine.check_budgets(checking.charge),
+};
 
 /// Any step may end the action, and then gives these back.
 pub(crate) fn reads_to_give_back(action: &Action) -> impl Iterator<Item = String> {
@@ -18,7 +27,7 @@ pub(crate) fn reads_to_give_back(action: &Action) -> impl Iterator<Item = String
 }
 
 impl Machine<'_> {
-    pub(crate) fn check_once_per(&self, charge: &Charge) -> Result<(), Halt> {
+    fn check_once_per(&self, charge: &Charge) -> Result<(), Halt> {
         let Some(effect) = charge.once_per else { return Ok(()) };
         let once_holder = self.world.shared.get(&entries::once_holder(&self.action.tenant, effect))?;
         let (code, message) = match once_holder.filter(|once_holder| once_holder.action != self.action.id) {
@@ -33,7 +42,7 @@ impl Machine<'_> {
         Err(Denial::new(code, message).into())
     }
 
-    pub(crate) fn check_budgets(&self, charge: &Charge) -> Result<(), Halt> {
+    fn check_budgets(&self, charge: &Charge) -> Result<(), Halt> {
         let reserved = self.action.reservation.as_ref();
         for account in accounts(&self.action, self.world.directory) {
             let entry = account.entry(&self.action.tenant);

@@ -4,10 +4,11 @@ use std::time::Duration;
 
 use keyturn_base::digest::Digest;
 
+use super::check::Check;
 use super::halt::Halt;
 use crate::events::{Held, Payload, SignalLapsed, SignalReceived, SignalRefused};
 use crate::machine::context::{Effect, LEASE_GRACE, Machine, Progress};
-use crate::model::{Code, Denial, Reason, Receipt, Refusal, State, claimed_nonce};
+use crate::model::{Code, Denial, Phase, Reason, Receipt, Refusal, State, claimed_nonce};
 use crate::rules::Caller;
 use crate::shared::entries;
 
@@ -18,12 +19,18 @@ const LONGEST_DELAY: Duration = Duration::from_secs(60);
 /// What an issuer gave when it was asked, or why it gave nothing.
 pub type Fetched = (String, Result<String, String>);
 
+pub(super) const CHECK: Check = Check {
+    reads: |_| Vec::new(),
+    run: |machine, checking| machine.check_signals(checking.submitted.unwrap_or_default()),
+};
+
+/// For a step that brings receipts.
 pub(crate) fn reads<'a>(tokens: impl IntoIterator<Item = &'a String>) -> impl Iterator<Item = String> {
     tokens.into_iter().filter_map(|token| claimed_nonce(token)).map(|nonce| entries::nonce(nonce).key)
 }
 
 impl Machine<'_> {
-    pub(crate) fn check_signals(&mut self, submitted: &[String]) -> Result<(), Halt> {
+    fn check_signals(&mut self, submitted: &[String]) -> Result<(), Halt> {
         if let Err(cause) = self.admit(submitted)? {
             self.record(invalid_receipt(None, cause.clone()));
             return Err(Denial::new(Code::SignalInvalid, format!("A receipt is refused: {cause}.")).into());
@@ -98,14 +105,17 @@ impl Machine<'_> {
     pub(crate) fn await_signals(&mut self) -> Progress {
         let missing = self.missing();
         let message = format!("It is paused until it has a signed receipt from {}.", missing.join(" and "));
-        if self.action.state != State::AwaitingSignals || self.action.awaited_issuers != missing {
-            self.action.awaited_issuers.clone_from(&missing);
-            self.record(Payload::Held(Held { missing: Some(missing), ..Held::by(Code::SignalMissing) }));
+        if !matches!(&self.action.phase, Phase::AwaitingSignals { awaited_issuers, .. } if *awaited_issuers == missing)
+        {
+            self.record(Payload::Held(Held { missing: Some(missing.clone()), ..Held::by(Code::SignalMissing) }));
         }
-        if self.action.state != State::AwaitingSignals {
-            self.action.signals_since = Some(self.world.now);
-        }
-        self.pause_until(State::AwaitingSignals, Code::SignalMissing, message, None);
+        let since = self.action.phase.signals_since().or(Some(self.world.now));
+        self.pause_until(
+            Phase::AwaitingSignals { awaited_issuers: missing, since },
+            Code::SignalMissing,
+            message,
+            None,
+        );
         let issuers = self.to_be_fetched();
         if !issuers.is_empty() {
             self.due_by(Some(self.world.now + FETCH_TIMEOUT + LEASE_GRACE));
@@ -127,7 +137,7 @@ impl Machine<'_> {
         let refusal = match tokens {
             Err(malformed) => malformed.clone(),
             Ok([]) => Reason::RequestInvalid.because("`receipts` is empty. Send at least one."),
-            Ok(_) if self.action.state != State::AwaitingSignals || self.is_overdue() => {
+            Ok(_) if self.action.state() != State::AwaitingSignals || self.is_overdue() => {
                 Reason::SignalClosed.because("The action does not await signals. Load it again.")
             }
             Ok(tokens) => match self.admit(tokens)? {
@@ -144,7 +154,7 @@ impl Machine<'_> {
     }
 
     pub(crate) fn fetched(&mut self, answers: &[Fetched]) -> Progress {
-        if self.action.state != State::AwaitingSignals {
+        if self.action.state() != State::AwaitingSignals {
             return Ok(());
         }
         self.action.first_fetch = false;
@@ -171,7 +181,7 @@ impl Machine<'_> {
         if matches!(self.effect, Some(Effect::Fetch { .. })) {
             // Where receipts keep lapsing while others arrive, the gate at last leaves it to an operator.
             let goes_on = has_failed || self.may_record_refusal("renewals".to_owned());
-            let waited = self.world.now.since(self.action.signals_since.unwrap_or(self.world.now));
+            let waited = self.world.now.since(self.action.phase.signals_since().unwrap_or(self.world.now));
             self.effect = None;
             self.due_by(Some(self.world.now + (waited / 2).clamp(FIRST_DELAY, LONGEST_DELAY)).filter(|_| goes_on));
         }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::events::{Payload, ToolAnswered};
 use crate::machine::context::{Machine, Progress};
-use crate::model::{Answer, Code, Denial, Finding, Next, Reading, Reply, State};
+use crate::model::{Answer, Code, Denial, Finding, Next, Phase, Reading, Reply};
 use crate::rules::Readback;
 
 impl Machine<'_> {
@@ -36,7 +36,7 @@ impl Machine<'_> {
     /// It settles the doubt of its own attempt, and of no other unless the tool acted.
     fn answered_late(&mut self, attempt: u32, answer: &Answer, reading: Option<&Reading>) -> Progress {
         let has_acted = matches!(answer, Answer::Accepted(_));
-        if self.action.state.is_final() {
+        if self.action.state().is_final() {
             self.action.alarm |= has_acted && self.action.code == Code::EffectAbsent && !self.action.is_read();
             return Ok(());
         }
@@ -58,7 +58,7 @@ impl Machine<'_> {
         if let Some(run) = &mut self.action.run {
             (run.resend_held, run.failing_since, run.finding) = (false, None, None);
         }
-        self.enter(State::Executing, Code::EffectPending, "The tool is being called.", None);
+        self.enter(Phase::Executing, Code::EffectPending, "The tool is being called.", None);
         self.follow(answer, reading)
     }
 
@@ -89,7 +89,7 @@ impl Machine<'_> {
             }
             Answer::Changed => {
                 let denial = Denial::unpinned(&self.action.tool);
-                self.end_unsent(State::Returned, denial.code, denial.message)
+                self.end_unsent(Phase::Returned { errors: Vec::new() }, denial.code, denial.message)
             }
             Answer::Refused(reply) if unanswered && !is_read => {
                 let why = format!("The tool refused a resend{}, but may have acted before.", with_status(reply));
@@ -138,6 +138,7 @@ mod tests {
     use super::*;
     use crate::machine::rig::Rig;
     use crate::machine::rig::reply;
+    use crate::model::State;
 
     #[test]
     fn only_a_certain_refusal_frees_the_effect() {
@@ -149,7 +150,7 @@ mod tests {
         ] {
             let mut rig = Rig::running(Readback::None);
             rig.answer(1, answer);
-            assert_eq!((rig.action.state, rig.holds_its_effect()), (state, is_held));
+            assert_eq!((rig.action.state(), rig.holds_its_effect()), (state, is_held));
         }
     }
 

@@ -1,6 +1,6 @@
 use crate::events::{Explained, Payload};
 use crate::machine::context::{Machine, Progress};
-use crate::model::{Code, Reason, State};
+use crate::model::{Code, Phase, Reason, State};
 use crate::rules::Caller;
 
 impl Machine<'_> {
@@ -11,11 +11,11 @@ impl Machine<'_> {
                 Reason::Forbidden.because("Only its agent or an operator can cancel it. An approver can reject it.")
             );
         }
-        if self.action.state == State::Cancelled {
+        if self.action.state() == State::Cancelled {
             return Ok(());
         }
         self.require_open()?;
-        if !self.action.state.is_stoppable() {
+        if !self.action.state().is_stoppable() {
             return Err(Reason::ActionSent.because("The tool may have been called, so it is too late to cancel."));
         }
         self.end_cancelled(by, reason)
@@ -23,7 +23,7 @@ impl Machine<'_> {
 
     pub(crate) fn end_cancelled(&mut self, by: &Caller, reason: &str) -> Progress {
         self.record_by(by, Payload::Cancelled(Explained { reason: reason.to_owned() }));
-        self.end_unsent(State::Cancelled, Code::ActionCancelled, format!("{} cancelled it: “{reason}”", by.name()))
+        self.end_unsent(Phase::Cancelled, Code::ActionCancelled, format!("{} cancelled it: “{reason}”", by.name()))
     }
 }
 
@@ -41,7 +41,7 @@ mod tests {
         let mut rig = Rig::awaiting_approval(Readback::None);
         assert_eq!(rig.step(Command::Cancel { by: person("ana"), reason: "No".into() }), Err(Reason::Forbidden));
         rig.step(Command::Cancel { by: agent(), reason: "No".into() }).unwrap();
-        assert!(rig.action.state == State::Cancelled && rig.action.sealed);
+        assert!(rig.action.state() == State::Cancelled && rig.action.sealed);
     }
 
     #[test]

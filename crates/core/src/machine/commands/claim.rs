@@ -4,7 +4,7 @@ use keyturn_base::digest::Digest;
 
 use crate::events::{Alarm, Payload, UNEXPECTED_EFFECT};
 use crate::machine::context::{Machine, Progress};
-use crate::model::{Answer, Code, Next, Reason, Reply, State};
+use crate::model::{Answer, Code, Next, Phase, Reason, Reply, State};
 use crate::rules::Caller;
 
 #[derive(Clone, Debug)]
@@ -29,7 +29,7 @@ impl Machine<'_> {
     }
 
     pub(crate) fn await_claim(&mut self) -> Progress {
-        self.pause_until(State::AwaitingClaim, Code::ClaimReady, "It is cleared.".to_owned(), None);
+        self.pause_until(Phase::AwaitingClaim, Code::ClaimReady, "It is cleared.".to_owned(), None);
         Ok(())
     }
 
@@ -43,8 +43,8 @@ impl Machine<'_> {
         if self.action.run.is_some() {
             return Err(Reason::ClaimTaken.because("The action has been armed before, so do not run it."));
         }
-        if self.action.state != State::AwaitingClaim {
-            return Err(closed(self.action.state));
+        if self.action.state() != State::AwaitingClaim {
+            return Err(closed(self.action.state()));
         }
         self.is_claimed = true;
         self.advance()?;
@@ -54,7 +54,7 @@ impl Machine<'_> {
             Some(run) => {
                 (run.declinable, run.claim_label) = (terms.declinable && !holds_an_effect, terms.label.clone())
             }
-            None => self.refusal = Some(closed(self.action.state)),
+            None => self.refusal = Some(closed(self.action.state())),
         }
         Ok(())
     }
@@ -81,7 +81,7 @@ impl Machine<'_> {
             return Ok(());
         }
         let settled_otherwise = || Reason::ActionFinal.because("The action's outcome has been settled otherwise.");
-        if accepted || self.action.state.is_final() {
+        if accepted || self.action.state().is_final() {
             let is_repeat = ok.is_none_or(|ok| ok == (accepted || code == Code::EffectDone));
             return is_repeat.then_some(()).ok_or_else(settled_otherwise);
         }
@@ -103,7 +103,7 @@ impl Machine<'_> {
     }
 
     fn ran_otherwise(&mut self, attempt: u32, reply: &Reply) -> Progress {
-        if self.action.state.is_final() || (self.action.alarm && self.action.code == Code::EffectMismatch) {
+        if self.action.state().is_final() || (self.action.alarm && self.action.code == Code::EffectMismatch) {
             self.action.alarm = true;
             return Ok(());
         }
@@ -166,7 +166,7 @@ mod tests {
             rig.step(claim.clone()).unwrap();
             assert_eq!(rig.step(claim), Err(Reason::ClaimTaken));
             rig.step(report).unwrap();
-            assert_eq!(rig.action.state, state);
+            assert_eq!(rig.action.state(), state);
         }
     }
 }

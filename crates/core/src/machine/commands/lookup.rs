@@ -7,7 +7,7 @@ use keyturn_base::time::Time;
 
 use crate::events::{Held, LookedUp, Payload};
 use crate::machine::context::{Effect, LEASE_GRACE, Machine, Progress};
-use crate::model::{Code, Finding, Lookup, Next, Reading, Refusal, Run, State};
+use crate::model::{Code, Finding, Lookup, Next, Phase, Reading, Refusal, Run};
 use crate::rules::Readback;
 use crate::shared::{Restore, SET_BY, entries};
 
@@ -24,7 +24,7 @@ impl Machine<'_> {
 
     /// It is older than a restore, and its tool has not said that it did not run.
     pub(crate) fn may_have_run_unseen(&self) -> Result<bool, Refusal> {
-        if !self.action.state.is_stoppable() {
+        if !self.action.state().is_stoppable() {
             return Ok(false);
         }
         let is_cleared =
@@ -34,7 +34,7 @@ impl Machine<'_> {
 
     /// The restore that this action has yet to take note of.
     pub(crate) fn unheeded_restore(&self) -> Result<Option<Restore>, Refusal> {
-        if !self.action.state.is_stoppable() {
+        if !self.action.state().is_stoppable() {
             return Ok(None);
         }
         let concerns_it = |it: &Restore| self.readback() == Readback::Settles || it.comes_after(&self.action);
@@ -75,12 +75,12 @@ impl Machine<'_> {
         self.record(Payload::Held(Held::by(Code::RestoreChecking)));
         let message = "It is cleared. The database was restored, so the gate first asks the tool whether it has run.";
         let again = if self.just_found.is_some() { self.world.now + FIRST_DELAY } else { self.look_up() };
-        self.pause_until(State::Ready, Code::RestoreChecking, message.to_owned(), Some(again));
+        self.pause_until(Phase::Ready, Code::RestoreChecking, message.to_owned(), Some(again));
         Ok(())
     }
 
     pub(crate) fn looked_up(&mut self, reading: &Reading) -> Progress {
-        let restore = self.restore_in_question()?.filter(|_| self.action.state.is_stoppable());
+        let restore = self.restore_in_question()?.filter(|_| self.action.state().is_stoppable());
         let Some(restore) = restore else { return Ok(()) };
         self.action.first_fetch = false;
         self.just_found = Some(reading.finding);
@@ -113,7 +113,7 @@ impl Machine<'_> {
         self.reserve()?;
         let run = self.action.run.get_or_insert_with(|| Run::new(self.world.now));
         (run.next, run.unanswered, run.finding, run.failing_since) = (Next::Readback, true, None, None);
-        self.enter(State::Executing, Code::EffectPending, "The tool shows a call that the database had lost.", None);
+        self.enter(Phase::Executing, Code::EffectPending, "The tool shows a call that the database had lost.", None);
         Ok(())
     }
 }
@@ -125,6 +125,7 @@ mod tests {
     use crate::machine::rig::Rig;
     use crate::machine::rig::TIMEOUT;
     use crate::machine::rig::reading;
+    use crate::model::State;
 
     fn restored(readback: Readback) -> Rig {
         let mut rig = Rig::awaiting_approval(readback);
@@ -140,7 +141,7 @@ mod tests {
         let mut rig = restored(Readback::Settles);
         assert_eq!(rig.effect, Some(Effect::LookUp));
         rig.step(Command::LookedUp { reading: reading(Finding::Present) }).unwrap();
-        assert!(rig.action.state == State::Succeeded && rig.holds_its_effect() && !rig.has_armed());
+        assert!(rig.action.state() == State::Succeeded && rig.holds_its_effect() && !rig.has_armed());
     }
 
     #[test]

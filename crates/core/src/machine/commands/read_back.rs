@@ -8,7 +8,7 @@ impl Machine<'_> {
         if self.action.sealed {
             return self.watched(reading);
         }
-        if self.action.state.is_final() {
+        if self.action.state().is_final() {
             return if attempt == 0 { self.absence_read(reading) } else { Ok(()) };
         }
         let is_awaited =
@@ -26,7 +26,7 @@ impl Machine<'_> {
 
     pub(crate) fn start_readback(&mut self) -> Progress {
         let (Some(terms), Some(run), true) = (self.terms(), &self.action.run, self.readback_can_tell()) else {
-            let code = if self.action.state == State::InDoubt { self.action.code } else { Code::EffectUnknown };
+            let code = if self.action.state() == State::InDoubt { self.action.code } else { Code::EffectUnknown };
             return self.doubt(code, "The tool has no readback that could show the effect.");
         };
         self.action.due_at = Some(self.world.now + terms.timeout + LEASE_GRACE);
@@ -70,7 +70,7 @@ impl Machine<'_> {
                     "The tool took the call, and its job ended with no effect. See the result.",
                 )
             }
-            Finding::Absent | Finding::Unknown | Finding::Pending if self.action.state == State::InDoubt => {
+            Finding::Absent | Finding::Unknown | Finding::Pending if self.action.state() == State::InDoubt => {
                 self.action.due_at = self.next_poll();
                 Ok(())
             }
@@ -104,7 +104,7 @@ mod tests {
             rig.answer(1, Answer::unanswered("it timed out"));
             assert_eq!(rig.effect, Some(Effect::ReadBack { attempt: 1 }));
             rig.step(Command::ReadBack { attempt: 1, reading: reading(finding) }).unwrap();
-            assert_eq!((rig.stands(), rig.action.verified), (stands, finding == Finding::Present));
+            assert_eq!((rig.stands(), rig.action.phase.is_verified()), (stands, finding == Finding::Present));
         }
     }
 }

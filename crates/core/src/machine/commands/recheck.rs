@@ -12,7 +12,7 @@ pub type Newcomers = BTreeSet<(String, String)>;
 impl Machine<'_> {
     /// Budgets, `once_per` and receipts are left to the arming: they may look otherwise by then.
     pub(crate) fn recheck(&mut self, newcomers: &Newcomers) -> Progress {
-        if !self.action.state.is_stoppable() || self.unheeded_restore()?.is_some() || self.expire_if_overdue()? {
+        if !self.action.state().is_stoppable() || self.unheeded_restore()?.is_some() || self.expire_if_overdue()? {
             return Ok(());
         }
         let mut requirements = match self.requirements_now() {
@@ -20,7 +20,7 @@ impl Machine<'_> {
             Err(denial) => return self.deny(denial),
         };
         // An action that is deferred or awaits signals has its approvals still ahead of it.
-        if matches!(self.action.state, State::Deferred | State::AwaitingSignals) {
+        if matches!(self.action.state(), State::Deferred | State::AwaitingSignals) {
             return Ok(());
         }
         let before = self.action.approval.clone();
@@ -82,7 +82,7 @@ mod tests {
             (Rig::awaiting_approval(Readback::None), Command::Recheck { newcomers: Default::default() });
         rig.policy.ruling.as_mut().unwrap().approvals.clear();
         rig.step(recheck.clone()).unwrap();
-        assert!(rig.action.state == State::AwaitingApproval && rig.recorded.is_empty());
+        assert!(rig.action.state() == State::AwaitingApproval && rig.recorded.is_empty());
         rig.policy.ruling = Err(Denial::new(Code::PolicyDenied, "No."));
         rig.step(recheck).unwrap();
         assert_eq!(rig.stands(), (State::Blocked, Code::PolicyDenied));

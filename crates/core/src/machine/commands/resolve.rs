@@ -50,12 +50,12 @@ impl Machine<'_> {
     fn may_have_happened_unsent(&self) -> Result<bool, Refusal> {
         let is_older = self.restore_in_question()?.is_some_and(|restore| restore.comes_after(&self.action));
         let is_held = self.action.code == Code::RestoreChecking || self.holding_brake()?.is_some();
-        Ok(self.action.state.is_stoppable() && (is_older || is_held))
+        Ok(self.action.state().is_stoppable() && (is_older || is_held))
     }
 
     /// It is in doubt, and no call of it can still arrive.
     fn require_settled_doubt(&self) -> Progress {
-        let Some(run) = self.action.run.as_ref().filter(|_| self.action.state == State::InDoubt) else {
+        let Some(run) = self.action.run.as_ref().filter(|_| self.action.state() == State::InDoubt) else {
             return Err(Reason::ActionNotInDoubt.because(
                 "The action is not in doubt. An unsent one can be resolved only as `happened`, after a restore or under a hold.",
             ));
@@ -105,7 +105,7 @@ mod tests {
             rig.now = rig.now + TIMEOUT;
             assert_eq!(rig.step(resolve("ana", resolution)), Err(Reason::ActionUnknown));
             rig.step(resolve("olga", resolution)).unwrap();
-            assert_eq!((rig.action.state, rig.action.verified), (state, false));
+            assert_eq!((rig.action.state(), rig.action.phase.is_verified()), (state, false));
             assert_eq!(rig.holds_its_effect(), resolution == Resolution::Happened);
         }
     }

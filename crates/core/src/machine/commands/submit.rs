@@ -1,11 +1,12 @@
 //! The first step of an action: an agent's proposal, or the successor of a deferred one.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use crate::events::{Event, Payload, Proposed, Scanned};
-use crate::machine::checks::{brakes, reads_to_decide, signals};
+use crate::machine::checks::{Subject, brakes, reads_to_decide, signals};
 use crate::machine::context::{Effect, Machine, NoStep, Step, World, require_rules_in_force};
-use crate::model::{Action, Evaluated, Parent, Reason, Refusal, SCANNER};
+use crate::model::{Action, Evaluated, Header, Parent, Reason, Refusal, SCANNER};
 use crate::rules::{Caller, Directory};
 use crate::shared::{Undelivered, entries};
 
@@ -40,8 +41,8 @@ pub fn reads_of_submission(
     evaluation: &dyn Evaluated,
     directory: &Directory,
 ) -> Vec<String> {
-    let mut keys = reads_to_decide(action, evaluation, directory);
-    keys.extend([brakes::reads_at_submission(action), entries::prepared(&action.id).key]);
+    let mut keys = reads_to_decide(&Subject { action, evaluation, directory, is_submission: true });
+    keys.push(entries::prepared(&action.id).key);
     keys.extend(submission.unkeyed.as_ref().map(|_| entries::undelivered(action).key));
     keys.extend(signals::reads(&submission.receipts));
     keys
@@ -70,16 +71,18 @@ pub fn submit(
     }
     let agent = world.directory.agent_of(proposed);
     let wait = submission.expires_in.unwrap_or(Duration::MAX).min(world.directory.max_wait);
-    let action = Action {
+    let header = Header {
         owner: agent.and_then(|agent| agent.owner.clone()),
-        expires_at: world.now + wait,
+        brakes_at_submission: brakes::covering(proposed, &world)?.into_iter().map(|brake| brake.id).collect(),
         predecessor: submission.replaces.clone(),
         traceparent: submission.traceparent.clone(),
         tracestate: submission.tracestate.clone(),
-        ..proposed.clone()
+        created_at: world.now,
+        expires_at: world.now + wait,
+        ..Header::clone(proposed)
     };
+    let action = Action { header: Arc::new(header), ..proposed.clone() };
     let mut machine = Machine::open(action, Some(Caller::Agent(proposed.agent.clone())), parent, world);
-    machine.action.brakes_at_submission = machine.brakes()?.into_iter().map(|brake| brake.id).collect();
     let checked = machine.check(Some(&submission.receipts));
     machine.proceed(checked)?;
     if machine.effect.is_none() {
@@ -88,19 +91,20 @@ pub fn submit(
     machine.action.first_fetch = matches!(machine.effect, Some(Effect::Fetch { .. } | Effect::LookUp));
 
     let limit = agent.map_or(0, |agent| agent.max_pending);
-    if machine.action.state.is_paused() && machine.world.shared.get(&entries::pending(proposed))?.unwrap_or(0) >= limit
+    if machine.action.state().is_paused()
+        && machine.world.shared.get(&entries::pending(proposed))?.unwrap_or(0) >= limit
     {
         let detail = format!("The agent already has {limit} paused actions. Wait for some to end, or cancel them.");
         return Err(Reason::TooManyPending.because(detail).retry_after(PENDING_RETRY_AFTER).into());
     }
     // Reading again is harmless, and gives a fresher answer.
     if submission.unkeyed.is_some()
-        && !machine.action.state.is_final()
-        && (!proposed.is_read() || machine.action.state.is_paused())
+        && !machine.action.state().is_final()
+        && (!proposed.is_read() || machine.action.state().is_paused())
     {
         undelivered.0.push(proposed.id.clone());
         machine.world.shared.set(entries::undelivered(proposed), &undelivered);
-        machine.action.attaches_to = Some(proposed.id.clone());
+        Arc::make_mut(&mut machine.action.header).attaches_to = Some(proposed.id.clone());
     }
     Ok(machine.finish(None)?)
 }
@@ -113,7 +117,7 @@ pub fn take_over(
     predecessor: &Action,
     world: World<'_>,
 ) -> Result<Step, Refusal> {
-    let action = Action {
+    let header = Header {
         owner: predecessor.owner.clone(),
         attaches_to: predecessor.attaches_to.clone(),
         traceparent: predecessor.traceparent.clone(),
@@ -121,10 +125,11 @@ pub fn take_over(
         predecessor: Some(predecessor.id.clone()),
         expires_at: predecessor.expires_at,
         routes: predecessor.routes.iter().chain(&predecessor.awaited_route).cloned().collect(),
-        released: predecessor.released.clone(),
         brakes_at_submission: predecessor.brakes_at_submission.clone(),
-        ..proposed.clone()
+        created_at: world.now,
+        ..Header::clone(proposed)
     };
+    let action = Action { header: Arc::new(header), released: predecessor.released.clone(), ..proposed.clone() };
     let mut machine = Machine::open(action, None, parent, world);
     machine.decide()?;
     machine.keep_lookup_due()?;
@@ -133,7 +138,6 @@ pub fn take_over(
 
 impl<'a> Machine<'a> {
     fn open(mut action: Action, by: Option<Caller>, parent: Option<&Parent>, world: World<'a>) -> Self {
-        action.created_at = world.now;
         action.issuers = world.directory.issuers_of(&action.tool).map(str::to_owned).collect();
         let proposed = Proposed {
             deployment: world.directory.deployment.clone(),

@@ -1,5 +1,5 @@
 use crate::machine::context::{Machine, Progress};
-use crate::model::{Code, Next, Refusal, State};
+use crate::model::{Code, Next, Phase, Refusal, State};
 
 impl Machine<'_> {
     pub(crate) fn tick(&mut self) -> Progress {
@@ -18,7 +18,7 @@ impl Machine<'_> {
     }
 
     pub(crate) fn take_due_step(&mut self) -> Progress {
-        if self.action.state == State::AwaitingApproval && !self.is_overdue() && !self.has_a_group_changed() {
+        if self.action.state() == State::AwaitingApproval && !self.is_overdue() && !self.has_a_group_changed() {
             self.drop_lapsed_votes()?;
             if self.action.approval.as_ref().is_some_and(|approval| !approval.is_met()) {
                 self.remind();
@@ -29,20 +29,20 @@ impl Machine<'_> {
     }
 
     pub(crate) fn advance(&mut self) -> Progress {
-        if self.action.state.is_stoppable() {
+        if self.action.state().is_stoppable() {
             if self.expire_if_overdue()? {
                 return Ok(());
             }
-            if self.action.state == State::Deferred {
+            if self.action.state() == State::Deferred {
                 return self.leave_deferral();
             }
             self.drop_lapsed_votes()?;
             return self.decide();
         }
-        if self.action.state.is_final() {
+        if self.action.state().is_final() {
             return if self.action.sealed { self.watch() } else { self.check_absence() };
         }
-        if self.action.run.as_ref().is_some_and(|run| run.resend_held) && self.action.state == State::InDoubt {
+        if self.action.run.as_ref().is_some_and(|run| run.resend_held) && self.action.state() == State::InDoubt {
             return self.resend();
         }
         match self.action.run.as_ref().map(|run| (run.next, run.attempt)) {
@@ -58,7 +58,7 @@ impl Machine<'_> {
     }
 
     pub(crate) fn is_overdue(&self) -> bool {
-        self.action.state.is_stoppable() && self.world.now >= self.action.deadline()
+        self.action.state().is_stoppable() && self.world.now >= self.action.deadline()
     }
 
     /// Whether it expired.
@@ -66,8 +66,8 @@ impl Machine<'_> {
         if !self.is_overdue() {
             return Ok(false);
         }
-        let message = format!("It expired while it was {}, and was not sent.", self.action.state.in_words());
-        self.end_unsent(State::Expired, Code::ActionExpired, message).map(|()| true)
+        let message = format!("It expired while it was {}, and was not sent.", self.action.state().in_words());
+        self.end_unsent(Phase::Expired, Code::ActionExpired, message).map(|()| true)
     }
 }
 
@@ -97,6 +97,6 @@ mod tests {
         rig.action.due_at = Some(rig.now);
         rig.tick_when_due();
         assert!(message.starts_with("It is deferred by the desk. ") && rig.recorded.is_empty());
-        assert_eq!((rig.action.state, rig.action.message), (State::Deferred, message));
+        assert_eq!((rig.action.state(), rig.action.message), (State::Deferred, message));
     }
 }

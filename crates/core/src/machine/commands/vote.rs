@@ -1,7 +1,7 @@
 use crate::events::{Payload, VoteRefused};
 use crate::machine::checks::quorum;
 use crate::machine::context::{Machine, Progress};
-use crate::model::{Ballot, Code, MAX_NOTE_CHARS, Reason, Refusal, State, Statement, Verdict};
+use crate::model::{Ballot, Code, MAX_NOTE_CHARS, Phase, Reason, Refusal, State, Statement, Verdict};
 use crate::rules::Caller;
 use crate::shared::{Veto, entries};
 
@@ -54,8 +54,8 @@ impl Machine<'_> {
         if let Some(flaw) = self.flaw_in(ballot)? {
             return Ok(Some(flaw));
         }
-        if !self.action.state.is_stoppable() {
-            let detail = format!("The vote came too late: the action is already {}.", self.action.state.in_words());
+        if !self.action.state().is_stoppable() {
+            let detail = format!("The vote came too late: the action is already {}.", self.action.state().in_words());
             return Ok((!approval.has_vote(caller, statement.verdict)).then(|| Reason::VoteClosed.because(detail)));
         }
         if self.is_overdue() {
@@ -77,7 +77,7 @@ impl Machine<'_> {
 
     fn count(&mut self, by: &Caller, ballot: &Ballot) -> Progress {
         // Past this point only a repeat of a vote that counted gets here.
-        if !self.action.state.is_stoppable() {
+        if !self.action.state().is_stoppable() {
             return Ok(());
         }
         self.drop_lapsed_votes()?;
@@ -96,7 +96,7 @@ impl Machine<'_> {
             Verdict::Reject => self.reject(statement),
             Verdict::Revise => {
                 let message = with_note(format!("{} sent it back for a safer plan.", statement.person), statement);
-                self.end_unsent(State::Returned, Code::ApprovalRevise, message)
+                self.end_unsent(Phase::Returned { errors: Vec::new() }, Code::ApprovalRevise, message)
             }
         }
     }
@@ -105,7 +105,7 @@ impl Machine<'_> {
         self.recount();
         if !self.action.approval.as_ref().is_some_and(|approval| approval.is_met()) {
             self.await_votes();
-        } else if self.action.state == State::AwaitingApproval {
+        } else if self.action.state() == State::AwaitingApproval {
             return self.decide();
         }
         Ok(())
@@ -119,7 +119,7 @@ impl Machine<'_> {
             self.world.shared.set(entry, &Veto { action: self.action.id.clone(), until, message: message.clone() });
         }
 
-        self.end_unsent(State::Rejected, Code::ApprovalRejected, message)
+        self.end_unsent(Phase::Rejected, Code::ApprovalRejected, message)
     }
 }
 
@@ -159,9 +159,9 @@ mod tests {
     fn a_repeated_vote_that_moves_the_action_is_recorded() {
         let mut rig = Rig::awaiting_approval(Readback::None);
         rig.vote("ana", "ana", Verdict::Approve).unwrap();
-        rig.action.state = State::AwaitingSignals;
+        rig.action.phase = Phase::AwaitingSignals { awaited_issuers: Vec::new(), since: None };
         rig.vote("ana", "ana", Verdict::Approve).unwrap();
-        assert_eq!((rig.action.state, rig.recorded), (State::AwaitingApproval, vec![Kind::Held]));
+        assert_eq!((rig.action.state(), rig.recorded), (State::AwaitingApproval, vec![Kind::Held]));
     }
 
     #[test]

@@ -59,6 +59,6 @@ impl Machine<'_> {
         }
         self.action.absence = Some(absence);
         self.action.due_at = None;
-        self.seal(self.action.state.as_str(), passed.then_some(PASSED_CHECK))
+        self.seal(self.action.state().as_str(), passed.then_some(PASSED_CHECK))
     }
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::events::{Armed, NeedMet, Payload, QuorumMet, Reserved};
 use crate::machine::context::{Effect, LEASE_GRACE, Machine, Progress};
-use crate::model::{Code, Fence, Need, Next, Reason, Run, State};
+use crate::model::{Code, Fence, Need, Next, Phase, Reason, Run};
 
 impl Machine<'_> {
     /// Every check has passed in this same step.
@@ -64,7 +64,7 @@ impl Machine<'_> {
         } else {
             ("The tool is being called.", LEASE_GRACE)
         };
-        self.enter(State::Executing, Code::EffectPending, message, Some(fence.expires_at + grace));
+        self.enter(Phase::Executing, Code::EffectPending, message, Some(fence.expires_at + grace));
         self.effect = Some(Effect::Call(fence));
         Ok(())
     }

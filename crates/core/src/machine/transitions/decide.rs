@@ -6,7 +6,7 @@ use keyturn_base::time::Time;
 use crate::events::{DecisionMade, Payload, RecheckResult, Rechecked};
 use crate::machine::checks::{Cleared, Halt};
 use crate::machine::context::{Machine, Progress};
-use crate::model::{Approval, Decided, Decision, Denial, Need, Outcome, Recorded, Requirement, State};
+use crate::model::{Approval, Decided, Decision, Denial, Need, Outcome, Phase, Recorded, Requirement};
 use crate::rules::ApprovalRule;
 
 impl Machine<'_> {
@@ -65,9 +65,9 @@ impl Machine<'_> {
         let outcome = denial.outcome();
         self.record_recheck(RecheckResult::Stopped);
         self.make_decision(outcome, denial.rules, Vec::new(), None);
-        self.action.errors = denial.errors;
-        let state = if outcome == Outcome::Resample { State::Returned } else { State::Blocked };
-        self.end_unsent(state, denial.code, denial.message)
+        let phase =
+            if outcome == Outcome::Resample { Phase::Returned { errors: denial.errors } } else { Phase::Blocked };
+        self.end_unsent(phase, denial.code, denial.message)
     }
 
     /// A new decision, with no votes, that ends no later than any before it.

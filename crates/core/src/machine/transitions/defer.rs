@@ -4,7 +4,7 @@ use keyturn_base::time::Time;
 
 use crate::events::{Deferred, Held, Payload, Superseded};
 use crate::machine::context::{Machine, Progress};
-use crate::model::{Code, Requirement, State, successor_id};
+use crate::model::{Code, Phase, Requirement, successor_id};
 
 const DEFERRED: &str = "It is deferred";
 
@@ -23,22 +23,22 @@ impl Machine<'_> {
 
     pub(crate) fn defer(&mut self, deferral: &Requirement) -> Progress {
         self.record(Payload::Deferred(Deferred { route: deferral.name.clone() }));
-        self.await_window(State::Deferred, Code::PolicyDeferred, DEFERRED, deferral)
+        self.await_window(Phase::Deferred, Code::PolicyDeferred, DEFERRED, deferral)
     }
 
     pub(crate) fn hold_for_route(&mut self, deferral: &Requirement) -> Progress {
         self.record(Payload::Held(Held { route: Some(deferral.name.clone()), ..Held::by(Code::RouteClosed) }));
-        self.await_window(State::Ready, Code::RouteClosed, "It is cleared, but held", deferral)
+        self.await_window(Phase::Ready, Code::RouteClosed, "It is cleared, but held", deferral)
     }
 
-    fn await_window(&mut self, state: State, code: Code, lead: &str, deferral: &Requirement) -> Progress {
+    fn await_window(&mut self, phase: Phase, code: Code, lead: &str, deferral: &Requirement) -> Progress {
         let (route, opens_at) = (&deferral.name, self.next_opening(&deferral.name));
         let end = opens_at.map_or(format!("an operator releases it from the route {route}"), |at| {
             format!("the route {route} opens, at {at}")
         });
         let sentences = deferral.message.iter().cloned().chain([format!("{lead} until {end}.")]);
         self.action.awaited_route = Some(route.clone());
-        self.pause_until(state, code, sentences.collect::<Vec<_>>().join(" "), opens_at);
+        self.pause_until(phase, code, sentences.collect::<Vec<_>>().join(" "), opens_at);
         Ok(())
     }
 
@@ -56,7 +56,7 @@ impl Machine<'_> {
             let deferrals = self.world.evaluation.ruling(&self.policy_context()).map(|consent| consent.deferrals);
             let deferral = deferrals.unwrap_or_default().into_iter().find(|deferral| deferral.name == route);
             let deferral = deferral.unwrap_or(Requirement { rule: String::new(), name: route.clone(), message: None });
-            self.await_window(State::Deferred, Code::PolicyDeferred, DEFERRED, &deferral)?;
+            self.await_window(Phase::Deferred, Code::PolicyDeferred, DEFERRED, &deferral)?;
             if self.action.message != before {
                 self.record(Payload::Deferred(Deferred { route }));
             }
@@ -70,8 +70,7 @@ impl Machine<'_> {
         }
         let successor = successor_id(&self.world.directory.deployment, &self.action);
         let message = format!("The route {route} has passed it on as action {successor}, which takes its place.");
-        self.action.successor = Some(successor.clone());
-        self.record(Payload::Superseded(Superseded { successor, route, released: is_released }));
-        self.end_unsent(State::Superseded, Code::ActionSuperseded, message)
+        self.record(Payload::Superseded(Superseded { successor: successor.clone(), route, released: is_released }));
+        self.end_unsent(Phase::Superseded { successor }, Code::ActionSuperseded, message)
     }
 }

@@ -6,7 +6,7 @@ use keyturn_base::time::Time;
 
 use crate::events::{InDoubt, Payload};
 use crate::machine::context::{Machine, Progress};
-use crate::model::{Code, Denial, Next, State};
+use crate::model::{Code, Denial, Next, Phase, State};
 
 const FIRST_DELAY: Duration = Duration::from_millis(100);
 const LONGEST_DELAY: Duration = Duration::from_secs(30);
@@ -22,7 +22,7 @@ impl Machine<'_> {
                 .fail(Code::ToolUnreachable, format!("The tool could not be reached ({why}), and did nothing."));
         };
         let message = format!("The tool has not taken the call ({why}), and the gate will try again.");
-        self.pause_until(State::Ready, Code::ToolRetrying, message, Some(at));
+        self.pause_until(Phase::Ready, Code::ToolRetrying, message, Some(at));
         Ok(())
     }
 
@@ -59,7 +59,7 @@ impl Machine<'_> {
             Ok(_) if brakes.is_empty() => return self.arm(),
             Ok(_) => "a brake keeps the call from being sent again".to_owned(),
         };
-        if self.action.state != State::InDoubt {
+        if self.action.state() != State::InDoubt {
             if let Some(run) = &mut self.action.run {
                 run.resend_held = !brakes.is_empty();
             }
@@ -67,7 +67,7 @@ impl Machine<'_> {
         } else {
             self.start_readback()?;
         }
-        if self.action.state == State::InDoubt {
+        if self.action.state() == State::InDoubt {
             self.action.due_at = brakes.iter().filter_map(|brake| brake.terms.until).chain(self.action.due_at).min();
         }
         Ok(())
@@ -94,7 +94,7 @@ impl Machine<'_> {
             let accepted = self.action.run.as_ref().is_some_and(|run| run.accepted);
             return self.fail(if accepted { Code::EffectAbsent } else { Code::ToolUnreachable }, why);
         }
-        if (self.action.state, self.action.code) != (State::InDoubt, code) {
+        if (self.action.state(), self.action.code) != (State::InDoubt, code) {
             if let Some(run) = &mut self.action.run {
                 run.next = Next::Readback;
                 run.resend_held &= code == Code::EffectUnknown;
@@ -102,7 +102,7 @@ impl Machine<'_> {
             }
             self.record(Payload::InDoubt(InDoubt { code: code.into(), why: Some(why.to_owned()), subject: None }));
             let message = format!("{why} Nobody knows yet whether it happened as asked.");
-            self.enter(State::InDoubt, code, message, None);
+            self.enter(Phase::InDoubt, code, message, None);
         }
         self.action.due_at = self.next_poll();
         Ok(())

@@ -38,7 +38,7 @@ impl Metrics {
         self.outcomes
             .get_or_create(&[
                 ("tool", tool.to_owned()),
-                ("state", action.state.to_string()),
+                ("state", action.state().to_string()),
                 ("code", action.code.to_string()),
             ])
             .inc();

@@ -42,7 +42,7 @@ impl Span {
             pair("keyturn.tenant", text(&action.tenant)),
             pair("keyturn.agent", text(&action.agent)),
             pair("keyturn.tool", text(tool)),
-            pair("keyturn.state", text(action.state)),
+            pair("keyturn.state", text(action.state())),
             pair("keyturn.code", text(action.code)),
         ]);
         if let Some(decided) = &action.decision {
@@ -54,7 +54,7 @@ impl Span {
                 pair("keyturn.policy", text(decided.terms.policy)),
             ]);
         }
-        if action.alarm || matches!(action.state, State::Failed | State::InDoubt) {
+        if action.alarm || matches!(action.state(), State::Failed | State::InDoubt) {
             self.0.status = Some(otlp::Status { code: StatusCode::Error.into(), message: action.code.to_string() });
         }
         self

@@ -32,7 +32,7 @@ impl Row {
     }
 
     pub fn is_waiting(&self) -> bool {
-        self.action.state == State::AwaitingApproval
+        self.action.state() == State::AwaitingApproval
     }
 
     pub fn is_flagged(&self) -> bool {

@@ -25,7 +25,7 @@ struct Section {
 impl Section {
     /// An open action with an alarm is in two sections.
     fn row_id(&self, action: &Action) -> String {
-        format!("{}{}", if self.concern.is_alarm() && !action.state.is_final() { "alarm" } else { "a" }, action.id)
+        format!("{}{}", if self.concern.is_alarm() && !action.state().is_final() { "alarm" } else { "a" }, action.id)
     }
 }
 

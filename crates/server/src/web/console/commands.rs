@@ -39,11 +39,11 @@ struct Finding {
 
 impl Outcome {
     fn of(action: &Action, said: impl Into<String>) -> Self {
-        let (id, link) = match &action.successor {
+        let (id, link) = match action.phase.successor() {
             Some(successor) => (successor, "Open the action that took its place"),
-            None => (&action.id, "Open the action"),
+            None => (action.id.as_str(), "Open the action"),
         };
-        Self { said: said.into(), is_late: false, action: id.clone(), link }
+        Self { said: said.into(), is_late: false, action: id.to_owned(), link }
     }
 }
 
@@ -85,8 +85,8 @@ pub async fn resume(
     };
     let action = &stored.action;
     let said = match resumption(&before.action) {
-        _ if action.state.is_final() && action.successor.is_none() => {
-            format!("It was resumed, and ended as “{}”.", wording::status(&action.state))
+        _ if action.state().is_final() && action.phase.successor().is_none() => {
+            format!("It was resumed, and ended as “{}”.", wording::status(&action.state()))
         }
         Some(resumption) => resumption.after.to_owned(),
         None => "It had moved on, and there was no step for Resume to bring forward.".to_owned(),
@@ -136,7 +136,7 @@ async fn explain(app: &App, by: &Caller, id: &str, verb: &str, refusal: Refusal)
         return Err(refusal.into());
     }
     let latest = app.gate.queries.await_rest(by, id, Duration::ZERO, true).await?;
-    let (action, status) = (&latest.action, wording::status(&latest.action.state));
+    let (action, status) = (&latest.action, wording::status(&latest.action.state()));
     let (said, link) = if action.id == id {
         (format!("It was not {verb}: by then it was “{status}”."), "Open the action")
     } else {

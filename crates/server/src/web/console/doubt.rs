@@ -22,7 +22,7 @@ pub struct ToolAnswer {
 impl ToolAnswer {
     /// Only for an action whose outcome is unknown.
     pub fn of(action: &Action) -> Option<Self> {
-        if !matches!(action.state, state::State::InDoubt | state::State::Executing) {
+        if !matches!(action.state(), state::State::InDoubt | state::State::Executing) {
             return None;
         }
         let Some(reply) = &action.result else {

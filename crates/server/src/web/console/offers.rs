@@ -33,7 +33,7 @@ impl Offer {
 
 pub fn offers(action: &Action) -> Vec<Offer> {
     let mut offers = Vec::new();
-    if action.state == State::InDoubt {
+    if action.state() == State::InDoubt {
         let detail = "The agent is told that it was done. This is recorded as your word.";
         offers.push(Offer::resolving(Resolution::Happened, "It happened", detail));
         let detail = "The agent is told that it failed, and may propose it again. This is recorded as your word.";
@@ -44,7 +44,7 @@ pub fn offers(action: &Action) -> Vec<Offer> {
         offers.push(Offer::resolving(Resolution::Happened, "It happened", detail));
     }
     offers.extend(resumption(action).map(|it| Offer::new("resume", "Resume", it.before)));
-    if action.state.is_stoppable() {
+    if action.state().is_stoppable() {
         let detail = "It will never be sent, and the agent reads your reason.";
         offers.push(Offer { is_dangerous: true, ..Offer::new("cancel", "Cancel it", detail) });
     }
@@ -52,13 +52,13 @@ pub fn offers(action: &Action) -> Vec<Offer> {
 }
 
 fn is_held(action: &Action) -> bool {
-    action.state == State::Ready && matches!(action.code, Code::BrakeHolding | Code::RestoreChecking)
+    action.state() == State::Ready && matches!(action.code, Code::BrakeHolding | Code::RestoreChecking)
 }
 
 /// `None` where Resume would change nothing.
 pub fn resumption(action: &Action) -> Option<Resumption> {
     let run = action.run.as_ref();
-    let (before, after) = match (action.state, run.map(|run| run.next)) {
+    let (before, after) = match (action.state(), run.map(|run| run.next)) {
         _ if is_held(action) => return None,
         (State::AwaitingSignals, _) => (
             "The gate asks its issuers again now. If their signals clear it, it goes on, and may be sent at once.",

@@ -41,7 +41,7 @@ impl RunsPage<'_> {
     /// Why it ended without its effect, or is stuck.
     fn reason(&self, action: &Action) -> Option<Verbatim> {
         use state::State::{AwaitingApproval, AwaitingClaim, Executing, Succeeded};
-        let needs_none = matches!(action.state, AwaitingApproval | AwaitingClaim | Executing | Succeeded);
+        let needs_none = matches!(action.state(), AwaitingApproval | AwaitingClaim | Executing | Succeeded);
         (!needs_none).then(|| Verbatim::part(&excerpt(&wording::for_people(action, self.chrome.zone), REASON_CHARS)))
     }
 }

@@ -75,7 +75,7 @@ fn cells(stored: &Stored, config: &Config, zone: Tz) -> [String; 13] {
         action.id.clone(),
         time(action.created_at),
         time(action.updated_at),
-        action.state.to_string(),
+        action.state().to_string(),
         action.code.to_string(),
         action.alarm.to_string(),
         action.agent.clone(),

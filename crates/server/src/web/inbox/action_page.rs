@@ -15,7 +15,7 @@ use keyturn_core::model::{Action, Content, Refusal};
 use keyturn_core::rules::Caller;
 use keyturn_engine::actions::Tab;
 use keyturn_store::{Acknowledgement, Filter};
-use keyturn_tools::Executor;
+use keyturn_tools::AgentTool;
 use serde_json::{Value, json};
 
 use super::approval_view::ApprovalView;
@@ -67,7 +67,7 @@ impl ActionPage<'_> {
     }
 
     fn is_by_agent(&self) -> bool {
-        self.view.document.operation.as_deref() == Some(Executor::Agent.operation())
+        self.view.document.operation.as_deref() == Some(AgentTool::OPERATION)
     }
 
     fn in_words(&self, sentence: &str) -> Verbatim {
@@ -156,7 +156,7 @@ pub async fn vote(
 ) -> Result<Json<Value>, Problem> {
     let voted = app.gate.commands.vote(&session.person, &id, read_vote(body).await, Duration::ZERO).await;
     let stored = voted.map_err(|it| Refusal { detail: wording::plainly(&it.detail, Tz::UTC), ..it })?;
-    Ok(Json(json!({"state": stored.action.state})))
+    Ok(Json(json!({"state": stored.action.state()})))
 }
 
 pub async fn record(

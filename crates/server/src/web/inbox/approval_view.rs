@@ -64,14 +64,14 @@ impl ApprovalView {
         // Nobody is shown a state that the gate did not sign.
         let record = app.gate.queries.verified(&stored).await?;
         let (action, document, config) = (stored.action.clone(), stored.document()?, app.gate.live.config());
-        let budgets = if action.state.is_stoppable() {
+        let budgets = if action.state().is_stoppable() {
             app.gate.budgets.budgets_of(&action, &config.directory).await?
         } else {
             Vec::new()
         };
         let tool = config.tools.get(&action.tool);
         let schema = tool.map_or(&Value::Null, |tool| tool.schema.source());
-        let (name, voting) = (person.name(), action.approval.as_ref().filter(|_| action.state.is_stoppable()));
+        let (name, voting) = (person.name(), action.approval.as_ref().filter(|_| action.state().is_stoppable()));
         let has_approved = voting.is_some_and(|approval| approval.has_vote(name, Verdict::Approve));
         let preview = wording::request(&action, &document, &config);
         let (mut arguments, mut context) = (Vec::new(), Vec::new());
@@ -86,7 +86,7 @@ impl ApprovalView {
             request: Request::new(&document, preview),
             canonical: Verbatim::code(&String::from_utf8_lossy(document.bytes())),
             cautions: cautions(&action, &document, arguments.iter().chain(&context)),
-            is_outdated: action.state.is_stoppable() && tool.map(|tool| tool.sha256) != document.tool_sha256,
+            is_outdated: action.state().is_stoppable() && tool.map(|tool| tool.sha256) != document.tool_sha256,
             may_approve: voting.is_some() && !has_approved && config.directory.may_approve_any(name, &action),
             may_reject: voting.is_some() && config.directory.may_reject(name, &action),
             has_approved,
@@ -119,7 +119,7 @@ impl ApprovalView {
 
     /// The class for a step that went well, which must not look like a good ending where the action had a bad one.
     pub fn tone_of_progress(&self) -> &'static str {
-        if wording::tone(&self.action) == "good" || self.action.state.is_stoppable() { "good" } else { "plain" }
+        if wording::tone(&self.action) == "good" || self.action.state().is_stoppable() { "good" } else { "plain" }
     }
 }
 

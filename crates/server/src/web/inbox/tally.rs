@@ -57,7 +57,7 @@ impl Tally {
     pub fn add(&mut self, stored: &Stored, config: &Config, zone: Tz) {
         let Ok(row) = Row::new(stored, config) else { return };
         let action = &stored.action;
-        let word = match action.state {
+        let word = match action.state() {
             _ if action.alarm => "with an alarm".to_owned(),
             State::AwaitingApproval => "still waiting for approval".to_owned(),
             State::Ready => "not sent yet".to_owned(),
@@ -65,7 +65,7 @@ impl Tally {
         };
         let is_surprise = action.alarm
             || matches!(
-                action.state,
+                action.state(),
                 State::Blocked | State::Failed | State::InDoubt | State::Expired | State::Cancelled
             );
         let message = Verbatim::part(&wording::for_people(action, zone));
@@ -79,7 +79,7 @@ impl Tally {
     /// "2 done, 1 blocked, 1 failed."
     pub fn sentence(&self) -> String {
         let mut words: Vec<_> =
-            self.outcomes.iter().map(|it| (it.row.action.state != State::Succeeded, &it.word)).collect();
+            self.outcomes.iter().map(|it| (it.row.action.state() != State::Succeeded, &it.word)).collect();
         words.sort();
         let groups = words.chunk_by(|left, right| left == right);
         let counts: Vec<_> = groups.map(|group| format!("{} {}", group.len(), group[0].1)).collect();
@@ -89,7 +89,7 @@ impl Tally {
     pub fn tone(&self) -> &'static str {
         if self.outcomes.iter().any(|it| it.is_surprise) {
             "bad"
-        } else if self.outcomes.iter().all(|it| it.row.action.state == State::Succeeded) {
+        } else if self.outcomes.iter().all(|it| it.row.action.state() == State::Succeeded) {
             "good"
         } else {
             "plain"

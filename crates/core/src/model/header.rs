@@ -1,0 +1,97 @@
+//! What is fixed about an action from its submission on.
+
+use keyturn_base::digest::Digest;
+use keyturn_base::salt::{Salt, salted};
+use keyturn_base::time::Time;
+use serde::{Deserialize, Serialize};
+
+use super::document::{Document, EffectClass};
+use super::task::Task;
+
+/// The version of the state's JSON. A record signs those bytes, so a later form cannot replace a stored one.
+pub const FORMAT: u32 = 1;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Header {
+    pub format: u32,
+    pub id: String,
+    pub digest: Digest,
+    pub tenant: String,
+    pub agent: String,
+    /// The agent's owner at the time of the proposal.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub owner: Option<String>,
+    pub task: String,
+    pub tool: String,
+    pub effect: Option<EffectClass>,
+    /// Its document's. The record has the hash of this state, which the salt keeps from confirming a guess.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub salt: Option<Salt>,
+    /// The hashes in the state are plain until it is erased. Those in the record are salted.
+    pub arguments_sha256: Digest,
+    pub target_sha256: Option<Digest>,
+    /// For a child task's action: that task, after all its ancestors.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lineage: Vec<Task>,
+    /// The brakes that were already on, whose `cancel_pending` does not mean this action.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub brakes_at_submission: Vec<String>,
+    /// The routes that its predecessors were deferred to, in order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub routes: Vec<String>,
+    /// The id of its document's `parent`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub predecessor: Option<String>,
+    /// For a call that came without a key: the action that a repeat of it finds, which is this one or a predecessor.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub attaches_to: Option<String>,
+    /// The agent's own, which the action's spans continue.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub traceparent: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tracestate: Option<String>,
+    pub created_at: Time,
+    pub expires_at: Time,
+}
+
+impl Header {
+    /// All that the document says. The submission fills in the rest.
+    pub(super) fn of(document: &Document, lineage: Vec<Task>) -> Self {
+        Self {
+            format: FORMAT,
+            id: document.action_id(),
+            digest: document.digest(),
+            tenant: document.tenant.clone(),
+            agent: document.agent.clone(),
+            owner: None,
+            task: document.task.clone(),
+            tool: document.tool.clone(),
+            effect: document.effect,
+            salt: document.salt,
+            arguments_sha256: Digest::of_json(&document.arguments),
+            target_sha256: document.target.as_ref().map(Digest::of),
+            lineage,
+            brakes_at_submission: Vec::new(),
+            routes: Vec::new(),
+            predecessor: None,
+            attaches_to: None,
+            traceparent: None,
+            tracestate: None,
+            created_at: Time::default(),
+            expires_at: Time::default(),
+        }
+    }
+
+    /// Its task, and then that task's ancestors.
+    pub fn tasks(&self) -> impl Iterator<Item = &str> {
+        [self.task.as_str()].into_iter().chain(self.lineage.iter().rev().skip(1).map(|task| task.id.as_str()))
+    }
+
+    pub fn is_read(&self) -> bool {
+        self.effect == Some(EffectClass::Read)
+    }
+
+    pub fn salted(&self, plain: Digest) -> Digest {
+        salted(self.salt, plain)
+    }
+}

@@ -1,0 +1,44 @@
+//! What a way of telling someone is.
+
+use std::pin::Pin;
+use std::sync::Arc;
+
+use keyturn_config::{Config, ConfigSnapshot};
+use keyturn_core::model::{Action, Refusal};
+use keyturn_identity::Leavers;
+use keyturn_store::{ActionRepo, GateKeys, Notice, NoticeBatch, Stored, clock};
+
+use crate::progress::Progress;
+use crate::wording::Wording;
+
+pub(crate) type Sending<'a> = Pin<Box<dyn Future<Output = Result<Progress, Refusal>> + Send + 'a>>;
+
+/// A channel names its own lanes, each as `KIND/NAME`. A lane is sent from, paced and backed off on its own.
+pub(crate) struct Channel {
+    /// Takes the action before and after a step. No notice holds arguments, so none outlives an erasure.
+    pub notices: fn(Option<&Action>, &Stored, &Config) -> Vec<Notice>,
+    /// `None` for a lane of another channel.
+    pub send: for<'a> fn(&'a Delivery<'a>) -> Option<Sending<'a>>,
+}
+
+/// One lane's batch, and what sending it may take.
+#[derive(Clone, Copy)]
+pub(crate) struct Delivery<'a> {
+    pub kind: &'a str,
+    pub name: &'a str,
+    pub batch: &'a NoticeBatch,
+    pub snapshot: &'a ConfigSnapshot,
+    pub wording: &'a dyn Wording,
+    pub sources: &'a Sources,
+}
+
+/// A notice is worded from what is so when it is sent.
+pub(crate) struct Sources {
+    pub gate_keys: Arc<GateKeys>,
+    pub leavers: Arc<Leavers>,
+    pub repo: Arc<ActionRepo>,
+}
+
+pub(crate) fn notice(kind: &str, name: &str, body: String) -> Notice {
+    Notice { lane: format!("{kind}/{name}"), created_at: clock::now(), body }
+}
