@@ -53,15 +53,6 @@ pub struct Step {
     pub refusal: Option<Refusal>,
 }
 
-impl Step {
-    /// Whether there is a new version to store.
-    pub fn changes(&self, before: &Action) -> bool {
-        !self.events.is_empty()
-            || self.effect.is_some()
-            || (self.action.due_at, self.action.alarm) != (before.due_at, before.alarm)
-    }
-}
-
 /// Why there is nothing to commit.
 #[derive(Debug)]
 pub enum NoStep {

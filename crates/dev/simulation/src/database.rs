@@ -75,13 +75,10 @@ impl Database {
         self.write_shared(shared);
     }
 
-    /// As in the real store, a step with no events keeps only its due time and its alarm.
     pub fn write(&mut self, before: &Row, mut action: Action, events: Vec<Event>, now: Time) -> Row {
         let (due_at, alarm) = (action.due_at, action.alarm);
         let record = self.records.entry(action.id.clone()).or_default();
-        if events.is_empty() {
-            action = Action::clone(&before.action);
-        } else if self.signs {
+        if self.signs && !events.is_empty() {
             let keys = keyturn_base::keys::Keyring::of(key("gate").public());
             let opened =
                 (before.version > 0).then(|| Stream::open(&record.signed, Some(&record.state), &keys).unwrap());

@@ -6,7 +6,7 @@ use keyturn_base::jws;
 use keyturn_base::keys::Keyring;
 use keyturn_base::salt::Salt;
 use keyturn_base::time::{SteadyTime, Time};
-use keyturn_core::machine::{Command, Effect, Input, NoStep, Step, Steps, Submission, Successor, World};
+use keyturn_core::machine::{Command, Commit, Effect, Input, NoStep, Steps, Submission, Successor, Version, World};
 use keyturn_core::model::{Answer, Fence, State, receipt};
 use serde_json::json;
 
@@ -49,7 +49,7 @@ impl History {
             self.tasks.extend(command.map(|command| (node, Task::command(&id, command))));
             return Ok(());
         }
-        let steps = match self.step(node, &row, command.as_ref(), rules) {
+        let (steps, successor) = match self.step(node, &row, command.as_ref(), rules) {
             Ok(steps) => steps,
             Err(NoStep::Refused(refusal)) => {
                 self.meet(refusal.reason.as_str());
@@ -62,21 +62,21 @@ impl History {
             return Ok(());
         }
         let is_answered = !self.rarely_goes_wrong();
-        for (before, step) in steps {
-            self.auditor.check_step(&self.database, &before, &step, rules, self.clock(node))?;
+        for (before, step) in [(&row, &steps.own)].into_iter().chain(successor.as_ref().zip(steps.successors.as_ref()))
+        {
+            self.auditor.check_step(&self.database, before, step, rules, self.clock(node))?;
             step.events.iter().for_each(|event| self.meet(event.kind().as_str()));
             self.meet(step.refusal.as_ref().map_or(step.action.code.as_str(), |refusal| refusal.reason.as_str()));
             self.note(|| format!("node {node} took {id:.6} to {} by {command:?}", step.action.state()));
             if is_answered && step.refusal.is_none() {
                 self.auditor.acknowledge(&id, command.as_ref());
             }
-            let changes = step.changes(&before.action);
-            self.database.write_shared(step.shared);
-            if changes {
-                let row = self.database.write(&before, step.action, step.events, self.clock(node));
-                self.tasks
-                    .extend(step.effect.filter(|_| is_answered).map(|effect| (node, Task::Release { row, effect })));
-            }
+        }
+        let Commit { own, successor: first, shared, .. } = steps.into_commit(&row.action);
+        self.database.write_shared(shared);
+        for (before, Version { action, events, effect }) in Some(row).zip(own).into_iter().chain(successor.zip(first)) {
+            let row = self.database.write(&before, action, events, self.clock(node));
+            self.tasks.extend(effect.filter(|_| is_answered).map(|effect| (node, Task::Release { row, effect })));
         }
         if !is_answered {
             self.meet("commit answer lost");
@@ -92,7 +92,7 @@ impl History {
         row: &Row,
         command: Option<&Command>,
         rules: Rules,
-    ) -> Result<Vec<(Row, Step)>, NoStep> {
+    ) -> Result<(Steps, Option<Row>), NoStep> {
         let (evaluation, directory) = (Evaluation::new(rules, &row.document), rules.directory());
         let input = command.cloned().map_or_else(|| Input::Submission(Submission::default()), Input::Command);
         let mut keys = input.reads(&row.action, &evaluation, directory);
@@ -117,8 +117,7 @@ impl History {
             parent: it.document.parent.as_ref(),
             evaluation: &evaluation,
         });
-        let Steps { own, successors } = input.take(&row.action, None, next, world)?;
-        Ok([(row.clone(), own)].into_iter().chain(successor.zip(successors)).collect())
+        Ok((input.take(&row.action, None, next, world)?, successor))
     }
 
     fn call(&mut self, node: usize, row: Row, fence: &Fence) -> Verdict {

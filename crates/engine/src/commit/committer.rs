@@ -7,7 +7,7 @@ use keyturn_base::random;
 use keyturn_base::salt::Salt;
 use keyturn_base::time::Time;
 use keyturn_config::ConfigSnapshot;
-use keyturn_core::machine::{Command, Effect, Input, NoStep, Steps, Successor, World};
+use keyturn_core::machine::{Command, Commit, Effect, Input, NoStep, Successor, Version, World};
 use keyturn_core::model::{Reason, Refusal, State};
 use keyturn_core::shared::SharedState;
 use keyturn_ledger::{LedgerEntry, seal_entry};
@@ -192,17 +192,16 @@ impl Committer {
             parent: it.evaluation.document.parent.as_ref(),
             evaluation: &*it.evaluation,
         });
-        let Steps { mut own, mut successors } =
-            input.take(&context.verified.stored.action, context.evaluation.document.parent.as_ref(), next, world)?;
-        let refusal = own.refusal.take();
-        let shared = std::mem::take(&mut successors.as_mut().unwrap_or(&mut own).shared);
+        let before = &context.verified.stored.action;
+        let Commit { own, successor: first, shared, refusal } =
+            input.take(before, context.evaluation.document.parent.as_ref(), next, world)?.into_commit(before);
         let mut moved = Vec::new();
-        for (context, step) in [(context, own)].into_iter().chain(successor.zip(successors)) {
-            if step.changes(&context.verified.stored.action) {
-                let verified = context.verified.after(step.action, step.events, now, self.gate_keys.signer())?;
-                let (evaluation, snapshot) = (context.evaluation.clone(), context.snapshot.clone());
-                moved.push(Transition { context: StepContext { verified, evaluation, snapshot }, effect: step.effect });
-            }
+        for (context, Version { action, events, effect }) in
+            Some(context).zip(own).into_iter().chain(successor.zip(first))
+        {
+            let verified = context.verified.after(action, events, now, self.gate_keys.signer())?;
+            let (evaluation, snapshot) = (context.evaluation.clone(), context.snapshot.clone());
+            moved.push(Transition { context: StepContext { verified, evaluation, snapshot }, effect });
         }
         Ok((moved, shared, refusal))
     }

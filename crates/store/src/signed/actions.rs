@@ -104,14 +104,11 @@ impl VerifiedAction {
             ..self.stored.row.clone()
         };
         let mut stream = self.stream.clone();
-        let action = if !events.is_empty() {
+        if !events.is_empty() {
             row.data = serde_json::to_vec(&action).map_err(|error| damaged(&action.id, &error.to_string()))?.into();
             row.result = action.result.as_ref().map(|result| result.body.clone());
             row.record = stream.extend(&action, &row.data, events, now, key).into();
-            action
-        } else {
-            Action { due_at: action.due_at, alarm: action.alarm, ..Action::clone(&self.stored.action) }
-        };
+        }
         Ok(Self {
             stored: Arc::new(Stored { action: Arc::new(action), erased_at: None, row }),
             document: self.document.clone(),
