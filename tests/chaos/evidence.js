@@ -20,7 +20,7 @@ export async function forEachAtOnce(items, width, work) {
 
 export async function settle({ stage, cluster, tool, load }) {
   await load.stop();
-  const cases = new Map(load.jobs.map((job) => [job.ref, { job, calls: [], action: null, events: [] }]));
+  const cases = new Map(load.jobs.map((job) => [job.ref, { job, order: tool.orders.get(job.order), calls: [], action: null, events: [] }]));
   stage.defer(() => stage.writeLog("cases", [...cases.values()]));
   let filed = 0;
   const fileCalls = () => {
@@ -34,6 +34,7 @@ export async function settle({ stage, cluster, tool, load }) {
   let open = [...cases.values()];
   let deadline;
   do {
+    await load.signPayouts();
     await forEachAtOnce(open, READERS, async (it) => (it.action = await read(cluster, it, "")));
     await stage.sleep(SETTLE_POLL_MS);
     await stage.until("the tool is idle", () => tool.isIdle);

@@ -16,7 +16,12 @@ export const TOOLS = {
   refund: { hasReadback: true, isIdempotent: false },
   email: { hasReadback: false, isIdempotent: false },
   charge: { hasReadback: false, isIdempotent: true },
+  // Idempotent, so that every doubt ends: one that lasted would hold up its order for good.
+  payout: { hasReadback: true, isIdempotent: true },
 };
+/** The tool that refunds part of an order, and the rule that sends back more than is left. */
+export const PAYOUT = "payout";
+export const OVER_REFUND = "over-refund";
 
 const DEPLOYMENT = "chaos";
 export const MARK_FILE = `${DEPLOYMENT}.mark`;
@@ -25,6 +30,9 @@ permit (principal, action, resource);
 
 @id("large") @outcome("require_approval") @approval("finance")
 forbid (principal, action, resource) when { context.cost.greaterThan(decimal("${FREE_AMOUNT}.0")) };
+
+@id("${OVER_REFUND}") @outcome("resample") @message("Only {facts.order.left} is left to refund.")
+forbid (principal, action == Action::"${PAYOUT}", resource) when { context.args.amount > context.facts.order.left };
 `;
 
 export const tokens = Object.fromEntries([...AGENTS, ...APPROVERS, AUDITOR, OPERATOR].map((name) => [name, randomUUID()]));
@@ -44,12 +52,24 @@ keys = ["${publicKey(name)}"]
 ${tokenLine(name)}`;
 
 const tool = (name, url) => `[tools.${name}]
-schema = { type = "object", required = ["ref", "amount"], properties = { ref = { type = "string" }, amount = { type = "integer" } } }
+schema = { type = "object", required = ["ref", "amount"], properties = { ref = { type = "string" }, amount = { type = "integer" }, order = { type = "string" } } }
 cost = "$.amount"
 timeout = "${TIMEOUT_SECONDS}s"
 http = { url = "${url}/${name}" }
 ${TOOLS[name].hasReadback ? `readback = { url = "${url}/${name}/{action.id}", expect = { "$.ref" = "{args.ref}" } }` : ""}
 ${TOOLS[name].isIdempotent ? `idempotent_for = "24h"` : ""}`;
+
+const orderFact = (url) => `[tools.get_order]
+effect = "read"
+schema = { type = "object", required = ["id"], properties = { id = { type = "string" } } }
+timeout = "${TIMEOUT_SECONDS}s"
+http = { method = "GET", url = "${url}/orders/{args.id}" }
+
+[facts.order]
+tools = ["${PAYOUT}"]
+tool = "get_order"
+arguments = { id = "{args.order}" }
+fields = { left = { integer = "$.left" } }`;
 
 /** Gives the config's path. Every node shares it: each takes a free port, and says which. */
 export function writeProject(folder, toolUrl) {
@@ -61,6 +81,7 @@ export function writeProject(folder, toolUrl) {
     `[people.${OPERATOR}]\nroles = ["operator"]\n${tokenLine(OPERATOR)}`,
     `[approvals.finance]\ngroup = "finance"\nquorum = ${QUORUM}`,
     ...Object.keys(TOOLS).map((name) => tool(name, toolUrl)),
+    orderFact(toolUrl),
   ];
   const gateKey = generateKeyPairSync("ed25519").privateKey.export({ type: "pkcs8", format: "pem" });
   writeFileSync(join(folder, "gate.pem"), gateKey, { mode: 0o600 });

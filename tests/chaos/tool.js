@@ -5,15 +5,19 @@ import { createServer } from "node:http";
 import { json } from "node:stream/consumers";
 import { setTimeout } from "node:timers/promises";
 import { between, pick } from "./chance.js";
-import { TOOLS } from "./project.js";
+import { PAYOUT, TOOLS } from "./project.js";
 
 /** When the effect happens: before the hold, after it, or after it but only if the caller is still there. */
 const TIMINGS = ["early", "late", "rolled back on hang-up"];
 const SURE_TIMINGS = ["early", "late"];
+/** A lookup's answer is this old at most when it leaves, which gives a rival time to make it stale. */
+const LONGEST_LOOKUP_MS = 20;
 
 export class Tool {
   /** A call names its action by `ref`, an argument, so that one sent under a wrong key is still traced. */
   calls = [];
+  /** Each has its `id` and what is `left`. A payout is paid whatever is left, so only the gate keeps that from going below 0. */
+  orders = new Map();
   #open = new Set();
   #effects = new Map();
   #scripts = new Map();
@@ -32,6 +36,7 @@ export class Tool {
     stage.defer(() => {
       server.close().closeAllConnections();
       stage.writeLog("tool", tool.calls);
+      stage.writeLog("orders", [...tool.orders.values()]);
     });
     return tool;
   }
@@ -39,6 +44,13 @@ export class Tool {
   /** Decides how the first call for `ref` goes: `isRefused`, its `timing`, or a promise that it is `heldUntil`. */
   script(ref, script) {
     this.#scripts.set(ref, script);
+  }
+
+  /** Gives the new order's id. */
+  openOrder(total) {
+    const id = `order-${this.orders.size}`;
+    this.orders.set(id, { id, total, left: total });
+    return id;
   }
 
   /** The calls whose callers still wait for an answer. */
@@ -58,6 +70,7 @@ export class Tool {
   async #answer(request, response) {
     const [, tool, id] = request.url.split("/");
     const reply = (status, body) => response.writeHead(status, { "Content-Type": "application/json" }).end(JSON.stringify(body));
+    if (tool === "orders") return reply(200, await setTimeout(between(0, LONGEST_LOOKUP_MS), { ...this.orders.get(id) }));
     if (request.method === "GET") {
       const effect = this.#effects.get(`${tool}/${id}`);
       return reply(effect ? 200 : 404, effect ?? {});
@@ -73,6 +86,7 @@ export class Tool {
       key: request.headers["idempotency-key"],
       fence: fence && JSON.parse(Buffer.from(fence, "base64url")).jti,
       at: performance.now(),
+      left: this.orders.get(args.order)?.left,
       hadEffect: false,
       hungUp: false,
     };
@@ -93,5 +107,6 @@ export class Tool {
     const name = `${call.tool}/${call.key}`;
     call.hadEffect = !(TOOLS[call.tool].isIdempotent && this.#effects.has(name));
     this.#effects.set(name, args);
+    if (call.tool === PAYOUT && call.hadEffect) this.orders.get(args.order).left -= args.amount;
   }
 }

@@ -4,7 +4,7 @@ import { audit } from "./audit.js";
 import { Cluster } from "./cluster.js";
 import { gather, settle, verifyBundle } from "./evidence.js";
 import { Load } from "./load.js";
-import { TOOLS } from "./project.js";
+import { PAYOUT, TOOLS } from "./project.js";
 import { Tool } from "./tool.js";
 
 /** Enough that every plan is all but sure to be drawn. */
@@ -45,7 +45,10 @@ export class Trial {
     const { job, status, code } = await this.load.probe(node, { tool, heldUntil });
     if (code === "brake.holding") throw new Error("the gate has put itself on hold, with no restore to cause it");
     if (status !== 201) return null;
-    return this.stage.until(`${job.ref} reaches the tool`, () => this.tool.calls.find((call) => call.ref === job.ref));
+    const call = await this.stage.until(`${job.ref} reaches the tool`, () => this.tool.calls.find((call) => call.ref === job.ref));
+    // The rival must go on waiting through the fault, for as long as the held call may yet be paid.
+    if (tool === PAYOUT) await this.load.rival(job);
+    return call;
   }
 
   async untilEveryNodeAnswers(status, beforeEachTry = () => {}) {
@@ -64,6 +67,7 @@ export class Trial {
     await onceSettled();
     const cases = await gather(this, settled);
     const bundle = this.restores.length > 0 ? await verifyBundle(this) : null;
-    return audit(cases, { faults: this.#faults, restores: this.restores, brakes: await this.cluster.restoreBrakes(), bundle });
+    const orders = [...this.tool.orders.values()];
+    return audit(cases, { orders, faults: this.#faults, restores: this.restores, brakes: await this.cluster.restoreBrakes(), bundle });
   }
 }
