@@ -60,7 +60,7 @@ def await_line(stream, words):
 
 
 class Payments(BaseHTTPRequestHandler):
-    """The order `refused` is refused, and `lost` is never answered."""
+    """Every order has 1,000 left. A refund on the order `refused` is refused, and one on `lost` is never answered."""
 
     def do_POST(self):
         body = self.rfile.read(int(self.headers["Content-Length"]))
@@ -72,8 +72,8 @@ class Payments(BaseHTTPRequestHandler):
             self.answer(201, body)
 
     def do_GET(self):
-        refund = self.server.refunds.get(self.path)
-        self.answer(200, refund) if refund else self.answer(404)
+        found = b'{"refundable": 1000}' if self.path.startswith("/orders/") else self.server.refunds.get(self.path)
+        self.answer(200, found) if found else self.answer(404)
 
     def answer(self, status, body=b"{}"):
         self.send_response(status)
@@ -132,11 +132,11 @@ class Gate:
 
 @contextlib.contextmanager
 def starter_gate(folder, settings="", refund="", tables=""):
-    """Serves what `keyturn init` writes, with more top-level settings, keys of its one tool, and tables."""
+    """Serves what `keyturn init` writes, with more top-level settings, keys of its refund tool, and tables."""
     run(BINARY, "init", folder)
     config = folder / "keyturn.toml"
     with payments() as tool, (folder / "gate.log").open("w") as log:
-        changes = {"127.0.0.1:8470": "127.0.0.1:0", "127.0.0.1:9000": tool, '["refund"]': '["*"]'}
+        changes = {"127.0.0.1:8470": "127.0.0.1:0", "127.0.0.1:9000": tool, 'grant = ["refund"]': 'grant = ["*"]'}
         changes["[tools.refund]"] = f"[tools.refund]\n{refund}"
         config.write_text(f"{settings}\n{edited(config.read_text(), changes)}\n{tables}")
         with running(BINARY, "serve", cwd=folder, stdout=subprocess.PIPE, stderr=log) as process:
