@@ -14,12 +14,14 @@ const [keyFile, port = "9100"] = process.argv.slice(2);
 const key = createPrivateKey(readFileSync(keyFile));
 
 /**
- * Put your own model here.
+ * Put your own model here. A reason stays in the record for good, so it quotes no argument.
  * @param {{ arguments: { amount?: unknown } }} document
  */
 function judge(document) {
   const score = Math.min(100, Math.max(0, Math.round((100 * Number(document.arguments.amount)) / UNHEARD_OF_AMOUNT) || 0));
-  return { score, verdict: score >= 90 ? "fail" : score >= 15 ? "warn" : "pass" };
+  if (score >= 90) return { score, verdict: "fail", reason: "The amount is far above the usual." };
+  if (score >= 15) return { score, verdict: "warn", reason: "The amount is above the usual." };
+  return { score, verdict: "pass" };
 }
 
 /**
