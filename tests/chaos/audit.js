@@ -16,7 +16,7 @@ const isPaid = (it) => Boolean(it.order) && effects(it) > 0;
 const isSentBack = ({ action }) => action?.code === "policy.resample" && action.decision.rules.includes(OVER_REFUND);
 /** A payout that a restore lost can be sent back on its retry, for the very money that it took. That calls for the alarm. */
 const isPaidAndForgotten = (it) => isSentBack(it) && effects(it) > 0 && it.calls.every((call) => call.isInLostTime);
-const wasSignedAgain = ({ job }) => new Set(job.votes.map((vote) => vote.decision)).size > 1;
+const wasSignedAgain = ({ job, order }) => Boolean(order) && new Set(job.votes.map((vote) => vote.decision)).size > 1;
 
 /** Whether the gate has nothing more to do for it. Doubt is an end only where no resend or readback can remove it. */
 export function isSettled(it) {

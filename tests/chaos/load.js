@@ -13,6 +13,7 @@ const PLAIN_TOOLS = Object.keys(TOOLS).filter((tool) => tool !== PAYOUT);
 /** Each wave of a race proposes these on one order at once. The order has room for half of all the waves' payouts. */
 const WAVE = ["allowed", "allowed", "approved"];
 const WAVES = 2;
+const ACTIONS_BETWEEN_WAVES = 15;
 const RACED_TOTAL = 3.5 * FREE_AMOUNT;
 const ROOM_FOR_ONE = 1.5 * FREE_AMOUNT;
 /** What a vote meets when its payout has moved on since the voter read it, as it may have before a vote is retried. */
@@ -77,7 +78,7 @@ export class Load {
 
   /** Proposes a payout on the order of a probe, which has room for only one of the two. */
   async rival({ order }) {
-    await this.#submit(this.#newJob(PAYOUT, "allowed", order));
+    await this.#submit(this.#newJob(PAYOUT, "allowed", order), 0);
   }
 
   /** Signs each payout that asks for votes. A change in what is left voids them, so one may ask several times. */
@@ -133,14 +134,15 @@ export class Load {
     }
   }
 
-  /** It does not wait for a race to end, so several orders are fought over at a time. */
+  /** It does not wait for a race to end, so several orders may be fought over at a time. */
   async #race() {
     while (!this.#isStopping) {
       const order = this.#tool.openOrder(RACED_TOTAL);
       for (let wave = 0; wave < WAVES; wave++) {
+        const next = this.acknowledged + ACTIONS_BETWEEN_WAVES;
         const jobs = shuffled(WAVE).map((plan) => this.#newJob(PAYOUT, plan, order));
         await Promise.all(jobs.map((job) => this.#submit(job).then(() => this.#watchIfAsking(job))));
-        await this.#stage.sleep(between(LONGEST_REST_MS, 2 * LONGEST_REST_MS));
+        await this.#stage.until("the next wave is due", () => this.#isStopping || this.acknowledged >= next);
       }
     }
   }
@@ -152,7 +154,7 @@ export class Load {
   async #watch() {
     while (!this.#isStopping) {
       await this.signPayouts();
-      await this.#stage.sleep(between(0, LONGEST_REST_MS));
+      await this.#stage.sleep(between(LONGEST_REST_MS, 2 * LONGEST_REST_MS));
     }
   }
 
@@ -170,8 +172,8 @@ export class Load {
     return job.plan === "rejected" ? vote(second, "reject") : vote(first, "approve");
   }
 
-  async #submit(job) {
-    return this.#note(job, await this.#insist(submission(job, pick([0, 1]))), [200, 201]);
+  async #submit(job, wait = pick([0, 1])) {
+    return this.#note(job, await this.#insist(submission(job, wait)), [200, 201]);
   }
 
   async #vote(job, action, person, verdict) {
