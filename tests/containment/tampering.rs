@@ -61,6 +61,21 @@ async fn an_edit_while_the_gate_is_stopped_fails_the_doctor_and_is_undone_at_the
 }
 
 #[tokio::test]
+async fn it_is_undone_also_with_the_ledgers_marks_cleared_or_under_cover_of_a_migration() {
+    let unmarked = format!("DELETE FROM shared_state WHERE {SET}; UPDATE ledger SET restricts = 0");
+    let old_tables = "CREATE TABLE format_1_books (key TEXT, value TEXT);
+        CREATE TABLE format_1_actions (seq BIGINT, data TEXT, record TEXT, document TEXT, result TEXT, erasure TEXT);
+        CREATE TABLE format_1_ledger (tenant TEXT, seq BIGINT, listed_at BIGINT, action_seq BIGINT, event TEXT, nodes TEXT)";
+    for edit in [format!("{unmarked}; {old_tables}"), unmarked] {
+        let gate = restricted().await;
+        gate.by("audrey").get("/v1/ledger/checkpoint").await;
+        let project = gate.kill().await;
+        project.sql(&edit).await;
+        assert_all_stand_and_the_gate_holds(&project.serve().await).await;
+    }
+}
+
+#[tokio::test]
 async fn an_edit_under_a_running_gate_lets_nothing_through_and_is_undone() {
     let mend = async |edit: String| {
         let gate = restricted().await;

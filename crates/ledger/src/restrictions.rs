@@ -76,10 +76,9 @@ impl Listed {
             }
         }
         for (key, (at, name)) in self.revocations {
-            revocations.entry(key).or_insert_with(|| {
-                missing.push(name);
-                json!(at).to_string()
-            });
+            let stored = revocations.get(&key).and_then(|time| serde_json::from_str::<Time>(time).ok());
+            missing.extend(stored.is_none().then_some(name));
+            revocations.insert(key, json!(stored.map_or(at, |stored| stored.min(at))).to_string());
         }
         Tampering { found, missing, brakes, revocations }
     }

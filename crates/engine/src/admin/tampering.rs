@@ -28,6 +28,10 @@ impl Mender {
     }
 
     pub(crate) async fn mend(&self, directory: &Directory) -> Result<(), Refusal> {
+        let stored = self.store.stored_restrictions().await.map_err(unavailable)?;
+        if !self.store.has_sealed(&stored).map_err(unavailable)? {
+            self.store.mark_restricting_anew().await.map_err(unavailable)?;
+        }
         while let Some(tampering) = self.ledger.check_restrictions().await? {
             let what = tampering.in_words();
             let Tampering { found, mut brakes, revocations: mut mended, .. } = tampering;

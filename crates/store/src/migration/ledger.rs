@@ -1,12 +1,10 @@
 //! Format 1 kept a ledger's events unpacked, and each one's own hash before those of its subtrees.
 
 use keyturn_base::digest::Digest;
-use keyturn_record::Envelope;
 
 use crate::codec::{Packing, pack};
 use crate::db::{Row, Statement, Transaction};
 use crate::error::Result;
-use crate::tables::RESTRICTING;
 
 pub async fn move_batch(transaction: &mut Transaction<'_>) -> Result<usize> {
     let select =
@@ -25,9 +23,8 @@ pub async fn move_batch(transaction: &mut Transaction<'_>) -> Result<usize> {
 
 fn add(insert: Statement, row: &Row) -> Result<Statement> {
     let (action, event) = (row.optional_integer(3)?, row.blob(4)?.unwrap_or_default());
-    let restricts =
-        action.is_none() && Envelope::decode(&event).is_ok_and(|it| RESTRICTING.iter().any(|kind| it.is(*kind)));
+
     let nodes = row.blob(5)?.map(|nodes| nodes.slice(nodes.len().min(size_of::<Digest>())..));
-    let insert = insert.sql("(?, ?, ?, ?, ?, ?, ?)").bind(row.text(0)?).bind(row.integer(1)?).bind(row.integer(2)?);
-    Ok(insert.bind(action).bind(restricts).bind(pack(&event, Packing::Tight)?).bind(nodes))
+    let insert = insert.sql("(?, ?, ?, ?, 0, ?, ?)").bind(row.text(0)?).bind(row.integer(1)?).bind(row.integer(2)?);
+    Ok(insert.bind(action).bind(pack(&event, Packing::Tight)?).bind(nodes))
 }

@@ -114,6 +114,7 @@ async fn count(transaction: &mut Transaction<'_>) -> Result<[i64; 3]> {
 
 /// Format 1 did not seal its brakes and revocations. The gate's start checks them against the ledger.
 async fn conclude(tables: &Tables, mut transaction: Transaction<'_>) -> Result<()> {
+    crate::tables::ledger::mark_restricting(&mut transaction).await?;
     let found = StoredRestrictions::read(&transaction.read(StoredRestrictions::select()).await?)?;
     crate::tables::shared::write(&mut transaction, &[(SEAL.to_owned(), Some(tables.seal(&found.entries)?))].into())
         .await?;

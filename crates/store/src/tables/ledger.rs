@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use bytes::Bytes;
 use keyturn_base::time::Time;
 use keyturn_core::events::Kind;
+use keyturn_record::Envelope;
 
 use super::actions::{ActionRow, COLUMNS, NEXT_COLUMN};
 use super::handle::Tables;
@@ -201,6 +202,14 @@ impl Tables {
         self.database.read(select.bind(tenant).bind(after).bind(last)).await?.iter().map(read).collect()
     }
 
+    /// For when the brakes' seal does not hold. Whoever broke it could have cleared these marks too.
+    pub async fn mark_restricting_anew(&self) -> Result<()> {
+        let mut connection = self.database.writer().await;
+        let mut transaction = connection.begin(Locks::Everything).await?;
+        mark_restricting(&mut transaction).await?;
+        transaction.commit().await
+    }
+
     /// The queued entries that are not seals, and then every listed event that restricts, with its tenant.
     /// In that order, so that one which is listed meanwhile is not missed.
     pub async fn restricting_entries(&self) -> Result<(Vec<String>, Vec<(String, Bytes)>)> {
@@ -238,5 +247,25 @@ impl Tables {
         let rows =
             self.database.read(Statement::new("SELECT source FROM policies WHERE sha256 = ?").bind(sha256)).await?;
         rows.first().map(|row| bytes(row, 0)).transpose()
+    }
+}
+
+/// Reads every event, since no column beside it is signed.
+pub(crate) async fn mark_restricting(transaction: &mut Transaction<'_>) -> Result<()> {
+    let (mut tenant, mut seq) = (String::new(), 0);
+    loop {
+        let select =
+            "SELECT tenant, seq, event FROM ledger WHERE (tenant, seq) > (?, ?) ORDER BY tenant, seq LIMIT 2048";
+        let rows = transaction.read(Statement::new(select).bind(tenant.as_str()).bind(seq)).await?;
+        if rows.is_empty() {
+            return Ok(());
+        }
+        for row in rows {
+            (tenant, seq) = (row.text(0)?, row.integer(1)?);
+            if Envelope::decode(&unpack(&bytes(&row, 2)?)).is_ok_and(|it| RESTRICTING.iter().any(|kind| it.is(*kind))) {
+                let update = Statement::new("UPDATE ledger SET restricts = 1 WHERE tenant = ? AND seq = ?");
+                transaction.write(update.bind(tenant.as_str()).bind(seq)).await?;
+            }
+        }
     }
 }
