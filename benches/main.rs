@@ -32,6 +32,7 @@ struct Options {
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
 enum Scenario {
     Allow,
+    Facts,
     Postgres,
     Growth,
     Doors,
@@ -54,6 +55,7 @@ async fn main() -> anyhow::Result<()> {
         let figures = &mut figures::Figures::default();
         match scenario {
             Scenario::Allow => throughput::allow(&options, figures).await,
+            Scenario::Facts => throughput::facts(&options, figures).await,
             Scenario::Postgres => throughput::postgres(&options, figures).await,
             Scenario::Growth => throughput::growth(&options, figures).await,
             Scenario::Doors => doors::measure(&options, figures).await,

@@ -15,6 +15,19 @@ use crate::load::{CLIENTS, drive, median, rate, seconds};
 /// Every transaction that writes takes the next id.
 const PROGRESS: &str = "SELECT txid_current(), CAST(pg_current_wal_lsn() - '0/0' AS BIGINT)";
 
+const ONE_FACT: &str = r#"[tools.order]
+effect = "read"
+schema = { type = "object" }
+http = { method = "GET", url = "TOOL/orders/{args.id}" }
+[facts.order]
+tools = ["allowed"]
+tool = "order"
+arguments = { id = "{args.ref}" }
+fields = { left = { integer = "$.left" } }
+"#;
+const FACTS_RULE: &str = r#"forbid (principal, action == Action::"allowed", resource)
+when { context.args has amount && context.args.amount > context.facts.order.left };"#;
+
 pub async fn allow(options: &Options, figures: &mut Figures) -> Result<()> {
     for _ in 0..options.runs {
         let project = Project::new().await?;
@@ -33,6 +46,24 @@ pub async fn allow(options: &Options, figures: &mut Figures) -> Result<()> {
             "stored, bytes an action",
             project.path("copy.db").metadata()?.len() as f64 / project.tool.posts() as f64,
         );
+    }
+    Ok(())
+}
+
+/// By turns with and without one fact, since the machine's speed drifts.
+pub async fn facts(options: &Options, figures: &mut Figures) -> Result<()> {
+    for _ in 0..options.runs {
+        let (plain, looking) = (Project::new().await?, Project::new().await?);
+        looking.append("keyturn.toml", &ONE_FACT.replace("TOOL", &looking.tool.url))?;
+        looking.append("policy.cedar", FACTS_RULE)?;
+        let without = rate(&plain.serve().await?.client).await?;
+        let gate = looking.serve().await?;
+        let with = rate(&gate.client).await?;
+        figures.add("no fact, actions/s", without);
+        figures.add("one fact, actions/s", with);
+        figures.add("kept, %", 100.0 * with / without);
+        figures.add("the gate's CPU, µs an action", gate.cpu_milliseconds()? * 1e3 / looking.tool.posts() as f64);
+        figures.add("1 client, median ms", median(1000, async |_| gate.client.allow().await).await?);
     }
     Ok(())
 }

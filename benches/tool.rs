@@ -23,8 +23,11 @@ impl Tool {
     pub async fn start() -> anyhow::Result<Arc<Self>> {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
         let tool = Arc::new(Self { url: format!("http://{}", listener.local_addr()?), ..Self::default() });
-        let routes =
-            Router::new().route("/effects", post(act)).route("/effects/{id}", get(show)).route("/mcp", post(mcp));
+        let routes = Router::new()
+            .route("/effects", post(act))
+            .route("/effects/{id}", get(show))
+            .route("/mcp", post(mcp))
+            .route("/orders/{id}", get(async || r#"{"left":100}"#));
         let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
         tokio::spawn(axum::serve(listener, routes.with_state(tool.clone()).into_make_service()).into_future());
         Ok(tool)

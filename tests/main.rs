@@ -8,6 +8,7 @@ mod browser;
 mod containment;
 mod doors;
 mod evidence;
+mod facts;
 mod identity;
 mod operations;
 mod support;

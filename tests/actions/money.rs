@@ -16,7 +16,7 @@ async fn a_sum_with_rounding_noise_passes_and_a_hair_over_the_limit_does_not() {
 async fn the_starter_takes_every_amount_in_cents_and_sends_any_other_back() {
     let project = Project::new();
     project.run(&["init", "starter"]).await.ok();
-    let case = |amount: f64, expect| json!({"agent": "support", "tool": "refund", "arguments": {"order_id": "A", "amount": amount}, "expect": expect});
+    let case = |amount: f64, expect| json!({"agent": "support", "tool": "refund", "arguments": {"order_id": "A", "amount": amount}, "facts": {"order": {"refundable": 300}}, "expect": expect});
     let whole = (1..2000).map(|cents| case(f64::from(cents * 7) / 100.0, "ALLOW"));
     let cases: Vec<_> =
         whole.chain([case(0.001, "RESAMPLE"), case(19.995, "RESAMPLE")]).map(|it| it.to_string()).collect();

@@ -30,6 +30,19 @@ fn text(message: &Value, part: &str) -> String {
 
 #[tokio::test]
 #[ignore = "needs mailpit"]
+async fn a_mail_that_has_the_arguments_has_the_facts() {
+    let mail = server().await;
+    let gate = crate::facts::shop::with_orders(&plain(mail.port)).clone().serve().await;
+    crate::facts::shop::show_order(&gate, "A", 300.0);
+    let action = gate.agent().refund("A", 250).await;
+    let asked = mail.await_subject("ana", "Approval wanted").await;
+    assert!(text(&asked, "Text").contains("Left to refund (looked up by the gate): 300"), "{asked}");
+    gate.by("ana").vote(&action, "reject", "").await.with(200);
+    assert!(!text(&mail.await_subject("ana", "Rejected").await, "Text").contains("looked up"));
+}
+
+#[tokio::test]
+#[ignore = "needs mailpit"]
 async fn approvers_are_asked_and_told_the_outcome_and_an_agents_text_stays_text() {
     let mail = server().await;
     let gate = plain(mail.port).serve().await;

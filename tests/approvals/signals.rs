@@ -211,6 +211,36 @@ async fn a_fresh_receipt_that_is_worse_tightens_the_decision() {
 }
 
 #[tokio::test]
+async fn a_fetched_receipt_is_fetched_again_after_a_pause_and_its_reason_is_shown() {
+    let (url, script) = scripted_issuer().await;
+    let rule = r#"forbid (principal, action == Action::"refund", resource) when { context.signals.anomaly.verdict == "fail" };"#;
+    let gate = Gate::start_with(|it| it.add_to_config(&issuer("anomaly", &url)).add_rule(rule)).await;
+    script.send(|claims| json!(sign(&with(claims, "reason", "A <b>known</b>\ncustomer")))).unwrap();
+    let action = gate.agent().refund("A", 250).await;
+    assert!(action["message"].as_str().unwrap().contains("anomaly says: “A <b>known</b> customer”"), "{action}");
+    let browser = crate::doors::inbox::Browser::signed_in(&gate, "ana").await;
+    let page = browser.get(&format!("/inbox/actions/{}", id(&action))).await.text();
+    assert!(page.contains("known") && !page.contains("<b>known"));
+
+    script.send(|claims| json!(sign(&with(with(claims, "verdict", "fail"), "reason", "Refunded since")))).unwrap();
+    gate.by("ana").approve(&action).await;
+    let blocked = gate.by("ben").approve_and_wait(&action, "60").await.with(200);
+    assert_is(&blocked, "blocked", "policy.denied");
+    assert!(blocked["message"].as_str().unwrap().contains("Refunded since") && gate.tool.calls().is_empty());
+}
+
+#[tokio::test]
+async fn a_claim_brings_a_fresh_receipt() {
+    let (url, script) = scripted_issuer().await;
+    let terms = issuer("anomaly", &url).replace("refund", "local");
+    let gate = Gate::start_with(|it| it.add_tool("local", "run = \"agent\"").add_to_config(&terms)).await;
+    (0..2).for_each(|_| script.send(|claims| json!(sign(&claims))).unwrap());
+    let action = gate.agent().call("local", json!({})).await;
+    assert_is(&gate.agent().post_to(&action, "claim", json!({})).await.with(200), "executing", "effect.pending");
+    assert_eq!(gate.agent().recorded(&action, "signal.received").await.len(), 2);
+}
+
+#[tokio::test]
 async fn an_issuer_that_is_down_lets_nothing_through() {
     let down = Tool::closed();
     let gate = Gate::start_with(|it| it.add_to_config(&issuer("anomaly", &format!("url = \"{}\"", down.url)))).await;
@@ -245,7 +275,7 @@ async fn renewing_a_receipt_gives_a_failing_tool_no_more_time() {
         .add_to_config(&issuer("anomaly", &format!("{url}\nmax_age = \"2s\"")))
         .set("tools.refund", "retry_for = \"4s\"");
     let gate = project.serve().await;
-    (0..20).for_each(|_| script.send(|claims| json!(sign(&claims))).unwrap());
+    (0..200).for_each(|_| script.send(|claims| json!(sign(&claims))).unwrap());
     let action = gate.agent().at_rest(&gate.agent().start_refund("A", 5).await).await;
     assert_is(&action, "failed", "tool.unreachable");
     assert!(!gate.agent().recorded(&action, "signal.lapsed").await.is_empty());

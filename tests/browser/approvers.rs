@@ -1,6 +1,7 @@
 //! Approvers' pages in real Chromium, off the straight path: Back, reloads, slips, and text that could mislead.
 
 use super::inbox::{play, serve};
+use crate::facts::shop;
 use crate::support::*;
 
 #[tokio::test]
@@ -52,4 +53,17 @@ async fn every_vote_ends_in_a_true_sentence() {
 async fn an_approver_gets_around_with_many_tabs_and_large_text() {
     let (_gate, input) = serve(Project::new(), "/gate/", &["ana", "ben", "olga"]).await;
     play("flow.js", &input).await;
+}
+
+#[tokio::test]
+#[ignore = "needs Chromium, Node.js and `npm ci`"]
+async fn facts_stand_beside_the_arguments_with_what_has_changed() {
+    let project = Project::new();
+    shop::with_orders(&project);
+    let (gate, mut input) = serve(project, "", &["ana"]).await;
+    gate.tool.show("A-17", r#"{"refundable": 300, "customer": "<b>kim</b>", "views": 7}"#);
+    let action = gate.agent().refund("A-17", 250).await;
+    gate.tool.show("A-17", r#"{"refundable": 280, "customer": "<b>kim</b>", "views": 7}"#);
+    input["changed"] = shop::approve_twice(&gate, &action).await["url"].clone();
+    play("facts.js", &input).await;
 }

@@ -14,14 +14,11 @@ const isQuorum = (votes) => new Set(votes.filter((vote) => vote.verdict === "app
 const votesIn = (events) => events.filter((event) => event.type === "vote.cast").map((event) => event.payload.vote);
 const isPaid = (it) => Boolean(it.order) && effects(it) > 0;
 const isSentBack = ({ action }) => action?.code === "policy.resample" && action.decision.rules.includes(OVER_REFUND);
-/** A payout that a restore lost can be sent back on its retry, for the very money that it took. That calls for the alarm. */
-const isPaidAndForgotten = (it) => isSentBack(it) && effects(it) > 0 && it.calls.every((call) => call.isInLostTime);
 const wasSignedAgain = ({ job, order }) => Boolean(order) && new Set(job.votes.map((vote) => vote.decision)).size > 1;
 
 /** Whether the gate has nothing more to do for it. Doubt is an end only where no resend or readback can remove it. */
 export function isSettled(it) {
   const { job, action } = it;
-  if (isPaidAndForgotten(it)) return action.alarm === true;
   if (!action || action.final) return true;
   if (action.state === "awaiting_approval") return job.plan === "one vote";
   const { isIdempotent, hasReadback } = TOOLS[job.tool];
@@ -79,8 +76,7 @@ const CHECKS = {
   "payouts made on a stale fact": isPaidOnStaleFact,
   "calls with no arming in the record": unarmedCalls,
   "succeeded with no effect": (it) => it.action?.state === "succeeded" && effects(it) === 0,
-  "unsent or failed with an effect": (it) =>
-    Boolean(it.action?.final) && it.action.state !== "succeeded" && effects(it) > 0 && !(isPaidAndForgotten(it) && it.action.alarm),
+  "unsent or failed with an effect": (it) => Boolean(it.action?.final) && it.action.state !== "succeeded" && effects(it) > 0,
   "actions that never settled": (it) => !isSettled(it),
   "actions that ended in the wrong state": hasWrongEnd,
   "answers that no fault excuses": ({ job }) => job.surprises.length,

@@ -28,7 +28,7 @@ async fn check_call_shows_each_check_and_the_rules_that_matched() {
 async fn the_starter_policy_passes_its_own_tests() {
     let folder = tempfile::tempdir().unwrap();
     Output::of(keyturn(folder.path()).arg("init")).await.ok();
-    assert_eq!(Output::of(keyturn(folder.path()).args(["policy", "test"])).await.ok(), "5 passed, 0 failed");
+    assert_eq!(Output::of(keyturn(folder.path()).args(["policy", "test"])).await.ok(), "6 passed, 0 failed");
 }
 
 /// Defers refunds outside office hours in New York.

@@ -39,7 +39,7 @@ async fn init_writes_a_project_that_checks_and_overwrites_nothing() {
 
     std::fs::write(
         folder.path().join("call.json"),
-        r#"{"tool": "refund", "arguments": {"order_id": "A", "amount": 250}}"#,
+        r#"{"tool": "refund", "arguments": {"order_id": "A", "amount": 250}, "facts": {"order": {"refundable": 300}}}"#,
     )
     .unwrap();
     let decided: Value =

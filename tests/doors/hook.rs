@@ -125,3 +125,28 @@ async fn a_call_that_ran_otherwise_than_it_was_cleared_is_an_alarm() {
     assert_eq!(crate::evidence::ledger::entries(&gate, "alarm.raised").await.len(), 3);
     assert_eq!(gate.audit(&[]).await["ok"], true);
 }
+
+#[tokio::test]
+async fn a_claim_that_finds_its_record_busy_waits_for_its_turn() {
+    let project = Project::new();
+    let fact = "[facts.host]\ntools = [\"Bash\"]\ntool = \"lookup\"\narguments = { order = \"host\" }\nfields.up.boolean = \"$\"";
+    let rule =
+        r#"@outcome("require_approval") @approval("legal") forbid (principal, action == Action::"Bash", resource);"#;
+    let gate = project.add_tool("Bash", "run = \"agent\"").add_to_config(fact).add_rule(rule).clone().serve().await;
+    gate.tool.show("host", "true");
+    let mut waiting = Vec::new();
+    for command in ["one", "two"] {
+        let action =
+            gate.agent().propose(&json!({"tool": "Bash", "task": "s1", "arguments": {"command": command}})).await;
+        gate.by("ben").approve_and_wait(&action, "60").await.with(200);
+        waiting.push(action);
+    }
+    gate.agent().post_to(&waiting[0], "claim", json!({})).await.with(200);
+    let end_the_first = async {
+        gate.agent().once(&waiting[1], "code", "fact.busy").await;
+        gate.agent().post_to(&waiting[0], "report", json!({"ok": true})).await.with(200);
+    };
+    let second = event("PreToolUse", "second", "two");
+    assert_eq!(tokio::join!(gate.feed(&HOOK, &second), end_the_first).0.ok(), "");
+    assert_is(&gate.agent().now(&waiting[1]).await, "executing", "effect.pending");
+}

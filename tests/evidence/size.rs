@@ -31,3 +31,17 @@ async fn an_allowed_action_takes_under_three_kilobytes_and_erasing_takes_no_more
     // A document frees its page only with its neighbours, so the ledger may need a page or two before that.
     assert!(singly <= full + 4096 && by_age == singly, "{full}, {singly}, {by_age}");
 }
+
+#[tokio::test]
+async fn erasing_many_by_a_text_or_by_their_ids_takes_no_more_room() {
+    for is_by_text in [true, false] {
+        let gate = Project::new().on_sqlite().serve().await;
+        let refund = async |n: u64| gate.agent().refund(&format!("{n}@example.com"), 5).await;
+        let actions: Vec<_> = stream::iter(0..ACTIONS / 2).map(refund).buffered(16).collect().await;
+        let (full, project) = size_once_stopped(gate).await;
+        let which = if is_by_text { vec!["--matching", "@example.com"] } else { actions.iter().map(id).collect() };
+        project.run(&[vec!["erase"], which].concat()).await.ok();
+        let (erased, _) = size_once_stopped(project.serve().await).await;
+        assert!(erased <= full, "{full} to {erased}");
+    }
+}

@@ -5,15 +5,15 @@ use keyturn_base::time::Time;
 use keyturn_config::Config;
 use keyturn_core::model::{Signal, SignalVerdict};
 use keyturn_engine::evaluate::{DryRun, Proposal, parse_request};
-use keyturn_store::clock;
+
 use serde_json::json;
 
 use crate::output;
-use crate::policy::explain;
+use crate::policy::{explain, take_assumptions};
 
 #[derive(clap::Args)]
 pub struct Check {
-    /// A submission, as the JSON that an agent would POST
+    /// A submission, as the JSON that an agent would POST, with any `facts` to assume
     #[arg(long, value_name = "FILE", requires = "agent")]
     call: Option<PathBuf>,
     /// The agent that would submit it
@@ -22,7 +22,7 @@ pub struct Check {
     /// What an issuer would say, such as anomaly=warn:71. Any other passes with score 0
     #[arg(long = "signal", value_name = "ISSUER=VERDICT[:SCORE]", requires = "call", value_parser = parse_signal)]
     signals: Vec<(String, Signal)>,
-    /// Decide as at this RFC 3339 time, for routes' windows
+    /// Decide as at this RFC 3339 time, for routes' windows and context.now
     #[arg(long, value_name = "TIME", requires = "call")]
     at: Option<Time>,
     /// Print JSON
@@ -39,6 +39,7 @@ impl Check {
         if let Err(error) = config.read_secrets() {
             note!("warning: the gate would not start here: {error}");
         }
+        config.warnings().iter().for_each(|warning| note!("warning: {warning}"));
         let directory = &config.directory;
         let (agents, people, tools, rules) =
             (directory.agents.len(), directory.people.len(), config.tools.len(), config.policy.rule_count());
@@ -53,10 +54,14 @@ impl Check {
     }
 
     fn decide(&self, config: Config, call: &Path, agent: &str) -> anyhow::Result<()> {
-        let read = || anyhow::Ok(Proposal::from_json(parse_request(&std::fs::read(call)?)?)?);
-        let (proposal, signals) =
-            (read().with_context(|| call.display().to_string())?, self.signals.iter().cloned().collect());
-        let outcome = DryRun::new(config).decide(agent, proposal, &signals, self.at.unwrap_or_else(clock::now))?;
+        let read = || {
+            let mut submission = parse_request(&std::fs::read(call)?)?;
+            anyhow::Ok((take_assumptions(&mut submission)?, Proposal::from_json(submission)?))
+        };
+        let (mut assumed, proposal) = read().with_context(|| call.display().to_string())?;
+        assumed.signals.extend(self.signals.iter().cloned());
+        assumed.at = self.at.or(assumed.at);
+        let outcome = DryRun::new(config).decide(agent, proposal, &assumed)?;
         let decision = &outcome.action.decision.as_ref().context("no decision was made")?.terms;
         if self.json {
             output::json(explain::to_json(&outcome, decision));

@@ -34,7 +34,7 @@ impl Init {
             say!("Wrote {}", path.display());
         }
         say!(
-            "\nPoint the tool at your own API. Then, in that folder:\n  \
+            "\nPoint the tools at your own API. Then, in that folder:\n  \
              keyturn token create support   # the agent's bearer token\n  \
              keyturn invite ana             # an approver's link\n  \
              keyturn serve"

@@ -8,6 +8,11 @@ permit (principal == Agent::"support", action, resource);
 forbid (principal, action == Action::"refund", resource)
 when { context.cost.greaterThan(decimal("200.0")) };
 
+@id("over-refund") @outcome("resample")
+@message("Only {facts.order.refundable} EUR is left to refund on this order.")
+forbid (principal, action == Action::"refund", resource)
+when { context.cost.greaterThan(context.facts.order.refundable) };
+
 @id("refund-ceiling")
 @message("No refund may be over 5,000 EUR.")
 forbid (principal, action == Action::"refund", resource)

@@ -7,8 +7,9 @@ use std::time::Duration;
 use keyturn_base::digest::Digest;
 use keyturn_base::keys::PublicKey;
 use keyturn_core::model::{EffectClass, State};
-use keyturn_core::rules::{Per, Role, SignalKind};
-use keyturn_tools::{CommandSpec, HttpSpec, OAuthSpec, ReadbackSpec};
+use keyturn_core::rules::{Role, SignalKind};
+use keyturn_tools::facts::FactSpec;
+use keyturn_tools::{AwsSpec, CommandSpec, HttpSpec, OAuthSpec, ReadbackSpec};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -53,6 +54,9 @@ pub struct File {
     /// What agents may propose. Quote a name that has dots.
     #[serde(default)]
     pub tools: BTreeMap<String, ToolTable>,
+    /// What the gate looks up for itself before it decides.
+    #[serde(default)]
+    pub facts: BTreeMap<String, FactSpec>,
     /// The quorums that a policy can ask for.
     #[serde(default)]
     pub approvals: BTreeMap<String, ApprovalTable>,
@@ -100,6 +104,17 @@ pub struct AgentTable {
     /// How many of its actions may be paused at once.
     #[serde(default = "number::<10_000>")]
     pub max_pending: u64,
+    /// With `issued`, its own token only creates tasks, and every action needs a task's token.
+    #[serde(default)]
+    pub tasks: TaskNames,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum TaskNames {
+    #[default]
+    Named,
+    Issued,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -129,12 +144,14 @@ pub struct PersonTable {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table, as in [credentials.NAME]")]
 pub struct CredentialTable {
-    /// The variable that holds the secret. Give one of `env`, `file` and `oauth`.
+    /// The variable that holds the secret. Give one of `env`, `file`, `oauth` and `aws`.
     pub env: Option<String>,
     /// The file that holds the secret.
     pub file: Option<PathBuf>,
     /// OAuth client credentials, with which the gate fetches tokens.
     pub oauth: Option<OAuthSpec>,
+    /// Signs each request with SigV4, from the `AWS_*` variables.
+    pub aws: Option<AwsSpec>,
     /// The header that carries it.
     #[serde(default = "default_header")]
     pub header: String,
@@ -157,7 +174,7 @@ pub struct ToolTable {
     pub effect: Option<EffectClass>,
     /// The JSON Schema of the arguments: a path or an inline table.
     pub schema: Option<Value>,
-    /// A JSONPath into the arguments, whose matches are summed. By default each call costs 1.
+    /// A JSONPath into the arguments, whose matches are summed, or `{facts.NAME.FIELD}`. By default each call costs 1.
     pub cost: Option<String>,
     /// Multiplies the cost: `0.01` for cents.
     pub cost_scale: Option<f64>,
@@ -182,6 +199,8 @@ pub struct ToolTable {
     pub clean_errors: Option<bool>,
     /// How the gate confirms the effect.
     pub readback: Option<ReadbackSpec>,
+    /// For each set of `context.task`, a template of the value that a success adds to it.
+    pub remember: BTreeMap<String, String>,
 }
 
 impl Default for ToolTable {
@@ -204,6 +223,7 @@ impl Default for ToolTable {
             run: None,
             clean_errors: None,
             readback: None,
+            remember: BTreeMap::new(),
         }
     }
 }
@@ -339,11 +359,14 @@ pub struct BudgetTable {
     pub tools: Vec<String>,
     /// A number of 0 or more, in the units of their `cost`.
     pub limit: Value,
-    /// Each of these has the whole limit.
-    #[schemars(with = "String", extend("enum" = Per::ALL))]
-    pub per: Per,
+    /// Who has the whole limit: each `agent`, `task` or `tenant`, or each value of a template such as `{facts.order.customer}`.
+    pub per: String,
     /// A crontab, or a list of them. By default it never resets.
     pub resets: Option<Value>,
+    /// In place of `resets`: how long each charge counts.
+    pub window: Option<Span>,
+    /// The approval rule that an action past the limit needs. Without it, such an action is blocked.
+    pub approval: Option<String>,
     /// An IANA name, by default `UTC`.
     pub timezone: Option<String>,
 }

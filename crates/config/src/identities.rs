@@ -7,7 +7,7 @@ use keyturn_core::rules::{Agent, Caller, Person};
 use keyturn_tools::Mailer;
 
 use crate::error::ConfigError;
-use crate::file::File;
+use crate::file::{File, TaskNames};
 use crate::roster::Posts;
 use crate::source::Source;
 use crate::tools::check_patterns;
@@ -80,6 +80,7 @@ pub fn agents(file: &File, source: &Source, posts: &mut Posts) -> Result<BTreeMa
             rate_per_minute: table.rate_per_minute,
             repeat_limit: table.repeat_limit,
             max_pending: table.max_pending,
+            needs_issued_tasks: table.tasks == TaskNames::Issued,
         };
         agents.insert(name.clone(), agent);
     }

@@ -5,6 +5,7 @@ mod budgets;
 mod credentials;
 mod error;
 mod executors;
+mod facts;
 mod file;
 mod identities;
 mod issuers;
@@ -20,20 +21,22 @@ mod tool_reader;
 mod tools;
 mod upstreams;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use keyturn_base::digest::Digest;
 use keyturn_base::time::Time;
-use keyturn_core::rules::{Caller, Directory};
+use keyturn_core::rules::{Caller, Directory, Per};
 use keyturn_policy::{Policy, ToolProfile, Vocabulary};
 use keyturn_tools::mcp::Upstream;
+use keyturn_tools::template::Template;
 use keyturn_tools::{Credential, Endpoint, Mailer, WebhookSender};
 
 use self::credentials::CredentialSource;
 pub use self::error::ConfigError;
+pub use self::facts::ToolFacts;
 pub use self::file::{LogFormat, WebhookFormat};
 use self::notices::{Email, Webhook};
 use self::roster::Posts;
@@ -54,6 +57,8 @@ pub struct Config {
     /// The bearer tokens that the config lists, by their hashes.
     pub tokens: HashMap<Digest, Caller>,
     pub tools: BTreeMap<String, Tool>,
+    /// The `per` of each budget that has an account for each value.
+    pub budget_templates: BTreeMap<String, Template>,
     pub upstreams: Vec<Arc<Upstream>>,
     pub telemetry: Telemetry,
     pub policy: Policy,
@@ -81,13 +86,23 @@ pub struct Secrets {
 impl Config {
     /// Reads no secret, so a config can be checked where its credentials are not.
     pub fn load(path: &Path) -> Result<Self, ConfigError> {
-        let mut config = Self::load_with_vacancies(path)?;
+        Self::load_with_policy(path, None)
+    }
+
+    /// `policy` takes the place of the file that the config names.
+    pub fn load_with_policy(path: &Path, policy: Option<&Path>) -> Result<Self, ConfigError> {
+        let mut config = Self::read(path, policy)?;
         config.vacancies.pop().map_or(Ok(config), |vacancy| Err(vacancy.error))
     }
 
     /// For a gate, which must take a leaver's going even where too few are left.
     pub fn load_with_vacancies(path: &Path) -> Result<Self, ConfigError> {
+        Self::read(path, None)
+    }
+
+    fn read(path: &Path, policy: Option<&Path>) -> Result<Self, ConfigError> {
         let (source, mut file) = Source::read(path)?;
+        file.policy = policy.and_then(|policy| std::path::absolute(policy).ok()).unwrap_or(file.policy);
         let mut posts = Posts::default();
         let settings = Settings::read(&file, &source)?;
         let credentials = credentials::read(&file, &source)?;
@@ -103,7 +118,9 @@ impl Config {
             |tool| issuers.iter().filter(move |(_, issuer)| issuer.covers(tool)).map(|(name, _)| name.as_str());
 
         let policy_file = source.read_named(&["policy"], &file.policy)?;
+        let memories: BTreeSet<_> = tools.values().flat_map(|tool| tool.remember.keys().map(String::as_str)).collect();
         let vocabulary = Vocabulary {
+            memories: memories.into_iter().collect(),
             agents: agents.keys().map(String::as_str).collect(),
             approvals: approvals.keys().map(String::as_str).collect(),
             routes: routes.keys().map(String::as_str).collect(),
@@ -114,10 +131,14 @@ impl Config {
                     effect: tool.effect,
                     schema: &tool.schema,
                     issuers: issuers_of(name).collect(),
+                    facts: tool.facts.shape(),
                 })
                 .collect(),
         };
         let policy = load_policy(&policy_file, &vocabulary)?;
+        let knowledge =
+            tools.iter().map(|(name, tool)| (name.clone(), tool.knowledge(name, &vocabulary.memories, &policy, &file)));
+        let knowledge = knowledge.collect();
         let shapes: Vec<_> = tools.values().map(|tool| (tool.sha256, tool.schema.source())).collect();
         let directory = Directory {
             deployment: file.deployment.clone(),
@@ -130,6 +151,7 @@ impl Config {
             ])),
             max_wait: file.max_wait.0,
             tools: tools.iter().map(|(name, tool)| (name.clone(), tool.terms.clone())).collect(),
+            knowledge,
             agents,
             people,
             approvals,
@@ -141,6 +163,7 @@ impl Config {
         Ok(Self {
             webhooks: notices::webhooks(&file, &directory, &source)?,
             email: file.email.as_ref().map(|table| Email::read(table, &source)).transpose()?,
+            budget_templates: budgets::templates(&directory.budgets, &tools, &file, &source)?,
             erase_after: file.erase_after.map(|span| span.0),
             policy_source: policy_file.content,
             roster: Roster::read(&file, &posts),
@@ -157,6 +180,23 @@ impl Config {
             saved_at: source.saved_at(),
             credentials,
         })
+    }
+
+    /// What is allowed, and probably not what was meant.
+    pub fn warnings(&self) -> Vec<String> {
+        let directory = &self.directory;
+        let mut warnings = Vec::new();
+        for (name, agent) in directory.agents.iter().filter(|(_, agent)| !agent.needs_issued_tasks) {
+            let granted = || directory.tools.keys().filter(|tool| agent.is_granted(tool));
+            let budgets =
+                directory.budgets.iter().filter(|(_, it)| it.per == Per::Task && granted().any(|tool| it.covers(tool)));
+            let sets: BTreeSet<_> = granted().flat_map(|tool| &directory.knowledge_of(tool).recalls).collect();
+            let budgets = budgets.map(|(budget, _)| format!("the budget {budget}"));
+            warnings.extend(budgets.chain(sets.iter().map(|set| format!("context.task.{set}"))).map(|what| {
+format!("{what} goes by the task, and the agent {name} can start afresh under a new name; set tasks = \"issued\" in [agents.{name}]")
+}));
+        }
+        warnings
     }
 
     /// Each credential, or why it cannot be read.

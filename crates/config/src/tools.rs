@@ -6,8 +6,8 @@ use keyturn_base::canonical::{self, JsonError};
 use keyturn_base::digest::Digest;
 use keyturn_base::text::{suggest, wildcard_matches};
 use keyturn_core::model::EffectClass;
-use keyturn_core::rules::{Readback, ToolTerms};
-use keyturn_policy::{ArgumentSchema, CostRule};
+use keyturn_core::rules::{Knowledge, Readback, ToolTerms};
+use keyturn_policy::{ArgumentSchema, CostRule, Policy};
 use keyturn_tools::mcp::Upstream;
 use keyturn_tools::template::{Scope, Source as Placeholders, Template};
 use keyturn_tools::{Executor, ReadbackTemplate, SpecError};
@@ -15,6 +15,7 @@ use serde_json::{Value, json};
 
 use crate::error::{ConfigError, Place};
 use crate::executors::Way;
+use crate::facts::{self, ToolFacts};
 use crate::file::File;
 use crate::source::Source;
 use crate::tool_reader::Reader;
@@ -31,6 +32,9 @@ pub struct Tool {
     pub cost: CostRule,
     pub cost_unit: Option<String>,
     pub once_per: Option<Template>,
+    pub facts: ToolFacts,
+    /// By the name of its task's set.
+    pub remember: BTreeMap<String, Template>,
     pub credential: Option<String>,
     pub terms: ToolTerms,
     pub executor: Executor,
@@ -54,6 +58,10 @@ pub fn mcp_name(tool: &str) -> String {
 
 pub fn read(file: &File, upstreams: &[Arc<Upstream>], source: &Source) -> Result<BTreeMap<String, Tool>, ConfigError> {
     let (mut tools, mut served) = (BTreeMap::new(), BTreeMap::from([(WAIT_TOOL.to_owned(), WAIT_TOOL)]));
+    for (name, spec) in &file.facts {
+        facts::check_table(name, spec, file, source)?;
+        check_patterns(&["facts", name, "tools"], &spec.tools, file, source)?;
+    }
     for (name, table) in &file.tools {
         tools.insert(name.clone(), Reader { name, table, file, upstreams, source }.read()?);
         if let Some(twin) = served.insert(mcp_name(name), name) {
@@ -62,7 +70,27 @@ pub fn read(file: &File, upstreams: &[Arc<Upstream>], source: &Source) -> Result
                 .error(format!("over MCP it would have the same name as `{twin}`"), "rename it"));
         }
     }
+    for (name, spec) in &file.facts {
+        if let Some(asked) = spec.tool.as_ref().and_then(|tool| tools.get(tool)) {
+            facts::check_arguments(name, spec, asked.schema.source(), source)?;
+        }
+    }
     Ok(tools)
+}
+
+impl Tool {
+    pub(crate) fn knowledge(&self, name: &str, memories: &[&str], policy: &Policy, file: &File) -> Knowledge {
+        Knowledge {
+            facts: self.facts.terms(name, self.cost.fact.is_some(), file),
+            remembers: self.remember.keys().cloned().collect(),
+            recalls: memories
+                .iter()
+                .filter(|set| policy.names(name, &["task", set]))
+                .map(|set| (*set).to_owned())
+                .collect(),
+            reads_clock: policy.names(name, &["now"]),
+        }
+    }
 }
 
 /// Refuses a list with a name or a pattern that fits no tool.
@@ -99,17 +127,21 @@ impl Reader<'_> {
         let Way { executor, credential, mut shape } = self.way(schema.source())?;
         (shape["version"], shape["effect"]) = (json!(table.version), json!(effect));
         let readback = self.readback(&schema, &executor)?;
+        let facts = ToolFacts::read(self.name, schema.source(), self.file, source)?;
+        let scope = facts.scope(schema.source());
         Ok(Tool {
             description: table.description.clone(),
             version: table.version.clone(),
             effect,
             sha256: Digest::of_json(&shape),
-            cost: self.cost()?,
+            cost: self.cost(&facts, scope)?,
+            remember: self.remember(scope)?,
             cost_unit: table.cost_unit.clone(),
             once_per: self.once_per(&schema)?,
-            summary: self.template("summary", table.summary.as_deref(), &schema)?,
+            summary: self.template("summary", table.summary.as_deref(), scope)?,
             terms: self.terms(readback.as_ref().map_or(Readback::None, ReadbackTemplate::reach))?,
             credential,
+            facts,
             schema,
             executor,
             readback,
@@ -171,18 +203,13 @@ impl Reader<'_> {
         })
     }
 
-    fn template(
-        &self,
-        key: &str,
-        text: Option<&str>,
-        schema: &ArgumentSchema,
-    ) -> Result<Option<Template>, ConfigError> {
-        let template = text.map(|text| Template::parse(text, Scope { schema: schema.source(), has_result: false }));
+    fn template(&self, key: &str, text: Option<&str>, scope: Scope<'_>) -> Result<Option<Template>, ConfigError> {
+        let template = text.map(|text| Template::parse(text, scope));
         template.transpose().map_err(|error| self.at(key).error(error.message, error.help))
     }
 
     fn once_per(&self, schema: &ArgumentSchema) -> Result<Option<Template>, ConfigError> {
-        let template = self.template("once_per", self.table.once_per.as_deref(), schema)?;
+        let template = self.template("once_per", self.table.once_per.as_deref(), Scope::of(schema.source()))?;
         if template.as_ref().is_some_and(|template| template.uses(Placeholders::ActionId)) {
             let help = "name the effect by its arguments, as in \"refund:{args.order_id}\"";
             return Err(self.at("once_per").error("no two actions share an id, so this would prevent nothing", help));
@@ -190,12 +217,40 @@ impl Reader<'_> {
         Ok(template)
     }
 
-    fn cost(&self) -> Result<CostRule, ConfigError> {
+    fn remember(&self, scope: Scope<'_>) -> Result<BTreeMap<String, Template>, ConfigError> {
+        let read = |(set, text): (&String, &String)| {
+            let keys = ["tools", self.name, "remember", set];
+            facts::check_word(&keys, set, self.source)?;
+            let template = Template::parse(text, Scope { has_result: true, ..scope });
+            Ok((set.clone(), template.map_err(|error| self.source.at(&keys).error(error.message, error.help))?))
+        };
+        self.table.remember.iter().map(read).collect()
+    }
+
+    fn cost_by_fact(&self, template: &Template, facts: &ToolFacts, scale: BigDecimal) -> Result<CostRule, ConfigError> {
+        let named = template.placeholders().next().filter(|_| template.outline('_') == "_").and_then(|it| it.fact());
+        let help = "write a JSONPath such as \"$.amount\", or one field such as \"{facts.order.total}\"";
+        let (name, field) = named.ok_or_else(|| self.at("cost").error("it is not one field of a fact", help))?;
+        let is_an_amount = facts.get(name).filter(|fact| !fact.is_optional).and_then(|fact| fact.fields.get(field));
+        if !is_an_amount.is_some_and(|field| field.kind.is_numeric() && !field.is_optional) {
+            return Err(self
+                .at("cost")
+                .error(format!("{name}.{field} is not always a number"), "name a number that is not optional"));
+        }
+        Ok(CostRule::by_fact(name, field, scale))
+    }
+
+    fn cost(&self, facts: &ToolFacts, scope: Scope<'_>) -> Result<CostRule, ConfigError> {
         let scale = self.table.cost_scale.unwrap_or(1.0);
         let exact = scale.to_string().parse::<BigDecimal>().ok().filter(|_| scale > 0.0);
         let exact = exact.ok_or_else(|| self.at("cost_scale").error("it must be above 0", "write 0.01 for cents"))?;
         if self.table.cost.is_none() && scale != 1.0 {
             return Err(self.at("cost_scale").error("there is no `cost` to scale", "add `cost`, or remove this key"));
+        }
+        if let Some(template) =
+            self.template("cost", self.table.cost.as_deref().filter(|it| it.starts_with('{')), scope)?
+        {
+            return self.cost_by_fact(&template, facts, exact);
         }
         CostRule::new(self.table.cost.as_deref(), exact).map_err(|cause| {
             self.at("cost").error(format!("it is not a JSONPath: {cause}"), "write it like \"$.amount\"")

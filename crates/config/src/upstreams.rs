@@ -137,8 +137,15 @@ fn upstream(
         (None, Some(url), credential) => {
             let endpoint = Endpoint::new(url)
                 .map_err(|cause| at("url").error(cause, "write it like \"https://example.com/mcp\""))?;
-            if let Some(credential) = credential {
-                source.find(&["mcp", name, "credential"], "credentials", &file.credentials, credential)?;
+            if let Some(credential) = credential
+                && source
+                    .find(&["mcp", name, "credential"], "credentials", &file.credentials, credential)?
+                    .aws
+                    .is_some()
+            {
+                return Err(
+                    at("credential").error("an `aws` credential only signs for HTTP tools", "name one with a token")
+                );
             }
             Address::Url(endpoint)
         }

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use keyturn_config::Config;
 use keyturn_engine::evaluate::{DryRun, Proposal};
 use keyturn_policy::scanner;
-use keyturn_store::clock;
+
 use serde_json::{Value, json};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
@@ -86,7 +86,7 @@ fn decide_all(dry_run: &DryRun, calls: &[Value]) -> Result<Vec<Duration>> {
         let proposal =
             Proposal::from_json(json!({"tool": call["tool"], "task": call["task"], "arguments": call["arguments"]}))?;
         let start = Instant::now();
-        let outcome = dry_run.decide("support", proposal, &Default::default(), clock::now())?;
+        let outcome = dry_run.decide("support", proposal, &Default::default())?;
         times.push(start.elapsed());
         outcome.action.ruled.as_ref().ok_or("a call did not reach policy")?;
     }

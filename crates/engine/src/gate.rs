@@ -12,7 +12,7 @@ use crate::actions::{Commands, Deliveries, Fences, Inboxes, Queries, Submissions
 use crate::admin::{
     Accounts, Alarms, Brakes, Budgets, Erasures, Health, Mender, Proofs, Reloader, Restores, SUPERSEDED,
 };
-use crate::commit::{Committer, Dispatcher, Observer, RefusalLog, UnsavedAnswers, Waiters};
+use crate::commit::{Committer, Dispatcher, Lookups, Observer, RefusalLog, UnsavedAnswers, Waiters};
 use crate::runtime::{
     Lifecycle, Limiter, LiveConfig, SideWrites, Slots, StartError, Telemetry, Wakeups, start_upstreams, stop_upstreams,
 };
@@ -76,6 +76,12 @@ impl Gate {
         let (waiters, unsaved) = (Arc::<Waiters>::default(), Arc::<UnsavedAnswers>::default());
         let side_writes = Arc::new(SideWrites { lifecycle: lifecycle.clone(), slots: slots.clone() });
         let observer = Arc::new(Observer { telemetry: telemetry.clone() });
+        let lookups = Arc::new(Lookups {
+            lifecycle: lifecycle.clone(),
+            observer: observer.clone(),
+            slots: slots.clone(),
+            store: store.clone(),
+        });
         let refusals = Arc::new(RefusalLog {
             gate_keys: gate_keys.clone(),
             live: live.clone(),
@@ -103,6 +109,7 @@ impl Gate {
                 committer,
                 gate_keys: gate_keys.clone(),
                 lifecycle: lifecycle.clone(),
+                lookups: lookups.clone(),
                 observer,
                 slots: slots.clone(),
                 unsaved: unsaved.clone(),
@@ -143,6 +150,7 @@ impl Gate {
             deliveries: deliveries.clone(),
             lifecycle: lifecycle.clone(),
             live: live.clone(),
+            lookups,
             queries: queries.clone(),
             rates,
             refusals,
@@ -159,6 +167,7 @@ impl Gate {
             personal_keys: personal_keys.clone(),
             queries: queries.clone(),
             repo: repo.clone(),
+            store: store.clone(),
             waiters: waiters.clone(),
         });
         let fences = Arc::new(Fences { gate_keys: gate_keys.clone(), repo: repo.clone(), store: store.clone() });
@@ -171,7 +180,7 @@ impl Gate {
             store: store.clone(),
             wakeups: wakeups.clone(),
         });
-        let budgets = Arc::new(Budgets { live: live.clone(), store: store.clone() });
+        let budgets = Arc::new(Budgets { live: live.clone(), repo: repo.clone(), store: store.clone() });
         let alarms = Arc::new(Alarms {
             gate_keys: gate_keys.clone(),
             live: live.clone(),

@@ -2,14 +2,15 @@
 
 use std::collections::BTreeSet;
 
+use keyturn_base::canonical;
 use keyturn_base::text::suggest;
 use keyturn_base::time::Time;
-use keyturn_core::model::{Reason, Refusal};
+use keyturn_core::model::{Facts, Reason, Refusal};
 use keyturn_core::rules::Directory;
 use keyturn_record::Checkpoint;
 use keyturn_record::bundle::{self, Entry, Extent, Manifest};
 use keyturn_record::merkle::subtrees;
-use keyturn_store::{clock, unavailable};
+use keyturn_store::{ActionRow, clock, unavailable};
 
 use crate::damage::damaged;
 use crate::ledger::Ledger;
@@ -85,7 +86,9 @@ impl Export<'_> {
             while let Some(end) = page.last().map(|listing| listing.seq.unsigned_abs()) {
                 for listing in &page {
                     let action = listing.action.as_ref().filter(|_| self.manifest.covers(listing.listed_at));
+                    let facts = action.and_then(facts_of);
                     take(Part::Entry(Entry {
+                        facts: facts.as_deref().map(str::as_bytes),
                         event: &listing.event,
                         record: action.map(|row| &row.record[..]),
                         document: action.filter(|row| row.erasure.is_none()).map(|row| &row.document[..]),
@@ -131,4 +134,14 @@ impl Ledger {
         };
         Ok(Export { ledger: self, manifest, trees })
     }
+}
+
+/// As a bundle holds them. The verifier finds any that are not as the record has them.
+fn facts_of(row: &ActionRow) -> Option<String> {
+    #[derive(serde::Deserialize)]
+    struct State {
+        facts: Facts,
+    }
+    let Facts { salt, values, .. } = serde_json::from_slice::<State>(&row.data).ok()?.facts;
+    Some(canonical::to_string(&serde_json::json!({"salt": salt, "values": values.to_json()})))
 }

@@ -36,8 +36,20 @@ fn load(source: &str) -> Result<Policy, PolicyError> {
     let write = json!({"type": "object", "properties": {"force": {"type": "boolean"}}});
     let (refund, write) = (refund_schema(), ArgumentSchema::new(write).unwrap());
     let tools = vec![
-        ToolProfile { name: "refund", effect: EffectClass::Irreversible, schema: &refund, issuers: vec!["anomaly"] },
-        ToolProfile { name: "files.write", effect: EffectClass::Reversible, schema: &write, issuers: vec![] },
+        ToolProfile {
+            name: "refund",
+            effect: EffectClass::Irreversible,
+            schema: &refund,
+            issuers: vec!["anomaly"],
+            facts: Shape::record([]),
+        },
+        ToolProfile {
+            name: "files.write",
+            effect: EffectClass::Reversible,
+            schema: &write,
+            issuers: vec![],
+            facts: Shape::record([]),
+        },
     ];
     Policy::load(
         source,
@@ -45,6 +57,7 @@ fn load(source: &str) -> Result<Policy, PolicyError> {
             agents: vec!["support", "other"],
             approvals: vec!["finance", "legal"],
             routes: vec!["office"],
+            memories: vec![],
             tools,
         },
     )
@@ -52,12 +65,13 @@ fn load(source: &str) -> Result<Policy, PolicyError> {
 
 fn rule(source: &str, tool: &str, arguments: &str) -> Result<Consent, Denial> {
     let arguments = canonical::parse(arguments.as_bytes()).unwrap();
-    let cost = CostRule::new(arguments.get("amount").map(|_| "$.amount"), 1.into()).unwrap().of(&arguments).unwrap();
+    let cost =
+        CostRule::new(arguments.get("amount").map(|_| "$.amount"), 1.into()).unwrap().of_arguments(&arguments).unwrap();
     load(source).unwrap().rule(&Subject {
         agent: "support",
         tool,
         arguments: &arguments,
-        cost: &cost,
+        cost,
         findings: &[],
         policy_context: &PolicyContext::default(),
     })
@@ -221,7 +235,9 @@ fn a_schema_cannot_reach_outside_itself() {
 
 #[test]
 fn cost_sums_its_matches_exactly() {
-    let cost = |arguments: Value| CostRule::new(Some("$.parts[*].n"), "0.01".parse().unwrap()).unwrap().of(&arguments);
+    let cost = |arguments: Value| {
+        CostRule::new(Some("$.parts[*].n"), "0.01".parse().unwrap()).unwrap().of_arguments(&arguments)
+    };
     assert_eq!(cost(json!({"parts": [{"n": 0.1}, {"n": 0.2}]})).unwrap(), "0.003".parse::<BigDecimal>().unwrap());
     assert_eq!(cost(json!({"parts": []})).unwrap_err().path, "/parts");
     assert_eq!(cost(json!({"parts": [{"n": 5}, {"n": -1}]})).unwrap_err().path, "/parts/1/n");

@@ -35,6 +35,14 @@ impl Envelope {
             Payload::SignalLapsed(SignalLapsed { issuer, cause }) => {
                 format!("The receipt from {issuer} lapsed: {cause}.")
             }
+            Payload::FactsFound(found) => format!(
+                "The gate looked up its facts, and found {}.",
+                listed(&found.names).as_deref().unwrap_or("none")
+            ),
+            Payload::Rechecked(it) if it.result == RecheckResult::Changed => {
+                "A fact has changed, so it is decided anew.".to_owned()
+            }
+            Payload::Held(held) if held.code.known() == Some(Code::FactChecking) => return None,
             Payload::Decided(DecisionMade { decision: Recorded::V1(made), .. }) => decision(&made),
             Payload::Rechecked(it) if it.result == RecheckResult::Stands => {
                 "Checked again, and the decision stood.".to_owned()

@@ -9,7 +9,7 @@ use keyturn_base::time::Time;
 use keyturn_config::{Config, PublicUrl, WebhookFormat};
 use keyturn_core::model::{Enrolment, State};
 use keyturn_core::notice::Topic;
-use keyturn_engine::actions::{amount, summary};
+use keyturn_engine::actions::{amount, fact_label, summary};
 use keyturn_identity::INVITE_LIFE;
 use keyturn_notify::{Announcement, EmailContent, Wording};
 use keyturn_store::{Stored, clock};
@@ -32,7 +32,7 @@ struct Message {
     heading: String,
     lead: String,
     warnings: Vec<String>,
-    facts: Vec<(String, String)>,
+    rows: Vec<(String, String)>,
     /// A line and a link for each action of a digest.
     items: Vec<(String, String)>,
     closing: String,
@@ -126,7 +126,7 @@ impl Correspondent {
                 format!("{}. {}", status(stored), one_line(&wording::for_people(action, ZONE)))
             },
             warnings: findings.chain(wording::warnings(action)).collect(),
-            facts: vec![
+            rows: vec![
                 ("Agent".to_owned(), action.agent.clone()),
                 ("Effect".to_owned(), wording::undoing(action).to_owned()),
             ],
@@ -137,7 +137,7 @@ impl Correspondent {
             ..Message::default()
         };
         if is_waiting {
-            message.facts.push(("Expires".to_owned(), expiry(action.deadline())));
+            message.rows.push(("Expires".to_owned(), expiry(action.deadline())));
             add_arguments(stored, letter.config, &mut message);
         }
         message
@@ -177,7 +177,7 @@ impl Correspondent {
     }
 
     fn of_keys(&self, keys: &[Enrolment], person: &str) -> Message {
-        let fact = |it: &Enrolment| {
+        let row = |it: &Enrolment| {
             let kind = if it.passkey.is_some() { "Passkey" } else { "Browser key" };
             let at = wording::moment(Time(it.iat * 1000), ZONE);
             (kind.to_owned(), format!("{} {:.8}, at {at}", set_apart(&it.label), it.key).trim().to_owned())
@@ -187,7 +187,7 @@ impl Correspondent {
             lead: format!(
                 "It can approve actions as {person}. If this was not you, revoke it now, and tell whoever runs the gate."
             ),
-            facts: keys.iter().map(fact).collect(),
+            rows: keys.iter().map(row).collect(),
             button: Some(("See my keys", self.0.join("/inbox/keys"))),
             ..Message::default()
         }
@@ -198,18 +198,18 @@ fn add_arguments(stored: &Stored, config: &Config, message: &mut Message) {
     let Ok(document) = stored.document() else { return };
     let schema = config.tools.get(&document.tool).and_then(|tool| tool.schema.source()["properties"].as_object());
     let request = wording::request(&stored.action, &document, config);
-    let (mut facts, mut marks, mut is_whole) = (Vec::new(), Vec::new(), true);
+    let (mut rows, mut marks, mut is_whole) = (Vec::new(), Vec::new(), true);
     for (key, property) in schema.into_iter().flatten() {
-        if let Some(value) = document.arguments.get(key).map(text_of).filter(|_| facts.len() < ARGUMENTS_SHOWN) {
+        if let Some(value) = document.arguments.get(key).map(text_of).filter(|_| rows.len() < ARGUMENTS_SHOWN) {
             is_whole &= value.chars().count() <= VALUE_CHARS;
             let value = excerpt(&value, VALUE_CHARS);
             marks.extend(with_marked_ends(&value).into_iter().filter_map(|(_, mark)| mark));
             let label = property["title"].as_str().map_or_else(|| keyturn_engine::actions::label(key), str::to_owned);
             let is_sent = request.as_ref().is_none_or(|request| request.uses(std::slice::from_ref(key)));
-            facts.push((if is_sent { label } else { format!("{label} (not sent)") }, set_apart(&value)));
+            rows.push((if is_sent { label } else { format!("{label} (not sent)") }, set_apart(&value)));
         }
     }
-    if !is_whole || facts.len() < document.arguments.as_object().map_or(0, |all| all.len()) {
+    if !is_whole || rows.len() < document.arguments.as_object().map_or(0, |all| all.len()) {
         message.closing = "This is not all of the arguments. The page has them whole.".to_owned();
     }
     if marks.contains(&Mark::LookAlike) {
@@ -218,8 +218,16 @@ fn add_arguments(stored: &Stored, config: &Config, message: &mut Message) {
     if marks.contains(&Mark::Space) {
         message.warnings.push("A value has an unusual space, or one at its end. The page marks it.".to_owned());
     }
-    let amount = amount(&document, config).map(|amount| ("Counts as".to_owned(), amount));
-    message.facts.splice(..0, facts.into_iter().chain(amount));
+    let (action, facts) = (&stored.action, stored.action.fact_values());
+    let amount = amount(action, &document, config).map(|amount| ("Counts as".to_owned(), amount));
+    let looked_up = facts.names().take(ARGUMENTS_SHOWN).map(|(fact, field)| {
+        let value = excerpt(&wording::fact(facts.get(fact, field), ZONE), VALUE_CHARS);
+        (format!("{} (looked up by the gate)", fact_label(&action.tool, fact, field, config)), set_apart(&value))
+    });
+    if facts.names().count() > ARGUMENTS_SHOWN {
+        message.closing = "This is not all of the arguments and facts. The page has them whole.".to_owned();
+    }
+    message.rows.splice(..0, rows.into_iter().chain(amount).chain(looked_up));
 }
 
 impl Wording for Correspondent {

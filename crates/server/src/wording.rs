@@ -4,7 +4,7 @@ use bigdecimal::BigDecimal;
 use chrono_tz::Tz;
 use keyturn_base::time::Time;
 use keyturn_config::Config;
-use keyturn_core::model::{Action, CANNOT_TELL, Class, Document, EffectClass, SignalVerdict, State};
+use keyturn_core::model::{Action, CANNOT_TELL, Class, Document, EffectClass, FactValue, SignalVerdict, State};
 use keyturn_policy::scanner::FINDINGS;
 use keyturn_tools::Preview;
 
@@ -51,11 +51,11 @@ pub fn request(action: &Action, document: &Document, config: &Config) -> Option<
 pub fn status(state: &State) -> &'static str {
     match state {
         State::AwaitingApproval => "Needs approval",
-        State::AwaitingSignals => "Awaiting signals",
+        State::AwaitingSignals => "Awaiting facts or signals",
         State::Deferred => "Deferred",
         State::AwaitingClaim => "Cleared for its agent",
         State::Superseded => "Passed on",
-        State::Ready => "Cleared, not sent yet",
+        State::Ready => "Not sent yet",
         State::Executing => "Running",
         State::InDoubt => "In doubt",
         State::Succeeded => "Done",
@@ -93,14 +93,20 @@ pub fn findings(action: &Action) -> Vec<&'static (&'static str, &'static str)> {
     found.filter_map(|name| FINDINGS.iter().find(|(known, _)| known == name)).collect()
 }
 
-/// The signals that did not simply pass.
+/// The signals that did not simply pass, what their issuers said, and a change of the facts.
 pub fn warnings(action: &Action) -> Vec<String> {
     let signals = action.signals().into_iter().filter(|(_, signal)| signal.verdict != SignalVerdict::Pass);
     let may_have_run = action.is_unaccounted_for().then(|| CANNOT_TELL.to_owned());
     let signals = signals.map(|(issuer, it)| {
         format!("The signal from {issuer} is “{}”, with a score of {} of 100.", it.verdict, it.score)
     });
-    may_have_run.into_iter().chain(signals).collect()
+    let has_changed =
+        action.state() == State::AwaitingApproval && action.facts.as_ref().is_some_and(|it| it.before.is_some());
+    let changed = has_changed
+        .then(|| "A fact has changed since people were first asked, so the voting has started over.".to_owned());
+    let is_plain = action.receipts.values().all(|receipt| receipt.signal.verdict == SignalVerdict::Pass);
+    let reasons = action.issuers_reasons().filter(|_| !is_plain);
+    may_have_run.into_iter().chain(changed).chain(signals).chain(reasons).collect()
 }
 
 /// The policy's own words, or else the rules' names.
@@ -111,6 +117,15 @@ pub fn reasons(action: &Action) -> Vec<String> {
         rules.map(|rule| format!("The rule {rule} asks for approval.")).collect()
     } else {
         messages
+    }
+}
+
+pub fn fact(value: Option<&FactValue>, zone: Tz) -> String {
+    match value {
+        Some(FactValue::Time(time)) => moment(*time, zone),
+        Some(FactValue::Strings(all)) if all.is_empty() => "(none)".to_owned(),
+        Some(value) => value.to_string(),
+        None => "(none)".to_owned(),
     }
 }
 

@@ -27,7 +27,7 @@ pub(crate) type Permit<'a> = Option<(Fence, &'a dyn Signer)>;
 
 impl<'a> Call<'a> {
     pub(crate) fn values(&self) -> Values<'a> {
-        Values { arguments: self.arguments, action_id: Some(self.action_id), result: None }
+        Values { action_id: Some(self.action_id), ..Values::of(self.arguments) }
     }
 }
 

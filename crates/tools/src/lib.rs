@@ -4,6 +4,7 @@ mod call;
 mod client;
 mod command;
 mod expectation;
+pub mod facts;
 mod http_tool;
 mod issuer;
 mod kinds;
@@ -17,7 +18,9 @@ pub mod template;
 mod webhook;
 
 pub use self::call::{Call, Trace};
-pub use self::client::{Backoff, Credential, Endpoint, OAuthClient, OAuthSpec, Setback, Undelivered, ignore_proxies};
+pub use self::client::{
+    AwsSigner, AwsSpec, Backoff, Credential, Endpoint, OAuthClient, OAuthSpec, Setback, Undelivered, ignore_proxies,
+};
 pub use self::command::{CommandTool, WARDEN, run_warden};
 pub use self::http_tool::{HttpTool, Preview};
 pub use self::issuer::fetch_receipt;

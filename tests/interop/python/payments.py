@@ -57,6 +57,9 @@ class Refunds(Handler):
         self.answer(201, body)
 
     def do_GET(self):
+        if self.path.startswith("/orders/"):
+            self.answer(200, b'{"refundable": 1000}')
+            return
         body = self.server.by_action.get(self.path.removeprefix("/refunds/"))
         self.answer(200 if body else 404, body or b"{}")
 

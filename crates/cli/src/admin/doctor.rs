@@ -61,7 +61,7 @@ impl Doctor {
             add(&format!("approvals.{name}"), approvers(name, &config, storage.as_ref()).await);
         }
         for (name, credential) in config.read_each_credential() {
-            let token = async { credential.map_err(|error| error.to_string())?.token().await.map_err(|it| it.why) };
+            let token = async { credential.map_err(|error| error.to_string())?.check().await.map_err(|it| it.why) };
             add(&format!("credentials.{name}"), outcome(token.await, "it can be read"));
         }
         if let Some(email) = &config.email {
@@ -139,7 +139,7 @@ async fn restore(config: &Config, storage: &Storage) -> Finding {
             (Status::Warning, format!("without {} a restore could go unnoticed; {advice}", mark.display()))
         }
         Ok(false) => (Status::Ok, "the database has all that was committed here".to_owned()),
-        Err(refusal) => (Status::Failed, refusal.detail),
+        Err(refusal) => (Status::Warning, format!("it cannot be told just now: {}", refusal.detail)),
     }
 }
 

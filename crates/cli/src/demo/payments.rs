@@ -1,4 +1,4 @@
-//! A payments service that pays whatever it is sent, twice if it is sent twice. Any "once" is the gate's doing.
+//! A payments service that pays whatever it is sent, twice if it is sent twice. Any limit is the gate's doing.
 
 use std::sync::Arc;
 
@@ -6,9 +6,12 @@ use axum::extract::{Path, State};
 use axum::http::{HeaderMap, StatusCode};
 use axum::routing::{get, post};
 use axum::{Json, Router};
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use tokio::sync::Mutex;
+
+/// What each order came to, in EUR.
+pub const ORDER_TOTAL: f64 = 300.0;
 
 pub struct Payments {
     pub url: String,
@@ -22,7 +25,10 @@ impl Payments {
         let listener = TcpListener::bind("127.0.0.1:0").await?;
         let url = format!("http://{}", listener.local_addr()?);
         let payments = Arc::new(Self { url, secret: keyturn_base::random::secret(""), paid: Mutex::default() });
-        let routes = Router::new().route("/refunds", post(pay)).route("/refunds/{key}", get(look_up));
+        let routes = Router::new()
+            .route("/refunds", post(pay))
+            .route("/refunds/{key}", get(look_up))
+            .route("/orders/{id}", get(order));
         tokio::spawn(axum::serve(listener, routes.with_state(payments.clone())).into_future());
         Ok(payments)
     }
@@ -52,4 +58,16 @@ async fn look_up(
     payments.authorise(&headers)?;
     let paid = payments.paid.lock().await;
     paid.iter().find(|(known, _)| *known == key).map(|(_, refund)| Json(refund.clone())).ok_or(StatusCode::NOT_FOUND)
+}
+
+async fn order(
+    State(payments): State<Arc<Payments>>,
+    headers: HeaderMap,
+    Path(id): Path<String>,
+) -> Result<Json<Value>, StatusCode> {
+    payments.authorise(&headers)?;
+    let paid = payments.paid.lock().await;
+    let refunded: f64 =
+        paid.iter().filter(|(_, it)| it["order_id"] == id).filter_map(|(_, it)| it["amount"].as_f64()).sum();
+    Ok(Json(json!({"id": id, "refundable": ORDER_TOTAL - refunded})))
 }

@@ -7,12 +7,15 @@ use keyturn_core::model::Verdict;
 use reqwest::Method;
 use serde_json::{Value, json};
 
+use super::payments::ORDER_TOTAL;
 use super::stage::{Stage, Voter};
 use crate::remote::{Client, signed_vote};
 
 pub async fn tell(stage: &Stage, auto: bool) -> anyhow::Result<()> {
     say!("A gate, a payments service and a scripted agent are running in {}", stage.folder.path().display());
     say!("The policy: up to 200 EUR goes through, more needs two people, and over 5,000 EUR is forbidden.");
+
+    say!("Each order came to {ORDER_TOTAL} EUR, and no refund may be more than is left on it.");
 
     say!("\n1. A small refund is allowed.");
     propose(stage, "small", json!({"arguments": {"order_id": "A-11", "amount": 40}}), "succeeded").await?;
@@ -45,6 +48,11 @@ pub async fn tell(stage: &Stage, auto: bool) -> anyhow::Result<()> {
 
     say!("\n5. The agent retries that call under the same key. It gets the same action, and nothing runs again.");
     propose(stage, "large", large, &text_of(&ended["state"])).await?;
+
+    say!("\n6. It asks for more on that order than is left. The gate looks the order up, and sends the call back.");
+    let over =
+        json!({"arguments": {"order_id": "A-17", "amount": if ended["state"] == "succeeded" { 80 } else { 380 }}});
+    propose(stage, "over", over, "returned").await?;
 
     say!("\nThe payments service has paid:");
     for (_, refund) in stage.payments.paid.lock().await.iter() {

@@ -5,12 +5,13 @@ use keyturn_engine::evaluate::DryRunOutcome;
 use serde_json::{Value, json};
 
 /// In their order, each with the codes that it stops an action with.
-const CHECKS: [(&str, &[Code]); 8] = [
+const CHECKS: [(&str, &[Code]); 9] = [
     ("request", &[]),
     ("schema", &[Code::ToolUnknown, Code::ArgumentsInvalid]),
     ("brakes", &[Code::BrakeEngaged, Code::BrakeRepeat]),
     ("grant", &[Code::GrantDenied]),
     ("once_per", &[Code::EffectDuplicate, Code::EffectInProgress]),
+    ("facts", &[Code::FactMissing, Code::FactInvalid]),
     ("signals", &[Code::SignalInvalid, Code::SignalFailed]),
     ("policy", &[Code::PolicyDenied, Code::PolicyError, Code::PolicyResample, Code::ApprovalUnreachable]),
     ("budget", &[Code::BudgetExceeded]),
@@ -49,6 +50,7 @@ pub fn to_json(outcome: &DryRunOutcome, decision: &Decision) -> Value {
         "approvals": decision.approvals,
         "findings": decision.findings,
         "signals": action.signals(),
+        "facts": action.fact_values().to_json(),
         "errors": action.phase.errors(),
         "checks": checks(action).map(|(name, result)| json!({"name": name, "result": result})).collect::<Vec<_>>(),
         "matched": matched.collect::<Vec<_>>(),
@@ -63,6 +65,9 @@ pub fn print(outcome: &DryRunOutcome, decision: &Decision) {
     say!("\nFindings: {}", if decision.findings.is_empty() { "none".to_owned() } else { decision.findings.join(", ") });
     for (issuer, signal) in action.signals() {
         say!("Signal assumed from {issuer}: {}, score {}", signal.verdict, signal.score);
+    }
+    for (fact, fields) in &action.fact_values().0 {
+        fields.iter().for_each(|(field, value)| say!("Fact {fact}.{field}: {value}"));
     }
     for rule in outcome.matched_rules() {
         let role = if decision.rules.contains(&rule.id) { "gives the outcome" } else { "also matches" };

@@ -1,10 +1,15 @@
 //! Tools for policy authors.
 
+mod assumptions;
 pub mod explain;
 mod replay;
 mod test;
 
 use std::path::Path;
+
+use keyturn_config::Config;
+
+pub use self::assumptions::take_assumptions;
 
 #[derive(clap::Subcommand)]
 pub enum Policy {
@@ -16,9 +21,8 @@ pub enum Policy {
 
 impl Policy {
     pub async fn run(self, config: &Path) -> anyhow::Result<()> {
-        let config = keyturn_config::Config::load(config)?;
         match self {
-            Self::Test(test) => test.run(config),
+            Self::Test(test) => test.run(Config::load(config)?),
             Self::Replay(replay) => replay.run(config).await,
         }
     }

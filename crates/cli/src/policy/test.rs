@@ -1,17 +1,18 @@
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::{Context, anyhow, ensure};
 use keyturn_base::text::without_bom;
-use keyturn_base::time::Time;
+
 use keyturn_config::Config;
-use keyturn_core::model::{Code, Outcome, Signal};
-use keyturn_engine::evaluate::{DryRun, Proposal, parse_request};
-use keyturn_store::clock;
+use keyturn_core::model::{Code, Outcome};
+use keyturn_engine::evaluate::{Assumptions, DryRun, Proposal, parse_request};
+
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
+use super::assumptions::take_assumptions;
 use crate::output;
 
 #[derive(clap::Args)]
@@ -32,15 +33,15 @@ pub struct Test {
 struct Expectation {
     name: Option<String>,
     agent: Option<String>,
-    at: Option<Time>,
-    #[serde(default)]
-    signals: BTreeMap<String, Signal>,
+
     expect: Outcome,
     code: Option<Code>,
     rules: Option<BTreeSet<String>>,
+    /// The names of the approval rules that it must need.
+    approvals: Option<BTreeSet<String>>,
 }
 
-const OWN_FIELDS: [&str; 7] = ["name", "agent", "at", "signals", "expect", "code", "rules"];
+const OWN_FIELDS: [&str; 6] = ["name", "agent", "expect", "code", "rules", "approvals"];
 
 impl Test {
     pub fn run(self, config: Config) -> anyhow::Result<()> {
@@ -79,7 +80,7 @@ impl Test {
     fn difference(&self, dry_run: &DryRun, case: &RawValue) -> anyhow::Result<Option<String>> {
         let mut submission = parse_request(case.get().as_bytes())?;
         let fields = submission.as_object_mut().context("a case must be an object")?;
-        let known = || OWN_FIELDS.into_iter().chain(Proposal::FIELDS);
+        let known = || OWN_FIELDS.into_iter().chain(Assumptions::FIELDS).chain(Proposal::FIELDS);
         if let Some(stray) = fields.keys().find(|name| known().all(|known| known != *name)) {
             anyhow::bail!("there is no field `{stray}`; {}", keyturn_base::text::suggest(stray, known()));
         }
@@ -88,12 +89,15 @@ impl Test {
             serde_path_to_error::deserialize(Value::from(own)).map_err(|error| anyhow!("{error}"))?;
         let agent =
             expected.agent.as_ref().or(self.agent.as_ref()).context("give the case an `agent`, or use --agent")?;
-        let at = expected.at.unwrap_or_else(clock::now);
-        let action = dry_run.decide(agent, Proposal::from_json(submission)?, &expected.signals, at)?.action;
+        let assumed = take_assumptions(&mut submission)?;
+        let action = dry_run.decide(agent, Proposal::from_json(submission)?, &assumed)?.action;
 
         let decision = &action.decision.as_ref().context("no decision was made")?.terms;
         let rules: BTreeSet<_> = decision.rules.iter().cloned().collect();
+        let approvals: BTreeSet<_> = decision.approvals.iter().map(|rule| rule.name.clone()).collect();
+        let other_approvals = expected.approvals.as_ref().filter(|expected| **expected != approvals);
         let is_as_expected = decision.outcome == expected.expect
+            && other_approvals.is_none()
             && expected.code.is_none_or(|code| code == action.code)
             && expected.rules.as_ref().is_none_or(|expected| *expected == rules);
         let describe = |outcome: Outcome, code: Option<Code>, rules: Option<&BTreeSet<String>>| {
@@ -104,7 +108,13 @@ impl Test {
         Ok((!is_as_expected).then(|| {
             let wanted = describe(expected.expect, expected.code, expected.rules.as_ref());
             let name = expected.name.as_ref().unwrap_or(&action.tool);
-            format!("{name}: expected {wanted}, but got {}. {message}", describe(decision.outcome, code, Some(&rules)))
+            let got = describe(decision.outcome, code, Some(&rules));
+            let needing = |names| other_approvals.map(|_| format!(" needing {}", json!(names))).unwrap_or_default();
+            format!(
+                "{name}: expected {wanted}{}, but got {got}{}. {message}",
+                needing(other_approvals),
+                needing(Some(&approvals))
+            )
         }))
     }
 }

@@ -23,6 +23,14 @@ pub fn action(action: &Value) {
         field(name, &document[name]);
     }
     line("arguments", &canonical::to_string(&document["arguments"]));
+    for (fact, fields) in action["facts"].as_object().into_iter().flatten() {
+        for (name, value) in fields.as_object().into_iter().flatten() {
+            let before = action.get("facts_before").map(|before| &before[fact][name]).filter(|before| *before != value);
+            let change = before.map(|before| format!(" (was {before})")).unwrap_or_default();
+            line("looked up", &format!("{fact}.{name} = {value}{change}"));
+        }
+    }
+    field("as of", &action["facts_at"]);
     if document["context"].as_object().is_some_and(|context| !context.is_empty()) {
         field("it claims", &document["context"]);
     }

@@ -66,6 +66,12 @@ fn remedy(action: &Value) -> &'static str {
         Some(Code::PolicyDeferred | Code::RouteClosed) => {
             "Wait for the window, release it with `keyturn resume`, or `keyturn cancel`."
         }
+        Some(Code::FactBusy) => {
+            "It goes on when the other action on its record ends. If that one is in doubt, `keyturn resolve` it."
+        }
+        Some(Code::FactChecking | Code::FactUnavailable) => {
+            "Check the tool that is asked for the fact. `keyturn resume` looks now."
+        }
         Some(Code::SignalMissing) => {
             "Check the issuer, or have the agent push its receipt. `keyturn resume` fetches now."
         }

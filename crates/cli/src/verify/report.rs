@@ -116,7 +116,12 @@ pub fn entry_as_line(Opened { event, record, document, .. }: &Opened) -> String 
     )
 }
 
-pub fn entry_as_json(Opened { event, record, document, .. }: &Opened) -> Value {
+pub fn entry_as_json(Opened { event, record, document, facts, .. }: &Opened) -> Value {
     let document = document.as_ref().and_then(|document| canonical::parse_stored(document.bytes()).ok());
-    json!({"entry": event, "action": record.as_ref().and_then(|record| record.account.as_ref()), "document": document})
+    let account = record.as_ref().and_then(|record| record.account.as_ref());
+    let mut entry = json!({"entry": event, "action": account, "document": document});
+    if let Some(facts) = facts {
+        entry["facts"] = facts.clone();
+    }
+    entry
 }

@@ -93,6 +93,8 @@ named_enum! {
         Stands = "stands",
         Tightened = "tightened",
         Recounted = "recounted",
+        /// A fact has changed, so a new decision follows.
+        Changed = "changed",
         Stopped = "stopped",
     }
 }

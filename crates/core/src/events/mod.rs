@@ -1,6 +1,6 @@
 //! What records and ledgers say. The machine, the ledger and the verifier share these types.
 //!
-//! Arguments and results appear only as hashes, and no number has a fraction, which the record cannot hold.
+//! Arguments, facts and results appear only as hashes, and no number has a fraction, which the record cannot hold.
 
 mod action;
 mod approval;
@@ -24,4 +24,4 @@ pub use self::ledger::{
     KeyRevoked, PersonOffboarded, RecordSealed, RequestRefused, RulesChanged, SecretChanged,
 };
 pub use self::payload::{Event, Kind, Payload};
-pub use self::signal::{Scanned, SignalLapsed, SignalReceived, SignalRefused};
+pub use self::signal::{FactsFound, Scanned, SignalLapsed, SignalReceived, SignalRefused};

@@ -13,7 +13,7 @@ use super::ledger::{
     ActionErased, AlarmAcknowledged, BrakeChanged, DatabaseRestored, GateKeyAdded, GateKeyRetired, KeyEnrolled,
     KeyRevoked, PersonOffboarded, RecordSealed, RequestRefused, RulesChanged, SecretChanged,
 };
-use super::signal::{Scanned, SignalLapsed, SignalReceived, SignalRefused};
+use super::signal::{FactsFound, Scanned, SignalLapsed, SignalReceived, SignalRefused};
 use crate::model::{Action, Ballot};
 use crate::rules::Caller;
 
@@ -54,6 +54,7 @@ events! {
     SignalReceived(SignalReceived) = "signal.received",
     SignalRefused(SignalRefused) = "signal.refused",
     SignalLapsed(SignalLapsed) = "signal.lapsed",
+    FactsFound(FactsFound) = "facts.found",
     Decided(DecisionMade) = "decision.made",
     Rechecked(Rechecked) = "decision.rechecked",
     VoteCast(Box<Ballot>) = "vote.cast",

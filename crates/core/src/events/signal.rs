@@ -1,4 +1,4 @@
-//! What the scanner and the issuers said.
+//! What the scanner, the issuers and the lookups said.
 
 use keyturn_base::digest::Digest;
 use keyturn_base::open::Open;
@@ -35,4 +35,12 @@ pub struct SignalRefused {
 pub struct SignalLapsed {
     pub issuer: String,
     pub cause: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FactsFound {
+    /// Of the facts that there were.
+    pub names: Vec<String>,
+    /// Salted. It covers the volatile fields too.
+    pub sha256: Digest,
 }

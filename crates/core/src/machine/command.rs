@@ -1,8 +1,10 @@
 //! What can be done to a stored action.
 
+use std::sync::Arc;
+
 use super::checks::Fetched;
 use super::commands::{ClaimTerms, Newcomers, Report};
-use crate::model::{Answer, Ballot, Reading, Refusal, Reply, Resolution};
+use crate::model::{Answer, Ballot, Observation, Reading, Refusal, Reply, Resolution};
 use crate::rules::Caller;
 
 #[derive(Clone, Debug)]
@@ -26,9 +28,12 @@ pub enum Command {
         reason: String,
         result: Option<Reply>,
     },
+    /// It is armed in its own step or not at all, so what must be fresh comes with it.
     Claim {
         by: Caller,
         terms: ClaimTerms,
+        receipts: Vec<Fetched>,
+        facts: Option<Arc<Observation>>,
     },
     Report {
         by: Caller,
@@ -46,11 +51,18 @@ pub enum Command {
     Braked,
     /// The rules have changed.
     Recheck {
-        newcomers: std::sync::Arc<Newcomers>,
+        newcomers: Arc<Newcomers>,
     },
+    /// Just before an arming, the facts come with it.
     LookedUp {
         reading: Reading,
+        facts: Option<Arc<Observation>>,
     },
+    Observed {
+        facts: Arc<Observation>,
+    },
+    /// The action that it waited for has given up its turn.
+    Called,
     /// The action's due time may have come.
     Tick,
     /// An attempt ended. A readback that came promptly rides along, which saves a commit.
@@ -75,6 +87,7 @@ impl Command {
             Self::Claim { .. } => "claim",
             Self::Report { .. } => "report",
             Self::Receipts { .. } | Self::Fetched { .. } => "receipts",
+            Self::Observed { .. } | Self::Called => "facts",
             Self::Braked => "brake",
             Self::Tick | Self::Recheck { .. } => "timer",
             Self::Answered { .. } | Self::ReadBack { .. } | Self::LookedUp { .. } => "settle",
@@ -84,6 +97,14 @@ impl Command {
     /// What a tool answered is true under any rules, and leads to no decision or arming.
     pub fn decides(&self) -> bool {
         !matches!(self, Self::Answered { .. } | Self::ReadBack { .. } | Self::Report { .. })
+    }
+
+    pub fn observation(&self) -> Option<&Observation> {
+        match self {
+            Self::Claim { facts, .. } | Self::LookedUp { facts, .. } => facts.as_deref(),
+            Self::Observed { facts } => Some(facts),
+            _ => None,
+        }
     }
 
     /// `None` for what the gate does by itself.
@@ -99,6 +120,8 @@ impl Command {
             Self::Fetched { .. }
             | Self::Recheck { .. }
             | Self::LookedUp { .. }
+            | Self::Observed { .. }
+            | Self::Called
             | Self::Braked
             | Self::Tick
             | Self::Answered { .. }

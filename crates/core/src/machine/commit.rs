@@ -12,6 +12,8 @@ pub struct Commit {
     pub own: Option<Version>,
     pub successor: Option<Version>,
     pub shared: SharedState,
+    /// As in `Step`.
+    pub next_in_turn: Vec<String>,
     /// The command was refused, which the commit may record.
     pub refusal: Option<Refusal>,
 }
@@ -26,7 +28,7 @@ pub struct Version {
 
 impl Steps {
     pub fn into_commit(self, before: &Action) -> Commit {
-        let Self { own: Step { action, events, shared, effect, refusal }, successors } = self;
+        let Self { own: Step { action, events, shared, effect, next_in_turn, refusal }, successors } = self;
         let has_changed =
             !events.is_empty() || effect.is_some() || (action.due_at, action.alarm) != (before.due_at, before.alarm);
         // The state is signed with the last event, so without one only what is stored apart can change.
@@ -38,9 +40,9 @@ impl Steps {
         let own = has_changed.then_some(Version { action, events, effect });
         match successors {
             Some(Step { action, events, shared, effect, .. }) => {
-                Commit { own, successor: Some(Version { action, events, effect }), shared, refusal }
+                Commit { own, successor: Some(Version { action, events, effect }), shared, next_in_turn, refusal }
             }
-            None => Commit { own, successor: None, shared, refusal },
+            None => Commit { own, successor: None, shared, next_in_turn, refusal },
         }
     }
 }

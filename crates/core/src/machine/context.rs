@@ -8,7 +8,7 @@ use keyturn_base::salt::Salt;
 use keyturn_base::time::{SteadyTime, Time};
 
 use crate::events::{Event, Held, Payload};
-use crate::model::{Action, Code, Evaluated, Fence, Finding, Phase, Reason, Refusal, State};
+use crate::model::{Action, Code, Evaluated, Fence, Finding, Observation, Origin, Phase, Reason, Refusal};
 use crate::rules::{Caller, Directory, ToolTerms};
 use crate::shared::{SharedState, entries};
 
@@ -37,6 +37,8 @@ pub enum Effect {
     },
     /// A readback of an unsent action, after a restore.
     LookUp,
+    /// The lookups of its facts.
+    Observe,
     Fetch {
         issuers: Vec<String>,
     },
@@ -49,6 +51,8 @@ pub struct Step {
     pub events: Vec<Event>,
     pub shared: SharedState,
     pub effect: Option<Effect>,
+    /// The actions whose turn on a record has come. Calling them only saves them time.
+    pub next_in_turn: Vec<String>,
     /// The command was refused, and the step records that.
     pub refusal: Option<Refusal>,
 }
@@ -92,13 +96,26 @@ pub(super) struct Machine<'a> {
     pub(crate) is_claimed: bool,
     /// What the lookup showed that this step brings back.
     pub(crate) just_found: Option<Finding>,
+    /// The facts that were looked up for this very step.
+    pub(crate) observation: Option<&'a Observation>,
+    pub(crate) next_in_turn: Vec<String>,
 }
 
 pub(super) type Progress = Result<(), Refusal>;
 
 impl<'a> Machine<'a> {
     pub(crate) fn new(action: Action, world: World<'a>) -> Self {
-        Self { action, world, events: Vec::new(), effect: None, refusal: None, is_claimed: false, just_found: None }
+        Self {
+            action,
+            world,
+            events: Vec::new(),
+            effect: None,
+            refusal: None,
+            is_claimed: false,
+            just_found: None,
+            observation: None,
+            next_in_turn: Vec::new(),
+        }
     }
 
     pub(crate) fn record(&mut self, payload: Payload) {
@@ -127,13 +144,31 @@ impl<'a> Machine<'a> {
             self.record(Payload::Held(Held::by(code)));
         }
         // Time spent waiting on people or brakes is not the tool's, which gets its full `retry_for` afterwards.
-        if let Some(run) =
-            self.action.run.as_mut().filter(|_| !matches!(code, Code::ToolRetrying | Code::SignalMissing))
+        if let Some(run) = self
+            .action
+            .run
+            .as_mut()
+            .filter(|_| !matches!(code, Code::ToolRetrying | Code::SignalMissing) && !code.waits_for_facts())
         {
             run.failing_since = None;
         }
+        // These three are the gate's own asking on the way to a call, and no pause.
+        if !matches!(code, Code::SignalMissing | Code::FactChecking | Code::RestoreChecking) {
+            self.outdate_receipts();
+        }
         self.enter(phase, code, message, None);
         self.due_by(time);
+    }
+
+    /// What the gate has fetched so far is fetched again before the call.
+    pub(crate) fn outdate_receipts(&mut self) {
+        let fetched = self.action.receipts.values_mut().filter(|receipt| receipt.origin == Origin::Fetched);
+        fetched.for_each(|receipt| receipt.origin = Origin::Earlier);
+    }
+
+    /// The step has put a question that the next one will soon bring the answer to.
+    pub(crate) fn is_asking(&self) -> bool {
+        matches!(self.effect, Some(Effect::Fetch { .. } | Effect::LookUp | Effect::Observe))
     }
 
     /// Records a refusal where the record is still open, and leaves the state as it was.
@@ -169,19 +204,20 @@ impl<'a> Machine<'a> {
         Ok(())
     }
 
-    pub(crate) fn finish(mut self, before: Option<State>) -> Result<Step, Refusal> {
-        let was_paused = before.is_some_and(State::is_paused);
-        if self.action.state().is_paused() != was_paused {
+    pub(crate) fn finish(mut self, before: Option<&Action>) -> Result<Step, Refusal> {
+        self.settle_turns()?;
+        let was_pending = before.is_some_and(Action::is_pending);
+        if self.action.is_pending() != was_pending {
             let pending = entries::pending(&self.action);
             let count = self.world.shared.get(&pending)?.unwrap_or(0);
-            self.world.shared.set(pending, &if was_paused { count.saturating_sub(1) } else { count + 1 });
+            self.world.shared.set(pending, &if was_pending { count.saturating_sub(1) } else { count + 1 });
         }
         // To its agent a final action does not change when its record is completed.
-        if !self.events.is_empty() && !before.is_some_and(State::is_final) {
+        if !self.events.is_empty() && !before.is_some_and(|before| before.state().is_final()) {
             self.action.updated_at = self.world.now;
         }
-        let Self { action, world, events, effect, refusal, .. } = self;
-        Ok(Step { action, events, shared: world.shared, effect, refusal })
+        let Self { action, world, events, effect, refusal, next_in_turn, .. } = self;
+        Ok(Step { action, events, shared: world.shared, effect, next_in_turn, refusal })
     }
 }
 

@@ -4,7 +4,7 @@ use super::command::Command;
 use super::commands::{Submission, reads_of_submission, submit, take_over};
 use super::context::{NoStep, Step, World};
 use super::stepping::{reads_of_command, step};
-use crate::model::{Action, Evaluated, Parent, State};
+use crate::model::{Action, Evaluated, Observation, Parent, State};
 use crate::rules::Directory;
 use crate::shared::SharedState;
 
@@ -29,6 +29,13 @@ pub struct Steps {
 impl Input {
     pub fn name(&self) -> &'static str {
         if let Self::Command(command) = self { command.name() } else { "submit" }
+    }
+
+    pub fn observation(&self) -> Option<&Observation> {
+        match self {
+            Self::Submission(submission) => submission.facts.as_deref(),
+            Self::Command(command) => command.observation(),
+        }
     }
 
     /// The entries of the shared state that `take` must be given.

@@ -13,7 +13,9 @@ mod transitions;
 
 pub use self::checks::{FETCH_TIMEOUT, Fetched};
 pub use self::command::Command;
-pub use self::commands::{ClaimTerms, Newcomers, Report, Submission, Unkeyed, reads_of_submission, submit, take_over};
+pub use self::commands::{
+    ClaimTerms, Newcomers, Report, Submission, Unkeyed, reads_of_submission, submit, take_over, wants_facts,
+};
 pub use self::commit::{Commit, Version};
 pub use self::context::{Effect, NoStep, Step, World, require_rules_in_force};
 pub use self::input::{Input, Steps, Successor};

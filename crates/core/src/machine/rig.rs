@@ -15,8 +15,8 @@ use super::context::{Effect, NoStep, Step, World};
 use super::input::Input;
 use crate::events::{Event, Kind};
 use crate::model::{
-    Action, Answer, Ballot, Charge, Code, Consent, Denial, Document, EffectClass, Evaluated, Fields, Finding,
-    PolicyContext, Reading, Reason, Reply, Requirement, State, Statement, StatementType, Verdict,
+    Action, Answer, Ballot, Charge, Code, Consent, Denial, Document, EffectClass, Evaluated, FactValues, Fields,
+    Finding, PolicyContext, Reading, Reason, Reply, Requirement, State, Statement, StatementType, Verdict,
 };
 use crate::rules::{Agent, ApprovalRule, ApprovalTerms, Caller, Directory, Person, Readback, Role, ToolTerms};
 use crate::shared::{Entry, SharedState, entries};
@@ -36,12 +36,19 @@ pub struct Rig {
 
 pub struct Policy {
     pub ruling: Result<Consent, Denial>,
-    charge: Charge,
 }
 
 impl Evaluated for Policy {
-    fn charge(&self) -> Result<&Charge, &Denial> {
-        Ok(&self.charge)
+    fn fault(&self) -> Option<&Denial> {
+        None
+    }
+
+    fn once_per(&self) -> Option<Digest> {
+        Some(Digest::of("A-1"))
+    }
+
+    fn charge(&self, _: &FactValues) -> Result<Charge, Denial> {
+        Ok(Charge { cost: 1.into(), ..Charge::default() })
     }
 
     fn findings(&self) -> &[&'static str] {
@@ -94,6 +101,7 @@ impl Rig {
             rate_per_minute: 9,
             repeat_limit: 9,
             max_pending: 9,
+            needs_issued_tasks: false,
         };
         let rule = ApprovalRule { name: "finance".into(), group: "finance".into(), quorum: 2, allow_requester: false };
         let approval =
@@ -117,11 +125,11 @@ impl Rig {
             tools: [("refund".into(), tool)].into(),
             routes: [("desk".into(), None)].into(),
             budgets: Default::default(),
+            knowledge: Default::default(),
             issuers: Default::default(),
         };
         let consent = Consent { permits: Vec::new(), approvals: Vec::new(), deferrals: Vec::new() };
-        let policy =
-            Policy { ruling: Ok(consent), charge: Charge { cost: 1.into(), once_per: Some(Digest::of("A-1")) } };
+        let policy = Policy { ruling: Ok(consent) };
         let (recorded, effect, shared) = Default::default();
         Self { directory, policy, now: Time(1_000_000), action: proposed("first"), recorded, effect, shared }
     }
@@ -208,7 +216,7 @@ impl Rig {
             evaluation: &self.policy,
             shared: SharedState::new(loaded),
         };
-        let Step { action, events, shared, effect, refusal } = match input.take(&before, None, None, world) {
+        let Step { action, events, shared, effect, refusal, .. } = match input.take(&before, None, None, world) {
             Ok(steps) => steps.own,
             Err(NoStep::Refused(refusal)) => return Err(refusal.reason),
             Err(no_step) => panic!("{no_step:?}"),

@@ -13,6 +13,7 @@ use super::approval::{Approval, Need};
 use super::call::Finding;
 use super::decision::{Decision, Ruled};
 use super::document::Document;
+use super::facts::{FactValues, Facts, NO_FACTS, Observation};
 use super::header::Header;
 use super::phase::Phase;
 use super::receipt::{Receipt, Signal};
@@ -52,7 +53,15 @@ pub struct Action {
     pub issuers: Vec<String>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub receipts: BTreeMap<String, Receipt>,
-    /// The submission's own fetch of receipts, or its lookup after a restore, is still under way.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub facts: Option<Facts>,
+    /// The lookup whose turn it waits for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub queued_for: Option<Digest>,
+    /// The places in its task's sets that it has filled, for an erasure.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub remembered: BTreeMap<String, std::ops::Range<usize>>,
+    /// What the gate began to fetch or look up for the submission, or for the last vote, is still under way.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub first_fetch: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -65,6 +74,9 @@ pub struct Action {
     pub released: BTreeSet<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reservation: Option<Reservation>,
+    /// As in `Charge`, at its last arming.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub holders: BTreeMap<String, String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub absence: Option<Absence>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -131,11 +143,15 @@ impl Action {
             screened: false,
             issuers: Vec::new(),
             receipts: BTreeMap::new(),
+            facts: None,
+            queued_for: None,
+            remembered: BTreeMap::new(),
             first_fetch: false,
             ruled: None,
             awaited_route: None,
             released: BTreeSet::new(),
             reservation: None,
+            holders: BTreeMap::new(),
             absence: None,
             lookup: None,
             sealed: false,
@@ -161,9 +177,39 @@ impl Action {
         self.receipts.iter().map(|(issuer, receipt)| (issuer.clone(), receipt.signal)).collect()
     }
 
+    pub fn fact_values(&self) -> &FactValues {
+        self.facts.as_ref().map_or(&NO_FACTS, |facts| &facts.values)
+    }
+
+    /// What a step that brings this observation would decide on.
+    pub fn facts_after<'a>(&'a self, observation: Option<&'a Observation>) -> &'a FactValues {
+        observation.and_then(|it| it.outcome.as_ref().ok()).unwrap_or(self.fact_values())
+    }
+
+    /// How its record names these values. It confirms a guess only to whoever has both salts.
+    pub fn hash_of_facts(&self, values: &FactValues) -> Option<Digest> {
+        Some(self.salted(self.facts.as_ref()?.salt.over(Digest::of_json(&values.to_json()))))
+    }
+
+    /// A sentence for each issuer that gave a reason.
+    pub fn issuers_reasons(&self) -> impl Iterator<Item = String> {
+        let reasons = self.receipts.iter().filter_map(|(issuer, receipt)| Some((issuer, receipt.reason()?)));
+        reasons.map(|(issuer, reason)| format!("The issuer {issuer} says: “{reason}”"))
+    }
+
     /// When it expires, if it is still unsent by then.
     pub fn deadline(&self) -> Time {
         self.approval.as_ref().map_or(self.expires_at, |approval| approval.expires_at)
+    }
+
+    /// It counts toward its agent's `max_pending`.
+    pub fn is_pending(&self) -> bool {
+        self.state().is_paused() || self.code == Code::FactBusy
+    }
+
+    /// It is paused only for an answer that the gate is getting just now.
+    pub fn is_being_asked_about(&self) -> bool {
+        self.code == Code::FactChecking || (self.first_fetch && self.state().is_stoppable())
     }
 
     /// Nothing more will come of it soon, so there is no point in waiting on.
@@ -181,7 +227,7 @@ impl Action {
         self.state().is_stoppable() && self.lookup.is_some_and(|lookup| lookup.finding.is_none())
     }
 
-    /// What an erasure leaves. Messages and errors may quote arguments, and a reservation holds an amount.
+    /// What an erasure leaves. Messages and errors may quote arguments or facts, and a reservation holds an amount.
     /// `keyed_arguments` lets the gate, and nobody else, still tell a retry from another call under the same key.
     pub fn erased(&self, keyed_arguments: Digest) -> Self {
         let target_sha256 = self.target_sha256.map(|plain| self.salted(plain));
@@ -193,12 +239,18 @@ impl Action {
                 self.state().in_words()
             ),
             reservation: None,
+            holders: BTreeMap::new(),
+            facts: None,
+            queued_for: None,
+            remembered: BTreeMap::new(),
+            ruled: self.ruled.clone().map(|ruled| Ruled { facts: None, ..ruled }),
             result: self.result.as_ref().map(|reply| Reply { sha256: self.salted(reply.sha256), ..reply.clone() }),
             ..self.clone()
         };
         if let Phase::Returned { errors } = &mut left.phase {
             errors.clear();
         }
+        left.approval.iter_mut().for_each(|approval| approval.messages.clear());
         left.approval.iter_mut().flat_map(|it| &mut it.ballots).for_each(|ballot| ballot.vote.erase_note());
         left
     }
@@ -216,7 +268,8 @@ impl Action {
             State::AwaitingClaim => "Claim it, run it once, and report how it went.",
             state => state.class().advice(),
         };
-        format!("{}{alarm} {advice}", self.message)
+        let reasons: String = self.issuers_reasons().map(|reason| format!(" {reason}")).collect();
+        format!("{}{reasons}{alarm} {advice}", self.message)
     }
 }
 

@@ -6,6 +6,7 @@ use keyturn_base::time::Time;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::facts::FactValues;
 use super::receipt::Signal;
 use super::state::Code;
 use crate::rules::ApprovalRule;
@@ -32,6 +33,9 @@ pub struct Decision {
     pub findings: Vec<String>,
     /// The hashes of the receipts that it was made on.
     pub receipts: Vec<Digest>,
+    /// The salted hash of the facts that it was made on, but for those that are volatile.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub facts: Option<Digest>,
     pub approvals: Vec<ApprovalRule>,
     /// When the approvals lapse, where there are any.
     pub expires_at: Option<Time>,
@@ -97,7 +101,11 @@ impl Denial {
 
     pub fn outcome(&self) -> Outcome {
         match self.code {
-            Code::ArgumentsInvalid | Code::ToolUnknown | Code::ToolChanged | Code::PolicyResample => Outcome::Resample,
+            Code::ArgumentsInvalid
+            | Code::ToolUnknown
+            | Code::ToolChanged
+            | Code::PolicyResample
+            | Code::FactMissing => Outcome::Resample,
             _ => Outcome::Block,
         }
     }
@@ -136,6 +144,12 @@ pub struct Ruled {
     pub demands: BTreeSet<String>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub signals: BTreeMap<String, Signal>,
+    /// Only once the action's own differ from them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub facts: Option<FactValues>,
+    /// How many values each of its task's sets had, where a rule named it.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub recalled: BTreeMap<String, usize>,
     pub at: Time,
 }
 
@@ -147,6 +161,7 @@ impl Ruled {
             Ok(consent) if !consent.approvals.is_empty() => (Outcome::RequireApproval, &consent.approvals[..]),
             Ok(_) => (Outcome::Allow, &[][..]),
         };
-        Self { outcome, demands: demands.iter().map(|demand| demand.name.clone()).collect(), signals, at }
+        let demands = demands.iter().map(|demand| demand.name.clone()).collect();
+        Self { outcome, demands, signals, facts: None, recalled: BTreeMap::new(), at }
     }
 }

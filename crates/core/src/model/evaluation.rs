@@ -9,7 +9,10 @@ use keyturn_base::time::Time;
 
 use super::action::Action;
 use super::decision::{Consent, Denial};
+use super::facts::FactValues;
+use super::memory::{Memory, Remembered};
 use super::receipt::Signal;
+use super::reply::Reply;
 use super::vote::Vote;
 use crate::rules::Directory;
 
@@ -20,6 +23,11 @@ pub struct PolicyContext {
     /// The route that the action came by, or nothing.
     pub route: String,
     pub open_routes: BTreeSet<String>,
+    pub facts: FactValues,
+    /// A set that is left out is empty.
+    pub task: BTreeMap<String, Memory>,
+    /// Only where a rule names it, so that a ruling which was made ahead of the commit still holds in it.
+    pub now: Option<Time>,
 }
 
 impl PolicyContext {
@@ -28,26 +36,40 @@ impl PolicyContext {
             signals,
             route: action.routes.last().cloned().unwrap_or_default(),
             open_routes: directory.open_routes(now),
+            facts: action.fact_values().clone(),
+            task: BTreeMap::new(),
+            now: directory.knowledge_of(&action.tool).reads_clock.then_some(now),
         }
     }
 }
 
-/// What follows from valid arguments.
-#[derive(Clone, Debug)]
+/// What follows from valid arguments, and from the facts.
+#[derive(Clone, Debug, Default)]
 pub struct Charge {
     pub cost: BigDecimal,
-    /// The hash of the name of the real-world effect.
-    pub once_per: Option<Digest>,
+
+    /// For each budget whose `per` is a template, the value whose account it draws on.
+    pub holders: BTreeMap<String, String>,
 }
 
 /// One action's document, evaluated under the config in force. Every question is pure.
 pub trait Evaluated {
-    /// The error is why the document cannot be sent as it is: an unknown or changed tool, or bad arguments.
-    fn charge(&self) -> Result<&Charge, &Denial>;
+    /// Why the document cannot be sent as it is, if it cannot: an unknown or changed tool, or bad arguments.
+    fn fault(&self) -> Option<&Denial>;
+
+    /// The hash of the name of the real-world effect.
+    fn once_per(&self) -> Option<Digest>;
+
+    fn charge(&self, facts: &FactValues) -> Result<Charge, Denial>;
 
     fn findings(&self) -> &[&'static str];
 
     fn ruling(&self, policy_context: &PolicyContext) -> Result<Consent, Denial>;
+
+    /// What its success adds to each of its task's sets.
+    fn remembered(&self, _result: Option<&Reply>, _facts: &FactValues) -> Vec<Remembered> {
+        Vec::new()
+    }
 
     /// An evaluation may have checked the signature already.
     fn is_signed(&self, vote: &Vote, enrolled: Option<&Passkey>) -> bool {

@@ -87,6 +87,11 @@ impl Header {
         [self.task.as_str()].into_iter().chain(self.lineage.iter().rev().skip(1).map(|task| task.id.as_str()))
     }
 
+    /// The task whose memory it shares.
+    pub fn root_task(&self) -> &str {
+        self.lineage.first().map_or(&self.task, |root| &root.id)
+    }
+
     pub fn is_read(&self) -> bool {
         self.effect == Some(EffectClass::Read)
     }

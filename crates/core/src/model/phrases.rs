@@ -10,7 +10,7 @@ impl State {
     pub fn in_words(self) -> &'static str {
         match self {
             Self::AwaitingApproval => "waiting for approval",
-            Self::AwaitingSignals => "waiting for signed receipts",
+            Self::AwaitingSignals => "waiting for facts or signed receipts",
             Self::Deferred => "deferred",
             Self::AwaitingClaim => "waiting for its agent to run it",
             Self::Ready => "waiting to be sent",
@@ -53,6 +53,11 @@ impl Code {
             Self::EffectMismatch => "its effect differs from what was cleared",
             Self::EffectPending => "the tool is at work on it",
             Self::EffectUnknown => "nobody knows whether it happened",
+            Self::FactBusy => "another action is at work on the same record",
+            Self::FactChecking => "the gate is looking its facts up",
+            Self::FactInvalid => "a fact is not as the config describes it",
+            Self::FactMissing => "the gate looked a fact up and found nothing",
+            Self::FactUnavailable => "a fact could not be looked up",
             Self::GrantDenied => "its agent or task may not use the tool",
             Self::PolicyDeferred => "the policy defers it",
             Self::PolicyDenied => "the policy forbids it",

@@ -6,6 +6,7 @@ use keyturn_base::digest::Digest;
 use keyturn_base::jws::Jws;
 use keyturn_base::keys::PublicKey;
 use keyturn_base::named_enum;
+use keyturn_base::text::{excerpt, reveal};
 use keyturn_base::time::Time;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -16,6 +17,7 @@ pub const TYPE: &str = "keyturn-signal+jwt";
 /// The gate's own member of every action's population.
 pub const SCANNER: &str = "scanner";
 pub const MAX_BYTES: usize = 8192;
+const REASON_CHARS: usize = 500;
 /// How far ahead of the gate's clock an issuer's may be.
 pub(super) const CLOCK_SKEW: Duration = Duration::from_secs(30);
 
@@ -36,12 +38,25 @@ pub struct Signal {
     pub score: u8,
 }
 
+named_enum! {
+    #[derive(Default)]
+    pub enum Origin {
+        Pushed = "pushed",
+        Fetched = "fetched",
+        /// It was fetched, and the action has waited since. Nobody can say otherwise of one that release 0.1.0 stored.
+        #[default]
+        Earlier = "earlier",
+    }
+}
+
 /// A receipt that has been verified.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Receipt {
     pub issuer: String,
     pub jws: String,
     pub signal: Signal,
+    #[serde(default)]
+    pub(crate) origin: Origin,
     pub(crate) key: PublicKey,
     pub(crate) kind: SignalKind,
     pub(crate) policy: Digest,
@@ -83,8 +98,17 @@ impl Receipt {
             Some(issuer) if self.issued_at + issuer.max_age < now => {
                 Some("its `iat` is older than the issuer's max_age")
             }
+            Some(issuer) if issuer.is_fetched && self.origin == Origin::Earlier => {
+                Some("the action has waited since it was fetched")
+            }
             Some(_) => None,
         }
+    }
+
+    /// Its issuer's own words, on one line.
+    pub fn reason(&self) -> Option<String> {
+        let words = Jws::parse(&self.jws)?.claims["reason"].as_str()?.split_whitespace().collect::<Vec<_>>().join(" ");
+        (!words.is_empty()).then(|| reveal(&excerpt(&words, REASON_CHARS)))
     }
 
     pub fn denies_authorization(&self) -> bool {

@@ -5,7 +5,7 @@ use keyturn_base::text::excerpt;
 use keyturn_base::time::Time;
 
 use super::action::Action;
-use super::receipt::{CLOCK_SKEW, MAX_BYTES, Receipt, TYPE, signal, time};
+use super::receipt::{CLOCK_SKEW, MAX_BYTES, Origin, Receipt, TYPE, signal, time};
 use crate::rules::Directory;
 
 impl Receipt {
@@ -42,6 +42,7 @@ impl Receipt {
             issuer: name.to_owned(),
             jws: token.to_owned(),
             signal: signal(claims)?,
+            origin: Origin::Pushed,
             key: issuer.key,
             kind: issuer.kind,
             policy: directory.policy,

@@ -43,6 +43,7 @@ named_enum! {
         SignalClosed = "signal.closed",
         TaskWider = "task.wider",
         TaskExists = "task.exists",
+        TaskRequired = "task.required",
         BrakeUnknown = "brake.unknown",
         RecordInvalid = "record.invalid",
         Unavailable = "gate.unavailable",
@@ -59,6 +60,7 @@ impl Reason {
             Self::Unauthenticated => 401,
             Self::Forbidden
             | Self::TaskWider
+            | Self::TaskRequired
             | Self::FenceInvalid
             | Self::CrossSite
             | Self::VoteSignature

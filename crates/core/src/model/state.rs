@@ -58,6 +58,11 @@ named_enum! {
         EffectMismatch = "effect.mismatch",
         EffectPending = "effect.pending",
         EffectUnknown = "effect.unknown",
+        FactBusy = "fact.busy",
+        FactChecking = "fact.checking",
+        FactInvalid = "fact.invalid",
+        FactMissing = "fact.missing",
+        FactUnavailable = "fact.unavailable",
         GrantDenied = "grant.denied",
         PolicyDeferred = "policy.deferred",
         PolicyDenied = "policy.denied",
@@ -78,16 +83,23 @@ named_enum! {
 
 impl Code {
     /// Those of an action that the gate can still stop.
-    pub const UNSENT: [Self; 8] = [
+    pub const UNSENT: [Self; 11] = [
         Self::ApprovalRequired,
         Self::BrakeHolding,
         Self::ClaimReady,
+        Self::FactBusy,
+        Self::FactChecking,
+        Self::FactUnavailable,
         Self::PolicyDeferred,
         Self::RestoreChecking,
         Self::RouteClosed,
         Self::SignalMissing,
         Self::ToolRetrying,
     ];
+
+    pub fn waits_for_facts(self) -> bool {
+        matches!(self, Self::FactBusy | Self::FactChecking | Self::FactUnavailable)
+    }
 }
 
 impl State {

@@ -1,5 +1,7 @@
 //! Budgets, in exact decimals.
 
+use std::time::Duration;
+
 use bigdecimal::{BigDecimal, Signed};
 use keyturn_base::crontab::Crontab;
 use keyturn_base::text::wildcard_matches;
@@ -11,6 +13,8 @@ named_enum! {
         Agent = "agent",
         Task = "task",
         Tenant = "tenant",
+        /// Each value that a template gives.
+        Value = "value",
     }
 }
 
@@ -20,6 +24,10 @@ pub struct Budget {
     pub limit: BigDecimal,
     pub per: Per,
     pub resets: Option<Crontab>,
+    /// In place of `resets`: a charge counts for this long.
+    pub window: Option<Duration>,
+    /// The rule that an action past the limit needs. Without one it is blocked.
+    pub approval: Option<String>,
 }
 
 impl Budget {

@@ -14,6 +14,7 @@ use super::approval::{ApprovalRule, ApprovalTerms};
 use super::budget::Budget;
 use super::caller::Caller;
 use super::issuer::Issuer;
+use super::knowledge::{Knowledge, NO_KNOWLEDGE};
 use super::tool::ToolTerms;
 
 #[derive(Clone, Debug)]
@@ -28,6 +29,8 @@ pub struct Directory {
     pub people: BTreeMap<String, Person>,
     pub approvals: BTreeMap<String, ApprovalTerms>,
     pub tools: BTreeMap<String, ToolTerms>,
+    /// By tool.
+    pub knowledge: BTreeMap<String, Knowledge>,
     /// Each route's window, if it has one.
     pub routes: BTreeMap<String, Option<Crontab>>,
     pub budgets: BTreeMap<String, Budget>,
@@ -42,6 +45,8 @@ pub struct Agent {
     pub rate_per_minute: u64,
     pub repeat_limit: u64,
     pub max_pending: u64,
+    /// Its own token only creates tasks, so that it cannot start afresh under a new name.
+    pub needs_issued_tasks: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -82,6 +87,14 @@ impl Directory {
     /// The issuers whose receipts a tool requires, sorted.
     pub fn issuers_of<'a>(&'a self, tool: &'a str) -> impl Iterator<Item = &'a str> {
         self.issuers.iter().filter(|(_, issuer)| issuer.covers(tool)).map(|(name, _)| name.as_str())
+    }
+
+    pub fn fetched_issuers_of<'a>(&'a self, tool: &'a str) -> impl Iterator<Item = &'a str> {
+        self.issuers_of(tool).filter(|name| self.issuers.get(*name).is_some_and(|issuer| issuer.is_fetched))
+    }
+
+    pub fn knowledge_of(&self, tool: &str) -> &Knowledge {
+        self.knowledge.get(tool).unwrap_or(&NO_KNOWLEDGE)
     }
 
     pub fn tenants(&self) -> BTreeSet<&str> {

@@ -5,6 +5,7 @@ mod budget;
 mod caller;
 mod directory;
 mod issuer;
+mod knowledge;
 mod tool;
 
 pub use self::approval::{ApprovalRule, ApprovalTerms, Escalation};
@@ -12,4 +13,5 @@ pub use self::budget::{Budget, Per, amount};
 pub use self::caller::Caller;
 pub use self::directory::{Agent, Directory, Person, Role};
 pub use self::issuer::{Issuer, SignalKind};
+pub use self::knowledge::{FactTerms, Knowledge};
 pub use self::tool::{Readback, ToolTerms};

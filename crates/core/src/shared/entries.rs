@@ -8,9 +8,10 @@ use serde_json::json;
 use super::brake::Brake;
 use super::repeats::RepeatCounter;
 use super::restore::Restore;
+use super::spending::Spending;
 use super::state::{Entry, entry};
-use super::values::{OnceHolder, Prepared, Rules, Spending, Undelivered, Veto};
-use crate::model::{Action, Task};
+use super::values::{OnceHolder, Prepared, Rules, Turn, Undelivered, Veto};
+use crate::model::{Action, Memory, Task};
 
 pub fn veto(action: &Action) -> Entry<Veto> {
     entry(format!("veto/{}/{}/{}/{}", action.tenant, action.agent, action.tool, action.arguments_sha256))
@@ -61,6 +62,24 @@ pub fn nonce((issuer, jti): (String, Digest)) -> Entry<String> {
 
 pub fn spending(tenant: &str, budget: &str, agent: Option<&str>, task: Option<&str>) -> Entry<Spending> {
     entry(format!("{}{}/{}", spending_prefix(tenant, budget), agent.unwrap_or_default(), task.unwrap_or_default()))
+}
+
+/// No agent's name has a `#`.
+pub fn values_prefix(tenant: &str, budget: &str) -> String {
+    format!("{}#/", spending_prefix(tenant, budget))
+}
+
+pub fn spending_of_value(tenant: &str, budget: &str, value: &str) -> Entry<Spending> {
+    entry(format!("{}{}", values_prefix(tenant, budget), Digest::of(value)))
+}
+
+/// It is the same for every tenant, as the tool's record is.
+pub fn turn(lookup: Digest) -> Entry<Turn> {
+    entry(format!("turn/{lookup}"))
+}
+
+pub fn memory(action: &Action, set: &str) -> Entry<Memory> {
+    entry(format!("memory/{}/{}/{set}/{}", action.tenant, action.agent, action.root_task()))
 }
 
 /// What follows it in a key is the agent, a slash and the task.
@@ -118,9 +137,13 @@ pub fn superseded_at(rules: Digest) -> Entry<Time> {
     entry(format!("rules/{rules}"))
 }
 
-/// Such a name has a hash of what an agent said, so it is stored only as keyed by the gate.
-pub fn is_private(key: &str) -> bool {
-    ["once/", "undelivered/", "veto/"].iter().any(|prefix| key.starts_with(prefix))
+/// For a name that has a hash of what an agent or a tool said: the start of it that may be stored as it is.
+/// The rest is stored only as keyed by the gate.
+pub fn public_part(key: &str) -> Option<&str> {
+    if key.starts_with("spent/") && key.split('/').nth(3) == Some("#") {
+        return key.rfind('/').map(|end| &key[..=end]);
+    }
+    ["once/", "turn/", "undelivered/", "veto/"].into_iter().find(|prefix| key.starts_with(prefix))
 }
 
 /// Such an entry is changed only by a commit that runs alone, so actions need not take turns to read it.

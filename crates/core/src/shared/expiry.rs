@@ -1,6 +1,6 @@
 //! When an entry can no longer matter. That is judged when it is swept, since a config may change after it is written.
 //!
-//! `once_per` holders, child tasks, revocations and budgets that never reset matter for good.
+//! `once_per` holders, child tasks and what tasks remember, revocations and budgets that never reset matter for good.
 
 use std::time::Duration;
 
@@ -8,7 +8,8 @@ use keyturn_base::time::Time;
 use serde::de::DeserializeOwned;
 
 use super::repeats::RepeatCounter;
-use super::values::{Prepared, Spending, Undelivered, Veto};
+use super::spending::Spending;
+use super::values::{Prepared, Turn, Undelivered, Veto};
 use crate::rules::Directory;
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
@@ -35,21 +36,32 @@ pub enum Fate {
 type Judge = fn(&str, &str, &Directory, Time) -> Option<Fate>;
 
 /// By the start of their keys.
-pub const EXPIRING: [(&str, Judge); 8] = [
+pub const EXPIRING: [(&str, Judge); 9] = [
     ("fence/", |action, _, _, _| ends_with(vec![action.to_owned()], Duration::ZERO)),
     ("nonce/", |_, value, _, _| ends_with(vec![read(value)?], NONCE_LIFE)),
     ("pending/", |_, value, _, _| over_if(read::<u64>(value)? == 0)),
     ("prepared/", |_, value, _, now| over_if(read::<Prepared>(value)?.at + PREPARED_LIFE < now)),
     ("spent/", spending),
     ("streak/", |_, value, _, now| over_if(read::<RepeatCounter>(value)?.has_lapsed(now))),
+    ("turn/", turn),
     ("undelivered/", |_, value, _, _| ends_with(read::<Undelivered>(value)?.0, RESULT_LIFE)),
     ("veto/", |_, value, _, now| over_if(read::<Veto>(value)?.until + CLOCK_MARGIN < now)),
 ];
 
 /// A budget that has left the config may come back, so its accounts stay.
 fn spending(rest: &str, value: &str, directory: &Directory, now: Time) -> Option<Fate> {
-    let resets = directory.budgets.get(rest.split('/').nth(1)?)?.resets.as_ref()?;
-    over_if(resets.next_after(read::<Spending>(value)?.opened_at)? + CLOCK_MARGIN < now)
+    let (budget, spending) = (directory.budgets.get(rest.split('/').nth(1)?)?, read::<Spending>(value)?);
+    let end = match budget.window {
+        Some(window) => spending.last_charged_at() + window,
+        None => budget.resets.as_ref()?.next_after(spending.opened_at)?,
+    };
+    over_if(end + CLOCK_MARGIN < now)
+}
+
+/// By then no lookup is left that began before its last call.
+fn turn(_: &str, value: &str, _: &Directory, now: Time) -> Option<Fate> {
+    let Turn { holder, waiting, taken_at, .. } = read(value)?;
+    over_if(holder.is_none() && waiting.is_empty() && taken_at + CLOCK_MARGIN < now)
 }
 
 fn read<T: DeserializeOwned>(value: &str) -> Option<T> {

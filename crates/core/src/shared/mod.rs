@@ -6,13 +6,15 @@ pub mod entries;
 pub mod expiry;
 mod repeats;
 pub mod restore;
+mod spending;
 mod state;
 mod values;
 
 pub use self::accounts::{Account, TASK_BUDGET, accounts};
 pub use self::brake::{Brake, BrakeOutcome, BrakeTerms, SET_FOR_TAMPERING};
-pub use self::entries::{is_private, is_read_by_all};
+pub use self::entries::{is_read_by_all, public_part};
 pub use self::repeats::RepeatCounter;
 pub use self::restore::{Restore, SET_BY};
+pub use self::spending::Spending;
 pub use self::state::{Entry, RESTRICTIONS, SharedState, entry, is_restriction};
-pub use self::values::{OnceHolder, Prepared, Rules, Spending, Undelivered, Veto};
+pub use self::values::{OnceHolder, Prepared, Rules, Turn, Undelivered, Veto};

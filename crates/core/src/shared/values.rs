@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use bigdecimal::BigDecimal;
 use keyturn_base::digest::Digest;
 use keyturn_base::salt::Salt;
 use keyturn_base::time::Time;
@@ -52,10 +51,16 @@ pub struct Rules {
     pub groups: BTreeMap<String, String>,
 }
 
-/// An account's entry in the shared state. It is reset by being out of date, so a reset needs no running gate.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Spending {
-    pub spent: BigDecimal,
-    /// The first charge of the period, which also tells one period from another.
-    pub opened_at: Time,
+/// Whose turn it is on the record that one lookup names.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Turn {
+    /// The action whose call is under way, or in doubt.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub holder: Option<String>,
+    /// The last call that has had it. A lookup is good only while this stays as it was before the lookup.
+    pub last: Option<String>,
+    /// The first of those that wait. Any others only look again from time to time.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub waiting: Vec<String>,
+    pub taken_at: Time,
 }

@@ -52,6 +52,7 @@ fn directory(key: &PrivateKey) -> Directory {
     let issuer =
         Issuer { kind: SignalKind::Anomaly, key: key.public(), tools: vec!["pay".into()], max_age, is_fetched: false };
     Directory {
+        knowledge: Default::default(),
         deployment: "d".into(),
         policy: Digest::of("policy"),
         rules: Digest::of("rules"),

@@ -2,13 +2,13 @@ use keyturn_tools::template::{PathTemplate, Scope, Table, Tree, UrlTemplate, Val
 use serde_json::{Value, json};
 use url::Url;
 
-const SCOPE: Scope<'static> = Scope { schema: &Value::Null, has_result: false };
+const SCOPE: Scope<'static> = Scope::of(&Value::Null);
 
 /// The input is a template, a line break, and the value of `{args.a}`. Whatever the value, it stays in its place.
 pub fn check(input: &[u8]) -> Option<()> {
     let (template, value) = str::from_utf8(input).ok()?.split_once('\n')?;
     let arguments = json!({"a": value});
-    let values = Values { arguments: &arguments, action_id: Some("id"), result: None };
+    let values = Values { action_id: Some("id"), ..Values::of(&arguments) };
 
     let list = json!([{"name": format!("{value}x")}, {"name": value}]);
     for path in ["$[?@.name == '{args.a}']", "$[?@.name == {args.a}]"] {

@@ -1,4 +1,4 @@
-//! The seven promises, checked against what really happened, and by none of the machine's own reasoning.
+//! The promises, checked against what really happened, and by none of the machine's own reasoning.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -83,7 +83,10 @@ impl Auditor {
         require(now < new.expires_at, "promise 1: an expired action was armed")?;
         let is_deferred = before.document.arguments["later"] == true && before.document.parent.is_none();
         require(!is_deferred || !new.released.is_empty(), "promise 1: a deferred action was armed")?;
-        require(new.tool != "signalled" || !new.receipts.is_empty(), "promise 1: an action was armed with no receipt")?;
+        require(
+            !new.tool.ends_with("signalled") || !new.receipts.is_empty(),
+            "promise 1: an action was armed with no receipt",
+        )?;
         if rules.needs_approval(&before.document) || !brakes.is_empty() || old.approval.is_some() {
             let decision = new.decision.as_ref().map(|decided| decided.digest);
             let signers =

@@ -47,6 +47,13 @@ impl History {
         let cost = successes * COST;
         require((cost <= BUDGET && spent == cost) || !is_whole, "promise 1: the budget is overspent or miscounted")?;
         require(
+            self.database
+                .shared
+                .iter()
+                .all(|(key, turn)| !key.starts_with("turn/") || !(turn.contains("holder") || turn.contains("waiting"))),
+            "settling: a turn is still held or waited for",
+        )?;
+        require(
             self.database.shared.get("pending/t/agent").is_none_or(|count| count == "0"),
             "settling: paused actions are miscounted",
         )

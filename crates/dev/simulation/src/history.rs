@@ -8,6 +8,7 @@ use keyturn_base::time::Time;
 use keyturn_core::machine::Command;
 use keyturn_core::model::{Document, State};
 
+use crate::account::Account;
 use crate::audit::{Auditor, Verdict};
 use crate::database::Database;
 use crate::rules::{self, Rules};
@@ -16,6 +17,7 @@ use crate::tool::Tool;
 
 const SIGN_EVERY: u64 = 32;
 const RESTORE_EVERY: u64 = 3;
+const FACTS_EVERY: u64 = 5;
 /// Longer than any action may wait.
 const CALM_FOR: Duration = Duration::from_secs(700);
 /// An action in doubt is read back for ever. A few calm readbacks show that it has nothing more to learn.
@@ -33,6 +35,7 @@ pub struct History {
     /// What could happen next, each with its node.
     pub tasks: Vec<(usize, Task)>,
     pub tool: Tool,
+    pub account: Account,
     pub calls: Vec<Rc<Document>>,
     pub auditor: Auditor,
     /// A copy that may be restored, with what had been acknowledged by then.
@@ -45,6 +48,9 @@ pub struct History {
 impl History {
     pub fn new(seed: u64, is_traced: bool) -> Self {
         let (mut random, time) = (fastrand::Rng::with_seed(seed), Time(1_800_000_000_000));
+        // Calls on one account must meet often enough to race.
+        let (others, drawing) = rules::TOOLS.split_at(6);
+        let tools = if seed % FACTS_EVERY == 1 { drawing } else { others };
         Self {
             time,
             storm: random.u8(5..45),
@@ -55,7 +61,8 @@ impl History {
             ],
             tasks: Vec::new(),
             tool: Tool::default(),
-            calls: (0..random.usize(1..=4)).map(|key| rules::document(key, &mut random).into()).collect(),
+            account: Account::default(),
+            calls: (0..random.usize(1..=4)).map(|key| rules::document(key, tools, &mut random).into()).collect(),
             auditor: Auditor::default(),
             backup: None,
             has_restores: seed.is_multiple_of(RESTORE_EVERY),
@@ -73,6 +80,7 @@ impl History {
                 0..20 | 62..72 => self.tick(),
                 72..80 => self.do_harm(),
                 80..83 if self.has_restores => self.back_up_or_restore(),
+                83..86 if rules::draws(&self.calls[0].tool) => self.change_the_account(),
                 _ => self.act_as_somebody(),
             }
         }

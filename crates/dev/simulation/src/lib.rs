@@ -4,11 +4,13 @@
 //! `KEYTURN_SEEDS=0..1000000` runs other seeds than the quick set, and `KEYTURN_SEEDS=17` prints one history.
 #![cfg(test)]
 
+mod account;
 mod audit;
 mod database;
 mod ending;
 mod faults;
 mod history;
+mod lookups;
 mod node;
 mod people;
 mod restores;
@@ -61,6 +63,13 @@ const MUST_MEET: &[&str] = &[
     "brake.holding",
     "budget.exceeded",
     "effect.in_progress",
+    "world changed",
+    "facts.found",
+    "fact.busy",
+    "fact.unavailable",
+    "fact.missing",
+    "policy.resample",
+    "votes voided",
     "policy.denied",
     "policy.error",
     "tool.changed",

@@ -7,13 +7,13 @@ use keyturn_base::keys::Keyring;
 use keyturn_base::salt::Salt;
 use keyturn_base::time::{SteadyTime, Time};
 use keyturn_core::machine::{Command, Commit, Effect, Input, NoStep, Steps, Submission, Successor, Version, World};
-use keyturn_core::model::{Answer, Fence, State, receipt};
+use keyturn_core::model::{Answer, Code, Fence, State, receipt};
 use serde_json::json;
 
 use crate::audit::Verdict;
 use crate::database::Row;
 use crate::history::History;
-use crate::rules::{Evaluation, Rules, key};
+use crate::rules::{Evaluation, Rules, draws, key};
 use crate::task::Task;
 use crate::tool::{LONGEST_DELAY, is_idempotent};
 
@@ -22,9 +22,26 @@ impl History {
         match task {
             Task::Load { id, command } => {
                 let (row, rules) = (self.database.rows.get(&id).cloned(), self.nodes[node].rules);
-                self.tasks.extend(row.map(|row| (node, Task::Commit { row, command: Some(command), rules })));
+                self.tasks
+                    .extend(row.map(|row| (node, Task::Commit { row, command: Some(command), facts: None, rules })));
             }
-            Task::Commit { row, command, rules } => return self.commit(node, row, command, rules),
+            Task::Commit { row, command, facts, rules } => {
+                let submission = || Input::Submission(Submission { facts, ..Submission::default() });
+                return self.commit(node, row, command.map_or_else(submission, Input::Command), rules);
+            }
+            Task::Release { row, effect: Effect::Observe } => {
+                self.tasks.push((node, Task::Observe { row, turn: self.read_turn(), reading: None }))
+            }
+            Task::Observe { row, turn, reading } => {
+                let (facts, rules) = (self.observe(turn, self.clock(node)), self.nodes[node].rules);
+                match reading {
+                    _ if row.version == 0 => {
+                        self.tasks.push((node, Task::Commit { row, command: None, facts: Some(facts), rules }))
+                    }
+                    Some(reading) => self.report(node, row, Command::LookedUp { reading, facts: Some(facts) }),
+                    None => self.report(node, row, Command::Observed { facts }),
+                }
+            }
             Task::Release { row, effect: Effect::Call(fence) } => return self.call(node, row, &fence),
             Task::Release { row, effect: Effect::ReadBack { attempt } } => {
                 let mishap = self.mishap();
@@ -34,7 +51,11 @@ impl History {
             Task::Release { row, effect: Effect::LookUp } => {
                 let mishap = self.mishap();
                 let reading = self.tool.look_up(&row.action.id, mishap);
-                self.report(node, row, Command::LookedUp { reading });
+                if draws(&row.action.tool) && row.action.code == Code::RestoreChecking {
+                    self.tasks.push((node, Task::Observe { row, turn: self.read_turn(), reading: Some(reading) }));
+                } else {
+                    self.report(node, row, Command::LookedUp { reading, facts: None });
+                }
             }
             Task::Release { row, effect: Effect::Fetch { .. } } => self.fetch(node, row),
             Task::Arrive { row, sent_at, caller } => self.arrive(node, row, sent_at, caller),
@@ -42,14 +63,15 @@ impl History {
         Ok(())
     }
 
-    fn commit(&mut self, node: usize, row: Row, command: Option<Command>, rules: Rules) -> Verdict {
+    fn commit(&mut self, node: usize, row: Row, input: Input, rules: Rules) -> Verdict {
         let id = row.action.id.clone();
+        let command = if let Input::Command(command) = &input { Some(command.clone()) } else { None };
         if self.database.version(&id) != row.version {
             self.meet("conflict");
             self.tasks.extend(command.map(|command| (node, Task::command(&id, command))));
             return Ok(());
         }
-        let (steps, successor) = match self.step(node, &row, command.as_ref(), rules) {
+        let (steps, successor) = match self.step(node, &row, &input, rules) {
             Ok(steps) => steps,
             Err(NoStep::Refused(refusal)) => {
                 self.meet(refusal.reason.as_str());
@@ -65,6 +87,10 @@ impl History {
         for (before, step) in [(&row, &steps.own)].into_iter().chain(successor.as_ref().zip(steps.successors.as_ref()))
         {
             self.auditor.check_step(&self.database, before, step, rules, self.clock(node))?;
+            self.check_facts(&before.action, step, input.observation())?;
+            if step.action.facts.as_ref().is_some_and(|it| it.before.is_some()) && !step.action.voters.is_empty() {
+                self.meet("votes voided");
+            }
             step.events.iter().for_each(|event| self.meet(event.kind().as_str()));
             self.meet(step.refusal.as_ref().map_or(step.action.code.as_str(), |refusal| refusal.reason.as_str()));
             self.note(|| format!("node {node} took {id:.6} to {} by {command:?}", step.action.state()));
@@ -72,7 +98,10 @@ impl History {
                 self.auditor.acknowledge(&id, command.as_ref());
             }
         }
-        let Commit { own, successor: first, shared, .. } = steps.into_commit(&row.action);
+        let Commit { own, successor: first, shared, next_in_turn, .. } = steps.into_commit(&row.action);
+        self.tasks.extend(
+            next_in_turn.iter().filter(|_| is_answered).map(|next| (node, Task::command(next, Command::Called))),
+        );
         self.database.write_shared(shared);
         for (before, Version { action, events, effect }) in Some(row).zip(own).into_iter().chain(successor.zip(first)) {
             let row = self.database.write(&before, action, events, self.clock(node));
@@ -86,15 +115,9 @@ impl History {
     }
 
     /// The action's step, and its successor's if it has just got one.
-    fn step(
-        &mut self,
-        node: usize,
-        row: &Row,
-        command: Option<&Command>,
-        rules: Rules,
-    ) -> Result<(Steps, Option<Row>), NoStep> {
+    fn step(&mut self, node: usize, row: &Row, input: &Input, rules: Rules) -> Result<(Steps, Option<Row>), NoStep> {
         let (evaluation, directory) = (Evaluation::new(rules, &row.document), rules.directory());
-        let input = command.cloned().map_or_else(|| Input::Submission(Submission::default()), Input::Command);
+
         let mut keys = input.reads(&row.action, &evaluation, directory);
         // An entry that cannot be read must stop the step, and not pass for absent.
         if !keys.is_empty() && self.rarely_goes_wrong() && self.random.bool() {
@@ -182,6 +205,7 @@ impl History {
             self.meet("message doubled");
             self.tasks.push((node, Task::command(&row.action.id, command.clone())));
         }
-        self.tasks.push((node, Task::Commit { row, command: Some(command), rules: self.nodes[node].rules }));
+        self.tasks
+            .push((node, Task::Commit { row, command: Some(command), facts: None, rules: self.nodes[node].rules }));
     }
 }

@@ -12,7 +12,7 @@ use keyturn_core::shared::{Brake, BrakeOutcome, BrakeTerms, entries};
 
 use crate::database::Row;
 use crate::history::History;
-use crate::rules::{PEOPLE, Rules, TIMEOUT, key};
+use crate::rules::{PEOPLE, Rules, TIMEOUT, draws, key};
 use crate::task::Task;
 
 pub fn operator() -> Caller {
@@ -57,7 +57,11 @@ impl History {
     fn submit(&mut self) {
         let (node, call) = (self.any_node(), self.random.usize(..self.calls.len()));
         let row = Row::proposed(Rc::clone(&self.calls[call]));
-        self.tasks.push((node, Task::Commit { row, command: None, rules: self.nodes[node].rules }));
+        let task = match draws(&row.action.tool) && self.random.bool() {
+            true => Task::Observe { row, turn: self.read_turn(), reading: None },
+            false => Task::Commit { row, command: None, facts: None, rules: self.nodes[node].rules },
+        };
+        self.tasks.push((node, task));
     }
 
     fn vote(&mut self, action: &Action) {

@@ -7,10 +7,12 @@ use std::time::Duration;
 use keyturn_base::digest::Digest;
 use keyturn_base::keys::PrivateKey;
 use keyturn_core::model::{
-    Charge, Code, Consent, Denial, Document, EffectClass, Evaluated, Fields, PolicyContext, Requirement,
+    Charge, Code, Consent, Denial, Document, EffectClass, Evaluated, FactValue, FactValues, Fields, PolicyContext,
+    Requirement,
 };
 use keyturn_core::rules::{
-    Agent, ApprovalRule, ApprovalTerms, Budget, Directory, Issuer, Per, Person, Readback, Role, SignalKind, ToolTerms,
+    Agent, ApprovalRule, ApprovalTerms, Budget, Directory, FactTerms, Issuer, Knowledge, Per, Person, Readback, Role,
+    SignalKind, ToolTerms,
 };
 use serde_json::json;
 
@@ -20,17 +22,24 @@ pub const BUDGET: u64 = 25;
 pub const COST: u64 = 10;
 
 /// Each tool's name, whether it honours the idempotency key, and its readback.
-pub const TOOLS: [(&str, bool, Readback); 6] = [
+pub const TOOLS: [(&str, bool, Readback); 8] = [
     ("plain", false, Readback::None),
     ("confirmed", false, Readback::Confirms),
     ("settled", false, Readback::Settles),
     ("keyed", true, Readback::None),
     ("keyed-settled", true, Readback::Settles),
     ("signalled", false, Readback::Settles),
+    ("drawing", false, Readback::Settles),
+    ("drawing-signalled", true, Readback::None),
 ];
 
 /// Dana owns the agent, and Olga is the operator.
 pub const PEOPLE: [&str; 5] = ["ana", "ben", "cleo", "dana", "olga"];
+
+/// Its calls draw on one account, whose balance is their fact.
+pub fn draws(tool: &str) -> bool {
+    tool.starts_with("drawing")
+}
 
 pub fn key(name: &str) -> &'static PrivateKey {
     static KEYS: LazyLock<BTreeMap<&str, PrivateKey>> = LazyLock::new(|| {
@@ -100,8 +109,23 @@ impl Rules {
             readback,
         };
         let (grant, owner) = (vec!["*".to_owned()], Some("dana".to_owned()));
-        let budget = Budget { tools: grant.clone(), limit: BUDGET.into(), per: Per::Tenant, resets: None };
-        let agent = Agent { tenant: "t".into(), owner, grant, rate_per_minute: 99, repeat_limit: 99, max_pending: 99 };
+        let budget = Budget {
+            tools: grant.clone(),
+            limit: BUDGET.into(),
+            per: Per::Tenant,
+            resets: None,
+            window: None,
+            approval: None,
+        };
+        let agent = Agent {
+            tenant: "t".into(),
+            owner,
+            grant,
+            rate_per_minute: 99,
+            repeat_limit: 99,
+            max_pending: 99,
+            needs_issued_tasks: false,
+        };
         let rule = ApprovalRule {
             name: "finance".into(),
             group: "finance".into(),
@@ -111,10 +135,17 @@ impl Rules {
         let issuer = Issuer {
             kind: SignalKind::Anomaly,
             key: key("issuer").public(),
-            tools: vec!["signalled".into()],
+            tools: vec!["*signalled".into()],
             max_age: Duration::from_secs(30),
             is_fetched: true,
         };
+        let facts = FactTerms {
+            defined_by: Digest([0; 32]),
+            volatile: Default::default(),
+            timeout: TIMEOUT,
+            hold_the_cost: false,
+        };
+        let knowledge = Knowledge { facts: Some(facts), ..Knowledge::default() };
         Directory {
             deployment: "simulation".into(),
             policy: Digest::of([self as u8]),
@@ -134,6 +165,11 @@ impl Rules {
             .into(),
             tools: TOOLS.map(|(name, is_keyed, readback)| (name.to_owned(), terms(is_keyed, readback))).into(),
             routes: [("desk".into(), None)].into(),
+            knowledge: TOOLS
+                .iter()
+                .filter(|tool| draws(tool.0))
+                .map(|tool| (tool.0.to_owned(), knowledge.clone()))
+                .collect(),
             budgets: [("all".into(), budget)].into(),
             issuers: [("issuer".into(), issuer)].into(),
         }
@@ -141,14 +177,14 @@ impl Rules {
 }
 
 /// Calls for one order are one `once_per` effect.
-pub fn document(key: usize, random: &mut fastrand::Rng) -> Document {
+pub fn document(key: usize, tools: &[(&str, bool, Readback)], random: &mut fastrand::Rng) -> Document {
     Document::new(Fields {
         deployment: "simulation".into(),
         tenant: "t".into(),
         agent: "agent".into(),
         task: "default".into(),
         key: key.to_string(),
-        tool: TOOLS[random.usize(..TOOLS.len())].0.into(),
+        tool: tools[random.usize(..tools.len())].0.into(),
         tool_version: Some("1".into()),
         tool_sha256: None,
         operation: None,
@@ -166,24 +202,27 @@ pub fn document(key: usize, random: &mut fastrand::Rng) -> Document {
 pub struct Evaluation<'a> {
     rules: Rules,
     document: &'a Document,
-    charge: Result<Charge, Denial>,
+    fault: Option<Denial>,
 }
 
 impl<'a> Evaluation<'a> {
     pub fn new(rules: Rules, document: &'a Document) -> Self {
-        let charge = Charge { cost: COST.into(), once_per: Some(Digest::of_json(&document.arguments["order"])) };
         let is_unchanged = document.tool_version.as_deref() == Some(rules.tool_version());
-        Self {
-            rules,
-            document,
-            charge: is_unchanged.then_some(charge).ok_or_else(|| Denial::new(Code::ToolChanged, "")),
-        }
+        Self { rules, document, fault: (!is_unchanged).then(|| Denial::new(Code::ToolChanged, "")) }
     }
 }
 
 impl Evaluated for Evaluation<'_> {
-    fn charge(&self) -> Result<&Charge, &Denial> {
-        self.charge.as_ref()
+    fn fault(&self) -> Option<&Denial> {
+        self.fault.as_ref()
+    }
+
+    fn once_per(&self) -> Option<Digest> {
+        self.fault.is_none().then(|| Digest::of_json(&self.document.arguments["order"]))
+    }
+
+    fn charge(&self, _: &FactValues) -> Result<Charge, Denial> {
+        self.fault.clone().map_or(Ok(Charge { cost: COST.into(), ..Charge::default() }), Err)
     }
 
     fn findings(&self) -> &[&'static str] {
@@ -194,7 +233,11 @@ impl Evaluated for Evaluation<'_> {
         let demand = |name: &str, applies: bool| {
             applies.then(|| Requirement { rule: name.into(), name: name.into(), message: None }).into_iter().collect()
         };
+        let left = policy_context.facts.get("account", "left");
         match self.rules {
+            _ if matches!(left, Some(FactValue::Integer(left)) if *left < COST as i64) => {
+                Err(Denial::new(Code::PolicyResample, ""))
+            }
             Rules::Forbid => Err(Denial::new(Code::PolicyDenied, "")),
             Rules::BrokenPolicy => Err(Denial::new(Code::PolicyError, "")),
             rules => Ok(Consent {

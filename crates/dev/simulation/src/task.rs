@@ -1,7 +1,10 @@
 //! A node, and what it may do next.
 
+use std::sync::Arc;
+
 use keyturn_base::time::Time;
 use keyturn_core::machine::{Command, Effect};
+use keyturn_core::model::{Observation, Reading};
 
 use crate::database::Row;
 use crate::rules::Rules;
@@ -19,11 +22,18 @@ pub enum Task {
         id: String,
         command: Command,
     },
-    /// With no command, it is the submission.
+    /// With no command, it is the submission, with any facts that were looked up ahead of it.
     Commit {
         row: Row,
         command: Option<Command>,
+        facts: Option<Arc<Observation>>,
         rules: Rules,
+    },
+    /// A lookup that has read whose turn it was. After a restore, it follows the tool's own answer.
+    Observe {
+        row: Row,
+        turn: (Option<String>, bool),
+        reading: Option<Reading>,
     },
     Release {
         row: Row,

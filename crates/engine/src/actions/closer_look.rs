@@ -22,7 +22,7 @@ impl Commands {
         let verified = self.repo.verify(stored).await?;
         let document = verified.document.clone();
         let evaluation = Arc::new(Evaluation::again(snapshot.config.clone(), document.clone()));
-        let reading = self.dispatcher.read_back(&StepContext { verified, evaluation, snapshot }, true).await;
+        let reading = self.dispatcher.read_back(&StepContext::new(verified, evaluation, snapshot), true).await;
         Ok((document, reading.ok_or_else(|| busy("Too many questions to this tool are under way."))?))
     }
 }

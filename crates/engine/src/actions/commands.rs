@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use keyturn_base::canonical;
 use keyturn_core::machine::Command;
-use keyturn_core::model::{Ballot, Reason, Refusal, Reply, Resolution, State, Vote, checked_reason};
+use keyturn_core::model::{Action, Ballot, Code, Reason, Refusal, Reply, Resolution, State, Vote, checked_reason};
 use keyturn_core::rules::Caller;
 use keyturn_identity::PersonalKeys;
-use keyturn_store::{ActionRepo, Stored};
+use keyturn_store::{ActionRepo, Store, Stored};
 use serde_json::Value;
 
 use super::queries::Queries;
@@ -23,6 +23,7 @@ pub struct Commands {
     pub(crate) personal_keys: Arc<PersonalKeys>,
     pub(crate) queries: Arc<Queries>,
     pub(crate) repo: Arc<ActionRepo>,
+    pub(crate) store: Store,
     pub(crate) waiters: Arc<Waiters>,
 }
 
@@ -45,7 +46,9 @@ impl Commands {
         };
         let subscription = self.waiters.subscribe(id);
         let voted = self.committer.apply(id, Command::Vote { by: by.clone(), ballot }).await?;
-        Ok(self.queries.wait_until(voted, subscription, wait, |action| action.state() != State::Executing).await)
+        let has_outcome =
+            |it: &Action| it.state() != State::Executing && it.code != Code::FactBusy && !it.is_being_asked_about();
+        Ok(self.queries.wait_until(voted, subscription, wait, has_outcome).await)
     }
 
     /// `receipts` is what was sent, or why it is no list of receipts. Either way a refusal is recorded.

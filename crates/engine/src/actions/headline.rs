@@ -3,7 +3,7 @@
 use keyturn_base::text::{Piece, excerpt, is_right_to_left};
 use keyturn_config::{Config, Tool};
 use keyturn_core::model::{Action, Document};
-use keyturn_tools::template::Values;
+use keyturn_tools::template::{Template, Values};
 
 const SUMMARY_CHARS: usize = 240;
 const VALUE_CHARS: usize = 48;
@@ -25,9 +25,19 @@ impl Summary {
 
 /// The tool's own `summary`, or else its name with the amount and the first text among the arguments.
 pub fn summary(action: &Action, document: &Document, config: &Config) -> Summary {
-    let (tool, arguments) = (config.tools.get(&action.tool), &document.arguments);
-    let values = Values { arguments, action_id: Some(&action.id), result: None };
-    let own = tool.and_then(|tool| tool.summary.as_ref()?.pieces(values).ok()).filter(|_| arguments.is_object());
+    worded(config.tools.get(&action.tool).and_then(|tool| tool.summary.as_ref()), action, document, config)
+}
+
+/// What a search goes by. Agents search too, so it has no fact.
+pub(super) fn summary_without_facts(document: &Document, config: &Config) -> Summary {
+    let template = config.tools.get(&document.tool).and_then(|tool| Some(tool.summary.as_ref()?.without_facts()));
+    worded(template.as_ref(), &Action::proposed(document, Vec::new()), document, config)
+}
+
+fn worded(template: Option<&Template>, action: &Action, document: &Document, config: &Config) -> Summary {
+    let arguments = &document.arguments;
+    let values = Values { action_id: Some(&action.id), ..Values::with_facts(document, action.fact_values()) };
+    let own = template.and_then(|template| template.pieces(values).ok()).filter(|_| arguments.is_object());
     let (mut pieces, mut room) = (Vec::new(), SUMMARY_CHARS);
     for piece in own.unwrap_or_else(|| by_default(action, document, config)) {
         let piece = match piece {
@@ -44,7 +54,7 @@ pub fn summary(action: &Action, document: &Document, config: &Config) -> Summary
 
 fn by_default(action: &Action, document: &Document, config: &Config) -> Vec<Piece> {
     let verb = label(action.tool.rsplit('.').next().unwrap_or_default());
-    let (words, value) = match (amount(document, config), subject(document, config.tools.get(&action.tool))) {
+    let (words, value) = match (amount(action, document, config), subject(document, config.tools.get(&action.tool))) {
         (Some(amount), Some((name, value))) => (format!("{verb} {amount} on {name} "), Some(value)),
         (Some(amount), None) => (format!("{verb} {amount}"), None),
         (None, Some((name, value))) if verb.ends_with(&name) => (format!("{verb} "), Some(value)),
@@ -68,10 +78,16 @@ fn subject(document: &Document, tool: Option<&Tool>) -> Option<(String, String)>
     })
 }
 
-pub fn amount(document: &Document, config: &Config) -> Option<String> {
-    let tool = config.tools.get(&document.tool).filter(|tool| tool.cost.is_from_arguments())?;
-    let cost = tool.cost.of(&document.arguments).ok()?.to_plain_string();
+pub fn amount(action: &Action, document: &Document, config: &Config) -> Option<String> {
+    let tool = config.tools.get(&document.tool).filter(|tool| tool.cost.varies())?;
+    let cost = tool.cost.of(&document.arguments, action.fact_values())?.to_plain_string();
     Some(tool.cost_unit.as_ref().map_or(cost.clone(), |unit| format!("{cost} {unit}")))
+}
+
+/// The field's title, or else its name after its fact's.
+pub fn fact_label(tool: &str, fact: &str, field: &str, config: &Config) -> String {
+    let terms = config.tools.get(tool).and_then(|tool| tool.facts.get(fact)?.fields.get(field));
+    terms.and_then(|terms| terms.title.clone()).unwrap_or_else(|| label(&format!("{fact} {field}")))
 }
 
 /// `order_id` as "Order id".

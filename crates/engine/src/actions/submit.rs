@@ -14,7 +14,7 @@ use super::deliveries::Deliveries;
 use super::queries::Queries;
 use super::tasks::Tasks;
 use super::twins::Arrivals;
-use crate::commit::{Committer, RefusalLog, Uncommitted, Waiters};
+use crate::commit::{Committer, Lookups, RefusalLog, Uncommitted, Waiters};
 use crate::evaluate::{Evaluation, Proposal, StepContext, idempotency_key};
 use crate::runtime::{
     Lifecycle, Limiter, LiveConfig, SHED, Slots, TraceParent, recheck_pin, sparing_others, trace_state,
@@ -39,6 +39,7 @@ pub struct Submissions {
     pub(crate) deliveries: Arc<Deliveries>,
     pub(crate) lifecycle: Arc<Lifecycle>,
     pub(crate) live: Arc<LiveConfig>,
+    pub(crate) lookups: Arc<Lookups>,
     pub(crate) queries: Arc<Queries>,
     pub(crate) rates: Arc<Limiter>,
     pub(crate) refusals: Arc<RefusalLog>,
@@ -86,7 +87,7 @@ impl Submissions {
         let _slot = is_new.then_some(slot);
         let has_come_to_rest = |action: &Action| {
             let waits = action.state().is_paused() || action.code == Code::BrakeHolding;
-            (waits && !action.first_fetch) || action.is_at_rest()
+            (waits && !action.is_being_asked_about()) || action.is_at_rest()
         };
         Ok(Submitted { stored: self.queries.wait_until(stored, subscription, wait, has_come_to_rest).await, is_new })
     }
@@ -132,6 +133,10 @@ impl Submissions {
             return Err(Reason::Forbidden.because(format!("This token is for the task {own}, and can name no other.")));
         }
         let snapshot = self.live.snapshot();
+        if by.task().is_none() && snapshot.config.directory.agents.get(agent).is_some_and(|it| it.needs_issued_tasks) {
+            return Err(Reason::TaskRequired
+                .because("This agent acts only within a task. Make one with POST /v1/tasks, and use its token."));
+        }
         let is_read = snapshot.config.tools.get(&proposal.tool).is_some_and(|tool| tool.effect == EffectClass::Read);
         let key = idempotency_key(key, is_read || proposal.submission.unkeyed.is_some())?;
         recheck_pin(&snapshot, agent, &proposal.tool).await;
@@ -144,21 +149,18 @@ impl Submissions {
         let evaluation = Arc::new(sparing_others(size, || {
             Evaluation::propose(snapshot.config.clone(), agent, key, proposal, parent)
         })?);
-        Ok(StepContext {
-            verified: VerifiedAction::proposed(evaluation.document.clone(), lineage),
-            evaluation,
-            snapshot,
-        })
+        Ok(StepContext::new(VerifiedAction::proposed(evaluation.document.clone(), lineage), evaluation, snapshot))
     }
 
     pub(crate) async fn commit_within_rate(
         self: &Arc<Self>,
-        context: StepContext,
-        submission: Submission,
+        mut context: StepContext,
+        mut submission: Submission,
     ) -> Result<Arc<Stored>, Uncommitted> {
         let action = context.verified.stored.action.clone();
         let rate = context.evaluation.config.directory.agent_of(&action).map_or(0, |agent| agent.rate_per_minute);
         self.rates.admit(&action.agent, rate)?;
+        self.look_ahead(&mut context, &mut submission).await;
         self.commit_under_rules_in_force(context, submission).await.inspect_err(|_| self.rates.give_back(&action.agent))
     }
 
@@ -177,11 +179,8 @@ impl Submissions {
             let evaluation =
                 Arc::new(sparing_others(size, || context.evaluation.proposed_anew(snapshot.config.clone(), salt))?);
             let lineage = context.verified.stored.action.lineage.clone();
-            context = StepContext {
-                verified: VerifiedAction::proposed(evaluation.document.clone(), lineage),
-                evaluation,
-                snapshot,
-            };
+            context =
+                StepContext::new(VerifiedAction::proposed(evaluation.document.clone(), lineage), evaluation, snapshot);
         }
     }
 

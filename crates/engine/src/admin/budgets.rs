@@ -6,11 +6,12 @@ use bigdecimal::{BigDecimal, Zero};
 use keyturn_base::time::Time;
 use keyturn_config::Config;
 use keyturn_core::access::overseers_tenant;
-use keyturn_core::model::{Action, Refusal, Task};
+use keyturn_core::model::{Action, Document, Evaluated, Refusal, Task};
 use keyturn_core::rules::{Budget, Caller, Directory, Per};
-use keyturn_core::shared::{Account, accounts, entries};
-use keyturn_store::{Store, clock, unavailable};
+use keyturn_core::shared::{Account, Spending, accounts, entries};
+use keyturn_store::{ActionRepo, Store, clock, unavailable};
 
+use crate::evaluate::Evaluation;
 use crate::runtime::LiveConfig;
 
 const PAGE: usize = 500;
@@ -20,12 +21,18 @@ pub struct Balance {
     pub per: Per,
     pub agent: Option<String>,
     pub task: Option<String>,
+    /// For a budget with an account for each value. It is known for as long as the last action on it is not erased.
+    pub value: Option<String>,
     pub limit: BigDecimal,
     pub spent: BigDecimal,
     pub left: BigDecimal,
+    /// Under a sliding window, when the oldest charge leaves it.
     pub resets_at: Option<Time>,
+    /// What an action that waits would add to `spent`.
+    pub to_come: Option<BigDecimal>,
     /// The `cost_unit` of the tools that draw on it, if they all have the same.
     pub unit: Option<String>,
+    last_action: Option<String>,
 }
 
 impl Balance {
@@ -53,6 +60,7 @@ impl Ranking {
 /// Shows what is spent of each budget.
 pub struct Budgets {
     pub(crate) live: Arc<LiveConfig>,
+    pub(crate) repo: Arc<ActionRepo>,
     pub(crate) store: Store,
 }
 
@@ -70,12 +78,17 @@ impl Budgets {
 
         let configured = holders.iter().map(|(name, budget, (agent, task))| budget.account(name, agent, task));
         let own = children.iter().map(|(agent, task, limit)| Account::of_child_task(agent, task, limit));
-        let mut page: Vec<_> = configured.chain(own).map(|account| (account.entry(tenant).key, account)).collect();
-        page.retain(|(key, _)| key.as_str() > after);
+        let mut accounts: Vec<_> = configured.chain(own).map(|account| (account.entry(tenant).key, account)).collect();
+        accounts.retain(|(key, _)| key.as_str() > after);
+        accounts.sort_by(|(left, _), (right, _)| left.cmp(right));
+        let (keys, accounts): (Vec<_>, Vec<_>) = accounts.into_iter().take(PAGE + 1).unzip();
+        let mut page: Vec<_> = keys.into_iter().zip(self.balances(tenant, &accounts).await?).collect();
+        for (name, budget) in &directory.budgets {
+            page.extend(self.balances_of_values(tenant, name, budget, after).await?);
+        }
         page.sort_by(|(left, _), (right, _)| left.cmp(right));
         let next = page.get(PAGE).and(page.get(PAGE - 1)).map(|(key, _)| key.clone());
-        let accounts: Vec<_> = page.into_iter().take(PAGE).map(|(_, account)| account).collect();
-        Ok((self.balances(tenant, &accounts).await?, next))
+        Ok((self.with_values(page.into_iter().take(PAGE).map(|(_, balance)| balance).collect()).await, next))
     }
 
     /// The tenant's accounts with the least left of their limits, and how many accounts it has in all.
@@ -90,6 +103,9 @@ impl Budgets {
                 let accounts: Vec<_> = holders.iter().map(|(agent, task)| budget.account(name, agent, task)).collect();
                 cursor = cursor_after(&accounts, tenant).filter(|_| budget.per == Per::Task);
                 ranking.add(self.balances(tenant, &accounts).await?);
+                let of_values = self.balances_of_values(tenant, name, budget, &after).await?;
+                cursor = cursor.or(of_values.get(PAGE).map(|(key, _)| key.clone()));
+                ranking.add(of_values.into_iter().map(|(_, balance)| balance).collect());
             }
         }
         let mut cursor = Some(String::new());
@@ -100,12 +116,49 @@ impl Budgets {
             cursor = cursor_after(&accounts, tenant);
             ranking.add(self.balances(tenant, &accounts).await?);
         }
-        Ok((ranking.top, ranking.seen))
+        Ok((self.with_values(ranking.top).await, ranking.seen))
     }
 
     /// The budgets that an action draws on, for those who may see that action.
-    pub async fn budgets_of(&self, action: &Action, directory: &Directory) -> Result<Vec<Balance>, Refusal> {
-        self.balances(&action.tenant, &accounts(action, directory)).await
+    pub async fn budgets_of(&self, action: &Action, document: &Arc<Document>) -> Result<Vec<Balance>, Refusal> {
+        let config = self.live.config();
+        if !config.directory.budgets.values().any(|budget| budget.covers(&action.tool)) && action.lineage.is_empty() {
+            return Ok(Vec::new());
+        }
+        let charge = Evaluation::again(config.clone(), document.clone()).charge(action.fact_values()).ok();
+        let (to_come, holders) = charge.map(|charge| (Some(charge.cost), charge.holders)).unwrap_or_default();
+        let to_come = to_come.filter(|_| action.reservation.is_none());
+        let balances = self.balances(&action.tenant, &accounts(action, &holders, &config.directory)).await?;
+        Ok(balances.into_iter().map(|balance| Balance { to_come: to_come.clone(), ..balance }).collect())
+    }
+
+    /// A page and one more of a budget's accounts for values, each with its stored name.
+    async fn balances_of_values(
+        &self,
+        tenant: &str,
+        name: &str,
+        budget: &Budget,
+        after: &str,
+    ) -> Result<Vec<(String, Balance)>, Refusal> {
+        if budget.per != Per::Value {
+            return Ok(Vec::new());
+        }
+        let (prefix, config) = (entries::values_prefix(tenant, name), self.live.config());
+        let rows = self.store.entries_under(&prefix, after, PAGE + 1).await.map_err(unavailable)?;
+        let account = budget.account(name, "", "");
+        Ok(rows
+            .into_iter()
+            .map(|(key, value)| (key, balance(&account, serde_json::from_str(&value).ok(), &config)))
+            .collect())
+    }
+
+    async fn with_values(&self, mut balances: Vec<Balance>) -> Vec<Balance> {
+        for balance in balances.iter_mut() {
+            let Some(id) = &balance.last_action else { continue };
+            let stored = self.repo.find(id).await.ok().flatten();
+            balance.value = stored.and_then(|it| it.action.holders.get(&balance.name).cloned());
+        }
+        balances
     }
 
     /// Each holder's agent and task. Those of a budget per task come a page and one more at a time.
@@ -118,6 +171,7 @@ impl Budgets {
         after: &str,
     ) -> Result<Vec<(String, String)>, Refusal> {
         Ok(match budget.per {
+            Per::Value => Vec::new(),
             Per::Tenant => vec![(String::new(), String::new())],
             Per::Agent => {
                 let agents = directory.agents.iter().filter(|(_, agent)| agent.tenant == tenant);
@@ -151,23 +205,28 @@ impl Budgets {
 
     async fn balances(&self, tenant: &str, accounts: &[Account<'_>]) -> Result<Vec<Balance>, Refusal> {
         let keys: Vec<_> = accounts.iter().map(|account| account.entry(tenant).key).collect();
-        let (shared, now) = (self.store.shared(&keys).await.map_err(unavailable)?, clock::now());
-        let config = self.live.config();
-        let balance = |account: &Account<'_>| {
-            let spending = account.current(shared.get(&account.entry(tenant))?, now);
-            Ok(Balance {
-                name: account.name.to_owned(),
-                per: account.per,
-                agent: account.agent.map(str::to_owned),
-                task: account.task.map(str::to_owned),
-                limit: account.limit.normalized(),
-                left: account.left(&spending),
-                spent: spending.spent.normalized(),
-                resets_at: account.resets.and_then(|resets| resets.next_after(now)),
-                unit: unit(account, &config),
-            })
-        };
-        accounts.iter().map(balance).collect()
+        let (shared, config) = (self.store.shared(&keys).await.map_err(unavailable)?, self.live.config());
+        accounts.iter().map(|account| Ok(balance(account, shared.get(&account.entry(tenant))?, &config))).collect()
+    }
+}
+
+fn balance(account: &Account<'_>, stored: Option<Spending>, config: &Config) -> Balance {
+    let (now, last_action) = (clock::now(), stored.as_ref().and_then(|it| it.last_action.clone()));
+    let spending = account.current(stored, now);
+    let eases_at = account.window.and_then(|window| spending.eases_at(window));
+    Balance {
+        name: account.name.to_owned(),
+        per: account.per,
+        agent: account.agent.map(str::to_owned),
+        task: account.task.map(str::to_owned),
+        value: account.value.map(str::to_owned),
+        limit: account.limit.normalized(),
+        left: account.left(&spending),
+        spent: spending.spent.normalized(),
+        resets_at: account.resets.and_then(|resets| resets.next_after(now)).or(eases_at),
+        to_come: None,
+        unit: unit(account, config),
+        last_action,
     }
 }
 

@@ -29,7 +29,7 @@ impl Committer {
             let snapshot = self.live.snapshot();
             let evaluate = || Evaluation::again(snapshot.config.clone(), verified.document.clone());
             let evaluation = Arc::new(sparing_others(verified.document.bytes().len(), evaluate));
-            let context = StepContext { verified, evaluation, snapshot };
+            let context = StepContext::new(verified, evaluation, snapshot);
             match self.commit(context, Input::Command(command.clone())).await {
                 Ok(committed) => return Ok(committed),
                 Err(Uncommitted::Refused(refusal)) => return Err(refusal),

@@ -50,12 +50,22 @@ impl From<Refusal> for Uncommitted {
 /// Takes the effects that have been committed.
 pub(crate) trait Dispatch: Send + Sync {
     fn release(self: Arc<Self>, context: StepContext, effect: Effect);
+
+    /// Tells an action that its turn on a record has come.
+    fn call_next(self: Arc<Self>, id: String);
 }
 
 /// An action at its next version, and what is to be done for it.
 struct Transition {
     context: StepContext,
     effect: Option<Effect>,
+}
+
+/// What a commit leaves to be done.
+struct Aftermath {
+    moved: Vec<Transition>,
+    next_in_turn: Vec<String>,
+    refusal: Option<Refusal>,
 }
 
 /// Makes steps durable, and only then releases their effects.
@@ -97,12 +107,10 @@ impl Committer {
         let (this, nonce) = (self.clone(), random::bytes());
         let step = move |shared| {
             let stepped = this.step(&context, successor.as_ref(), &input, nonce, shared);
-            match stepped
-                .and_then(|(moved, shared, refusal)| Ok((this.changes(&context, &moved, shared)?, moved, refusal)))
-            {
-                Ok((changes, moved, refusal)) => {
+            match stepped.and_then(|(after, shared)| Ok((this.changes(&context, &after.moved, shared)?, after))) {
+                Ok((changes, after)) => {
                     let has_notices = !changes.outgoing.notices.is_empty();
-                    (changes, Ok((moved, refusal, has_notices)))
+                    (changes, Ok((after, has_notices)))
                 }
                 Err(no_step) => (Changes::default(), Err(no_step)),
             }
@@ -111,7 +119,7 @@ impl Committer {
         let mut ahead = entries.is_empty().then(|| step(SharedState::default()));
         let step = move |shared| ahead.take().unwrap_or_else(|| step(shared));
         let reads = ReadSet::of_action(&before.action.id, before.row.version, entries);
-        let (moved, refusal, has_notices) = match self.store.commit(reads, step).await {
+        let (Aftermath { moved, next_in_turn, refusal }, has_notices) = match self.store.commit(reads, step).await {
             Ok(Ok(committed)) => committed,
             Ok(Err(NoStep::Undelivered)) => return Err(Uncommitted::Undelivered),
             Ok(Err(NoStep::Prepared(salt))) => return Err(Uncommitted::Prepared(salt)),
@@ -157,6 +165,9 @@ impl Committer {
                 None => {}
             }
         }
+        for id in next_in_turn {
+            self.dispatcher.upgrade().into_iter().for_each(|dispatcher| dispatcher.call_next(id.clone()));
+        }
         if let (Some(refusal), Some(by), true) = (&refusal, &caller, before.action.sealed) {
             self.refusals.list_refusal(by, &before.action, refusal).await;
         }
@@ -175,7 +186,7 @@ impl Committer {
         input: &Input,
         nonce: [u8; 16],
         shared: SharedState,
-    ) -> Result<(Vec<Transition>, SharedState, Option<Refusal>), NoStep> {
+    ) -> Result<(Aftermath, SharedState), NoStep> {
         let (now, gate_keys) = (clock::now(), self.gate_keys.all());
         let world = World {
             now,
@@ -193,7 +204,7 @@ impl Committer {
             evaluation: &*it.evaluation,
         });
         let before = &context.verified.stored.action;
-        let Commit { own, successor: first, shared, refusal } =
+        let Commit { own, successor: first, shared, next_in_turn, refusal } =
             input.take(before, context.evaluation.document.parent.as_ref(), next, world)?.into_commit(before);
         let mut moved = Vec::new();
         for (context, Version { action, events, effect }) in
@@ -201,9 +212,10 @@ impl Committer {
         {
             let verified = context.verified.after(action, events, now, self.gate_keys.signer())?;
             let (evaluation, snapshot) = (context.evaluation.clone(), context.snapshot.clone());
-            moved.push(Transition { context: StepContext { verified, evaluation, snapshot }, effect });
+            let observing = context.observing.clone().filter(|_| effect == Some(Effect::Observe));
+            moved.push(Transition { context: StepContext { verified, evaluation, snapshot, observing }, effect });
         }
-        Ok((moved, shared, refusal))
+        Ok((Aftermath { moved, next_in_turn, refusal }, shared))
     }
 
     /// What others are to learn of a step is committed with it, so a crash loses none of that.

@@ -6,12 +6,13 @@ use std::time::{Duration, Instant};
 use futures_util::future::join_all;
 use keyturn_base::throttle::is_time_to_log;
 use keyturn_config::Tool;
-use keyturn_core::machine::{ABSENCE_TIMEOUT, Command, Effect, FETCH_TIMEOUT, Input};
-use keyturn_core::model::{Answer, Fence, Finding, Reading, Reason, Reply};
-use keyturn_store::{GateKeys, clock};
-use keyturn_tools::{Call, Trace, fetch_receipt};
+use keyturn_core::machine::{ABSENCE_TIMEOUT, Command, Effect, FETCH_TIMEOUT, Fetched, Input};
+use keyturn_core::model::{Answer, Code, Fence, Finding, Reading, Reason, Reply};
+use keyturn_store::GateKeys;
+use keyturn_tools::fetch_receipt;
 
 use super::committer::{Committer, Dispatch};
+use super::lookups::Lookups;
 use super::observer::{Observer, Outbound};
 use super::unsaved::UnsavedAnswers;
 use crate::evaluate::StepContext;
@@ -23,35 +24,19 @@ const PROMPT_READBACK: Duration = Duration::from_secs(2);
 const LAST_REPORTS: Duration = Duration::from_secs(5);
 const REPORT_PAUSE: Duration = Duration::from_millis(500);
 
-impl StepContext {
-    fn tool(&self) -> Option<&Tool> {
-        self.snapshot.config.tools.get(&self.evaluation.document.tool)
-    }
-
-    fn call<'a>(&'a self, asked: &Tool, span: &'a Outbound) -> Call<'a> {
-        Call {
-            action_id: &self.verified.stored.action.id,
-            arguments: &self.evaluation.document.arguments,
-            credential: self.snapshot.credential(asked.credential.as_ref()),
-            tenant: &self.evaluation.document.tenant,
-            trace: Trace { parent: span.traceparent(), state: self.verified.stored.action.tracestate.as_deref() },
-            now: clock::now(),
-        }
-    }
-}
-
 /// Carries out committed effects.
 pub struct Dispatcher {
     pub(crate) committer: Arc<Committer>,
     pub(crate) gate_keys: Arc<GateKeys>,
     pub(crate) lifecycle: Arc<Lifecycle>,
+    pub(crate) lookups: Arc<Lookups>,
     pub(crate) observer: Arc<Observer>,
     pub(crate) slots: Arc<Slots>,
     pub(crate) unsaved: Arc<UnsavedAnswers>,
 }
 
 impl Dispatch for Dispatcher {
-    fn release(self: Arc<Self>, context: StepContext, effect: Effect) {
+    fn release(self: Arc<Self>, mut context: StepContext, effect: Effect) {
         let this = self.clone();
         self.lifecycle.tasks.spawn(async move {
             let command = match effect {
@@ -59,21 +44,41 @@ impl Dispatch for Dispatcher {
                 Effect::ReadBack { attempt } => {
                     this.read_back(&context, attempt == 0).await.map(|reading| Command::ReadBack { attempt, reading })
                 }
-                Effect::LookUp => this.read_back(&context, false).await.map(|reading| Command::LookedUp { reading }),
-                Effect::Fetch { issuers } => this.fetch(&context, issuers).await,
+                Effect::LookUp => this.look_up_after_restore(&context).await,
+                Effect::Observe => match context.observing.take() {
+                    Some(under_way) => under_way.await,
+                    None => this.lookups.observe(&context).await,
+                }
+                .map(|facts| Command::Observed { facts }),
+                Effect::Fetch { issuers } => {
+                    this.fetch(&context, issuers).await.map(|answers| Command::Fetched { answers })
+                }
             };
             if let Some(command) = command {
                 this.bring_back(context, command).await;
             }
         });
     }
+
+    fn call_next(self: Arc<Self>, id: String) {
+        let committer = self.committer.clone();
+        self.lifecycle.tasks.spawn(async move { committer.apply(&id, Command::Called).await.ok() });
+    }
 }
 
 impl Dispatcher {
+    /// Just before an arming both must be fresh, so the facts come with the tool's answer.
+    async fn look_up_after_restore(&self, context: &StepContext) -> Option<Command> {
+        let reading = self.read_back(context, false).await?;
+        let is_last =
+            context.verified.stored.action.code == Code::RestoreChecking && reading.finding == Finding::Absent;
+        Some(Command::LookedUp { reading, facts: if is_last { self.lookups.observe(context).await } else { None } })
+    }
+
     /// A question is harmless to drop, at a stop or for want of a slot: it is asked again when its lease runs out.
     pub(crate) async fn read_back(&self, context: &StepContext, is_brief: bool) -> Option<Reading> {
         let action = &context.verified.stored.action;
-        let Some(tool) = context.tool() else {
+        let Some(tool) = context.evaluation.tool() else {
             return Some(Reading::UNKNOWN);
         };
         let _slot = self.slots.take(format!("tool/{}", action.tool))?;
@@ -101,7 +106,7 @@ impl Dispatcher {
         reading
     }
 
-    async fn fetch(&self, context: &StepContext, issuers: Vec<String>) -> Option<Command> {
+    pub(crate) async fn fetch(&self, context: &StepContext, issuers: Vec<String>) -> Option<Vec<Fetched>> {
         let config = &context.snapshot.config;
         let ask = async |issuer: String| {
             let answer = match (config.endpoints.get(&issuer), self.slots.take(format!("issuer/{issuer}"))) {
@@ -113,12 +118,12 @@ impl Dispatcher {
             (issuer, answer)
         };
         let asked: Vec<_> = issuers.into_iter().map(&ask).collect();
-        Some(Command::Fetched { answers: self.lifecycle.stopping.run_until_cancelled(join_all(asked)).await? })
+        self.lifecycle.stopping.run_until_cancelled(join_all(asked)).await
     }
 
     async fn call(&self, context: &StepContext, fence: Fence) -> Command {
         let attempt = fence.attempt();
-        let Some(tool) = context.tool() else {
+        let Some(tool) = context.evaluation.tool() else {
             return Command::Answered { attempt, answer: Answer::not_taken("it is not configured"), reading: None };
         };
         // Waiting for a slot would eat into the attempt's timeout, so the call is left unsent and tried again.

@@ -3,6 +3,7 @@
 mod apply;
 mod committer;
 mod dispatcher;
+mod lookups;
 mod observer;
 mod refusals;
 mod unsaved;
@@ -11,6 +12,7 @@ mod waiters;
 pub use self::committer::Committer;
 pub(crate) use self::committer::Uncommitted;
 pub use self::dispatcher::Dispatcher;
+pub use self::lookups::Lookups;
 pub use self::observer::Observer;
 pub use self::refusals::RefusalLog;
 pub use self::unsaved::UnsavedAnswers;

@@ -4,14 +4,16 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use keyturn_base::random;
-use keyturn_config::LogFormat;
+use keyturn_config::{LogFormat, Tool};
 use keyturn_core::model::{Action, Reply, State};
+use keyturn_store::clock;
+use keyturn_tools::{Call, Trace};
 use opentelemetry_proto::tonic::trace::v1::span::SpanKind as Kind;
 
 use crate::evaluate::StepContext;
 use crate::runtime::{Span, Telemetry, TraceParent};
 
-/// A call to a tool, or a readback, that is under way.
+/// A call to a tool, a readback or a lookup that is under way.
 pub(crate) struct Outbound {
     name: &'static str,
     began: Instant,
@@ -34,6 +36,17 @@ impl Outbound {
 }
 
 impl StepContext {
+    pub(super) fn call<'a>(&'a self, asked: &Tool, span: &'a Outbound) -> Call<'a> {
+        Call {
+            action_id: &self.verified.stored.action.id,
+            arguments: &self.evaluation.document.arguments,
+            credential: self.snapshot.credential(asked.credential.as_ref()),
+            tenant: &self.evaluation.document.tenant,
+            trace: Trace { parent: span.traceparent(), state: self.verified.stored.action.tracestate.as_deref() },
+            now: clock::now(),
+        }
+    }
+
     /// The submission's span, if the action is traced.
     fn trace(&self) -> Option<TraceParent> {
         self.snapshot.config.telemetry.collector.as_ref()?;

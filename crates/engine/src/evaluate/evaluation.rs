@@ -1,7 +1,9 @@
 //! Evaluates a document under one config. This is the costly part of a decision, so it is done before the commit.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
+use bigdecimal::BigDecimal;
 use keyturn_base::canonical;
 use keyturn_base::digest::Digest;
 use keyturn_base::passkey::Passkey;
@@ -9,8 +11,8 @@ use keyturn_base::salt::Salt;
 use keyturn_base::text::suggest;
 use keyturn_config::{Config, Tool};
 use keyturn_core::model::{
-    Action, ArgumentError, Charge, Code, Consent, Denial, Document, Evaluated, Fields, Parent, PolicyContext, Reason,
-    Refusal, Vote,
+    Action, ArgumentError, Charge, Code, Consent, Denial, Document, Evaluated, FactValues, Fields, Parent,
+    PolicyContext, Reason, Refusal, Remembered, Reply, Vote,
 };
 use keyturn_policy::{Matched, Subject, scanner};
 use keyturn_tools::mcp::McpTool;
@@ -18,23 +20,31 @@ use keyturn_tools::template::Values;
 use serde_json::Value;
 
 use super::proposal::Proposal;
+use super::remembering::remembered;
+
+/// What follows from valid arguments alone.
+#[derive(Clone)]
+struct Inspected {
+    cost: BigDecimal,
+    once_per: Option<Digest>,
+}
 
 pub struct Evaluation {
     pub config: Arc<Config>,
     pub document: Arc<Document>,
-    charge: Result<Charge, Denial>,
+    inspected: Result<Inspected, Denial>,
     findings: Vec<&'static str>,
     foreseen: OnceLock<(PolicyContext, Result<Consent, Denial>)>,
     verified: OnceLock<Vote>,
 }
 
 impl Evaluation {
-    fn new(config: Arc<Config>, document: Arc<Document>, charge: Result<Charge, Denial>) -> Self {
+    fn new(config: Arc<Config>, document: Arc<Document>, inspected: Result<Inspected, Denial>) -> Self {
         Self {
             findings: scanner::scan(&document.arguments),
             config,
             document,
-            charge,
+            inspected,
             foreseen: OnceLock::new(),
             verified: OnceLock::new(),
         }
@@ -80,7 +90,7 @@ impl Evaluation {
             parent,
             salt: Some(proposal.salt.unwrap_or_else(Salt::random)),
         });
-        Ok(Self::new(config, Arc::new(document), inspected.map(|(_, charge)| charge)))
+        Ok(Self::new(config, Arc::new(document), inspected.map(|(_, inspected)| inspected)))
     }
 
     /// The same proposal, which is not stored yet, under another config or with another salt.
@@ -96,18 +106,18 @@ impl Evaluation {
             Denial::new(Code::ToolChanged, format!("The tool {} has changed since this was proposed.", document.tool))
         };
         let tool = config.tools.get(&document.tool).filter(|tool| Some(tool.sha256) == document.tool_sha256);
-        let charge = tool
+        let inspected = tool
             .ok_or_else(changed)
             .and_then(|tool| inspect(&document.tenant, &document.tool, tool, &document.arguments, &config))
-            .and_then(|(target, charge)| if Some(target) == document.target { Ok(charge) } else { Err(changed()) });
-        Self::new(config, document, charge)
+            .and_then(|(target, it)| if Some(target) == document.target { Ok(it) } else { Err(changed()) });
+        Self::new(config, document, inspected)
     }
 
     pub fn successor(&self, deferred: &Action) -> Self {
         Self {
             config: self.config.clone(),
             document: Arc::new(self.document.successor(deferred, Salt::random())),
-            charge: self.charge.clone(),
+            inspected: self.inspected.clone(),
             findings: self.findings.clone(),
             foreseen: OnceLock::new(),
             verified: OnceLock::new(),
@@ -130,8 +140,19 @@ impl Evaluation {
         self.subject(policy_context).map(|subject| self.config.policy.explain(&subject)).unwrap_or_default()
     }
 
+    pub fn tool(&self) -> Option<&Tool> {
+        self.config.tools.get(&self.document.tool)
+    }
+
+    fn cost(&self, facts: &FactValues) -> Result<BigDecimal, Denial> {
+        let by_arguments = &self.inspected.as_ref().map_err(Denial::clone)?.cost;
+        let Some(tool) = self.tool().filter(|tool| tool.cost.fact.is_some()) else { return Ok(by_arguments.clone()) };
+        let no_amount = || Denial::new(Code::FactInvalid, "The fact that gives its cost is negative, or is not there.");
+        tool.cost.of(&self.document.arguments, facts).ok_or_else(no_amount)
+    }
+
     fn subject<'a>(&'a self, policy_context: &'a PolicyContext) -> Result<Subject<'a>, Denial> {
-        let (cost, document) = (&self.charge().map_err(Denial::clone)?.cost, &self.document);
+        let (cost, document) = (self.cost(&policy_context.facts)?, &self.document);
         let findings = &self.findings;
         Ok(Subject {
             agent: &document.agent,
@@ -145,8 +166,35 @@ impl Evaluation {
 }
 
 impl Evaluated for Evaluation {
-    fn charge(&self) -> Result<&Charge, &Denial> {
-        self.charge.as_ref()
+    fn fault(&self) -> Option<&Denial> {
+        self.inspected.as_ref().err()
+    }
+
+    fn once_per(&self) -> Option<Digest> {
+        self.inspected.as_ref().ok()?.once_per
+    }
+
+    fn charge(&self, facts: &FactValues) -> Result<Charge, Denial> {
+        let (values, mut holders) = (Values::with_facts(&self.document, facts), BTreeMap::new());
+        let covers =
+            |name: &String| self.config.directory.budgets.get(name).is_some_and(|it| it.covers(&self.document.tool));
+        for (name, template) in self.config.budget_templates.iter().filter(|(name, _)| covers(name)) {
+            let holder = template.render(values).map_err(|error| match error.into_argument_error() {
+                Some(error) => Denial::invalid_arguments(vec![ArgumentError {
+                    message: format!("the budget {name} goes by it; add it"),
+                    ..error
+                }]),
+                None => Denial::new(Code::FactInvalid, format!("The budget {name} goes by a fact that has no value.")),
+            })?;
+            holders.insert(name.clone(), holder);
+        }
+        Ok(Charge { cost: self.cost(facts)?, holders })
+    }
+
+    fn remembered(&self, result: Option<&Reply>, facts: &FactValues) -> Vec<Remembered> {
+        let Some(tool) = self.tool().filter(|tool| !tool.remember.is_empty()) else { return Vec::new() };
+        let id = self.document.action_id();
+        remembered(tool, Values { action_id: Some(&id), ..Values::with_facts(&self.document, facts) }, result)
     }
 
     fn findings(&self) -> &[&'static str] {
@@ -165,14 +213,14 @@ impl Evaluated for Evaluation {
     }
 }
 
-/// The target and the facts of a call with these arguments.
+/// The target of a call with these arguments, and what else follows from them.
 fn inspect(
     tenant: &str,
     name: &str,
     tool: &Tool,
     arguments: &Value,
     config: &Config,
-) -> Result<(String, Charge), Denial> {
+) -> Result<(String, Inspected), Denial> {
     if tool.executor.of_kind::<McpTool>().is_some_and(|imported| imported.differs_from_pin(tenant)) {
         return Err(Denial::unpinned(name));
     }
@@ -187,9 +235,10 @@ fn inspect(
     if !errors.is_empty() {
         return Err(Denial::invalid_arguments(errors));
     }
-    let effect = tool.once_per.as_ref().map(|name| name.render(Values { arguments, action_id: None, result: None }));
+    let effect = tool.once_per.as_ref().map(|name| name.render(Values::of(arguments)));
     let effect = effect.transpose().map_err(|error| one(error.into_argument_error().unwrap_or_default()))?;
-    let charge = Charge { cost: tool.cost.of(arguments).map_err(one)?, once_per: effect.map(Digest::of) };
+    let inspected =
+        Inspected { cost: tool.cost.of_arguments(arguments).map_err(one)?, once_per: effect.map(Digest::of) };
     let target = tool.executor.target(name, arguments).map_err(one)?;
     if let Some(readback) = &tool.readback
         && let Some(asked) = readback.preflight(arguments).map_err(one)?
@@ -203,5 +252,5 @@ fn inspect(
         };
         reader.executor.target(name, &asked).map_err(unfit)?;
     }
-    Ok((target, charge))
+    Ok((target, inspected))
 }

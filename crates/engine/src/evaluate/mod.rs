@@ -1,12 +1,14 @@
 //! What the config says of a document. It changes nothing.
 
+mod assumed_facts;
 mod dry_run;
 mod evaluation;
 mod proposal;
+mod remembering;
 mod replaying;
 mod step_context;
 
-pub use self::dry_run::{DryRun, DryRunOutcome};
+pub use self::dry_run::{Assumptions, DryRun, DryRunOutcome};
 pub use self::evaluation::Evaluation;
 pub(crate) use self::proposal::{DEFAULT_TASK, idempotency_key, is_name};
 pub use self::proposal::{Proposal, parse_request, read_receipts};

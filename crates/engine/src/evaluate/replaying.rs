@@ -1,12 +1,15 @@
-//! Applies an edited policy to stored actions, each with the signals and the time that it first had.
+//! Applies an edited policy to stored actions, each with the signals, the facts and the time that it first had.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use keyturn_base::keys::Keyring;
 use keyturn_config::Config;
-use keyturn_core::model::{Action, Code, Evaluated, PolicyContext, Requirement, Ruled};
-use keyturn_store::{Access, Store, Stored};
+use keyturn_core::model::{Action, Code, Evaluated, Memory, PolicyContext, Requirement, Ruled};
+use keyturn_core::shared::entries;
+use keyturn_store::{Access, Store, StoreError, Stored};
 
+use super::assumed_facts;
 use super::dry_run::assumed_signals;
 use super::evaluation::Evaluation;
 use super::proposal::Proposal;
@@ -17,11 +20,13 @@ pub enum Replayed<'a> {
     Changed {
         action: &'a Action,
         before: &'a Ruled,
-        after: Ruled,
+        after: Box<Ruled>,
         rules: Vec<String>,
     },
     /// Another check blocked it at once, its agent is gone, or it is erased or cannot be read.
     Skipped,
+    /// A rule reads a fact that was not looked up for it, or a set whose size then was not noted.
+    LacksFact,
 }
 
 /// Calls `report` for each stored action, oldest first, with how many there are. It needs no signing key.
@@ -40,23 +45,57 @@ pub async fn replay(config: Config, mut report: impl FnMut(Replayed<'_>, i64)) -
         let page = store.history(cursor).await.map_err(|error| unusable(&error))?;
         for row in page.items {
             let stored = Stored::decode(row, &Keyring::default()).ok();
-            report(stored.as_ref().and_then(|stored| replay_one(&config, stored)).unwrap_or(Replayed::Skipped), total);
+            let Some(stored) = &stored else {
+                report(Replayed::Skipped, total);
+                continue;
+            };
+            let task = recall(&store, &config, &stored.action).await.map_err(|error| unusable(&error))?;
+            report(replay_one(&config, stored, task).unwrap_or(Replayed::Skipped), total);
         }
         let Some(next) = page.next else { return Ok(()) };
         cursor = next;
     }
 }
 
-fn replay_one<'a>(config: &Arc<Config>, stored: &'a Stored) -> Option<Replayed<'a>> {
-    let (action, document) = (&*stored.action, stored.document().ok()?);
+/// The sets that the policy names, as they were then. `None` if that cannot be known.
+async fn recall(
+    store: &Store,
+    config: &Config,
+    action: &Action,
+) -> Result<Option<BTreeMap<String, Memory>>, StoreError> {
+    let mut sets = BTreeMap::new();
+    for set in &config.directory.knowledge_of(&action.tool).recalls {
+        let mut memory = store.unkeyed_entry(&entries::memory(action, set)).await?.unwrap_or_default();
+        let size = action.ruled.as_ref().and_then(|ruled| ruled.recalled.get(set).copied());
+        let Some(size) = size.or(memory.values.is_empty().then_some(0)) else { return Ok(None) };
+        memory.is_incomplete &= size == memory.values.len();
+        memory.values.truncate(size);
+        sets.insert(set.clone(), memory);
+    }
+    Ok(Some(sets))
+}
+
+fn replay_one<'a>(
+    config: &Arc<Config>,
+    stored: &'a Stored,
+    task: Option<BTreeMap<String, Memory>>,
+) -> Option<Replayed<'a>> {
+    let (action, document) = (&*stored.action, stored.document().ok().filter(|_| stored.erased_at.is_none())?);
     let before = action.ruled.as_ref().filter(|_| action.code != Code::BudgetExceeded || action.approval.is_some())?;
     // Proposed afresh, so that a change to the tool's request does not hide what the policy would say.
     let proposal = Proposal { tool: action.tool.clone(), arguments: document.arguments.clone(), ..Proposal::default() };
     let evaluation = Evaluation::propose(config.clone(), &action.agent, String::new(), proposal, None).ok()?;
     let signals = assumed_signals(&action.tool, &before.signals, &config.directory);
-    let ruling = evaluation.ruling(&PolicyContext::new(action, signals, &config.directory, before.at));
+    let facts = before.facts.as_ref().unwrap_or(action.fact_values()).clone();
+    let facts = assumed_facts::with_own(evaluation.tool()?, &document, facts).ok();
+    let defined_by = config.directory.knowledge_of(&action.tool).facts.as_ref().map(|terms| terms.defined_by);
+    let were_all_sought = defined_by == action.facts.as_ref().map(|facts| facts.defined_by);
+    let facts = facts.filter(|facts| assumed_facts::wanted(config, &action.tool, facts, were_all_sought).is_none());
+    let Some((facts, task)) = facts.zip(task) else { return Some(Replayed::LacksFact) };
+    let given = PolicyContext::new(action, signals, &config.directory, before.at);
+    let ruling = evaluation.ruling(&PolicyContext { facts, task, ..given });
     let after = Ruled::new(&ruling, before.signals.clone(), before.at);
-    if after == *before {
+    if (after.outcome, &after.demands) == (before.outcome, &before.demands) {
         return Some(Replayed::Same);
     }
     let rules = ruling.map_or_else(
@@ -66,5 +105,5 @@ fn replay_one<'a>(config: &Arc<Config>, stored: &'a Stored) -> Option<Replayed<'
             demands.map_or(consent.permits, |demands| Requirement::rules(&demands))
         },
     );
-    Some(Replayed::Changed { action, before, after, rules })
+    Some(Replayed::Changed { action, before, after: after.into(), rules })
 }

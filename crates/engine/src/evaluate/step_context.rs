@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use futures_util::future::{BoxFuture, Shared};
 use keyturn_config::ConfigSnapshot;
 use keyturn_core::machine::{Command, Input, Submission};
-use keyturn_core::model::{Action, PolicyContext, State, claimed_signal};
+use keyturn_core::model::{Action, Observation, PolicyContext, State, claimed_signal};
 use keyturn_store::{VerifiedAction, clock};
 
 use super::evaluation::Evaluation;
@@ -15,9 +16,15 @@ pub(crate) struct StepContext {
     pub verified: VerifiedAction,
     pub evaluation: Arc<Evaluation>,
     pub snapshot: Arc<ConfigSnapshot>,
+    /// Lookups that began ahead of the submission, and were too slow for it. Its effect takes them over.
+    pub observing: Option<Shared<BoxFuture<'static, Option<Arc<Observation>>>>>,
 }
 
 impl StepContext {
+    pub(crate) fn new(verified: VerifiedAction, evaluation: Arc<Evaluation>, snapshot: Arc<ConfigSnapshot>) -> Self {
+        Self { verified, evaluation, snapshot, observing: None }
+    }
+
     /// Does ahead of the commit what would hold up the writer. For a deferred action that includes its successor.
     pub(crate) fn prepare(&self, input: &Input) -> Option<Self> {
         let action: &Action = &self.verified.stored.action;
@@ -29,7 +36,7 @@ impl StepContext {
             }
             Input::Submission(Submission { receipts, .. })
             | Input::Command(Command::Receipts { receipts: Ok(receipts), .. }) => receipts.iter().collect(),
-            Input::Command(Command::Fetched { answers }) => {
+            Input::Command(Command::Fetched { answers } | Command::Claim { receipts: answers, .. }) => {
                 answers.iter().filter_map(|(_, answer)| answer.as_ref().ok()).collect()
             }
             Input::Command(Command::Vote { ballot: Ok(ballot), .. }) => {
@@ -39,10 +46,18 @@ impl StepContext {
             Input::Command(_) => Vec::new(),
         };
         let signals = action.signals().into_iter().chain(tokens.into_iter().filter_map(|token| claimed_signal(token)));
-        let policy_context =
-            PolicyContext::new(action, signals.collect(), &self.evaluation.config.directory, clock::now());
+        let directory = &self.evaluation.config.directory;
+        let knowledge = directory.knowledge_of(&action.tool);
+        let awaits_facts = knowledge.facts.is_some() && input.observation().is_none();
+        let policy_context = PolicyContext {
+            facts: action.facts_after(input.observation()).clone(),
+            ..PolicyContext::new(action, signals.collect(), directory, clock::now())
+        };
         if action.state() != State::Deferred {
-            self.evaluation.foresee(policy_context);
+            // The clock and the task's memory are known only in the commit.
+            if !awaits_facts && !knowledge.reads_clock && knowledge.recalls.is_empty() {
+                self.evaluation.foresee(policy_context);
+            }
             return None;
         }
         // While its route stays closed, policy is asked for the words of its rule.
@@ -56,10 +71,7 @@ impl StepContext {
             route: action.awaited_route.clone()?,
             ..policy_context
         });
-        Some(Self {
-            verified: VerifiedAction::proposed(evaluation.document.clone(), action.lineage.clone()),
-            evaluation,
-            snapshot: self.snapshot.clone(),
-        })
+        let verified = VerifiedAction::proposed(evaluation.document.clone(), action.lineage.clone());
+        Some(Self::new(verified, evaluation, self.snapshot.clone()))
     }
 }

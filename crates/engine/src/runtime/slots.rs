@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
@@ -21,8 +22,21 @@ impl Slots {
         self.take_one_of(SUBMISSIONS, format!("submit/{tool}"))
     }
 
+    /// Held for all the lookups of one action, so that only this many wait for a slot.
+    pub fn admit_lookups(&self, tool: &str) -> Option<OwnedSemaphorePermit> {
+        self.take_one_of(SUBMISSIONS, format!("facts/{tool}"))
+    }
+
+    pub async fn wait_for(&self, name: String, at_most: Duration) -> Option<OwnedSemaphorePermit> {
+        tokio::time::timeout(at_most, self.named(FOR_EACH, name).acquire_owned()).await.ok()?.ok()
+    }
+
     fn take_one_of(&self, slots: usize, name: String) -> Option<OwnedSemaphorePermit> {
+        self.named(slots, name).try_acquire_owned().ok()
+    }
+
+    fn named(&self, slots: usize, name: String) -> Arc<Semaphore> {
         let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        all.entry(name).or_insert_with(|| Arc::new(Semaphore::new(slots))).clone().try_acquire_owned().ok()
+        all.entry(name).or_insert_with(|| Arc::new(Semaphore::new(slots))).clone()
     }
 }

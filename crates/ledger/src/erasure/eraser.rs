@@ -1,4 +1,4 @@
-//! Erasing what was said in finished actions: arguments, results and votes' notes. Their records still verify.
+//! Erasing what was said in finished actions: arguments, facts, results and votes' notes. Their records still verify.
 
 use std::sync::Arc;
 
@@ -16,6 +16,9 @@ use serde_json::json;
 use super::order::Order;
 use crate::entry::LedgerEntry;
 use crate::ledger::Ledger;
+
+const BATCH_ACTIONS: usize = 64;
+const BATCH_BYTES: usize = 8 << 20;
 
 /// Erases what people and agents wrote, and leaves records that still verify.
 pub struct Eraser {
@@ -48,15 +51,16 @@ impl Eraser {
             }
             chains.push(chain.iter().map(|it| it.action.id.clone()).collect::<Vec<_>>());
         }
+        let (mut batch, order) = (Vec::new(), Order::new(by, &reason));
         for chain in &chains {
-            let mut verified = Vec::new();
             for id in chain {
-                verified.push(self.repo.verify(self.repo.find(id).await?.ok_or_else(Refusal::unknown_action)?).await?);
+                batch.push(self.repo.verify(self.repo.find(id).await?.ok_or_else(Refusal::unknown_action)?).await?);
             }
-            self.erase_all(&verified, Order::new(by, &reason)).await?;
+            if is_full(&batch) {
+                self.erase_batch(&mut batch, order).await?;
+            }
         }
-        // Queued, its entry takes more room than the erasure has freed. If this fails, the gate lists it later.
-        self.ledger.update_ledgers(None).await.ok();
+        self.erase_batch(&mut batch, order).await?;
         self.scrub().await.map(|()| chains.concat())
     }
 
@@ -87,11 +91,26 @@ impl Eraser {
         })
     }
 
+    /// Many share an entry in the ledger, which so takes less room than they free.
+    pub(super) async fn erase_batch(&self, batch: &mut Vec<VerifiedAction>, order: Order<'_>) -> Result<(), Refusal> {
+        batch.sort_by_cached_key(|it| (it.stored.action.tenant.clone(), it.stored.action.id.clone()));
+        batch.dedup_by_key(|it| it.stored.action.id.clone());
+        for of_one_tenant in
+            std::mem::take(batch).chunk_by(|one, other| one.stored.action.tenant == other.stored.action.tenant)
+        {
+            self.erase_all(of_one_tenant, order).await?;
+            // Queued, its entry takes more room than listed. If this fails, the gate lists it later.
+            self.ledger.update_ledgers(None).await.ok();
+        }
+        Ok(())
+    }
+
     /// The actions are of one tenant. Gives how many of them had anything left to erase.
     pub(super) async fn erase_all(&self, actions: &[VerifiedAction], order: Order<'_>) -> Result<usize, Refusal> {
         let mut remains = Vec::new();
         for verified in actions {
             self.erase_veto(&verified.stored.action).await?;
+            self.erase_remembered(&verified.stored.action).await?;
             remains.extend(self.remains(verified, order)?.map(|row| (verified.stored.action.id.clone(), row)));
         }
         let Some(first) = actions.first().filter(|_| !remains.is_empty()) else { return Ok(0) };
@@ -119,6 +138,22 @@ impl Eraser {
             (Changes { shared, ..Changes::default() }, ())
         };
         self.store.commit(reads, erase).await.map_err(unavailable)
+    }
+
+    async fn erase_remembered(&self, action: &Action) -> Result<(), Refusal> {
+        for (set, places) in action.remembered.clone() {
+            let entry = entries::memory(action, &set);
+            let reads = ReadSet::of_entries(vec![entry.key.clone()]);
+            let erase = move |mut shared: SharedState| {
+                if let Ok(Some(mut memory)) = shared.get(&entry) {
+                    memory.erase(places.clone());
+                    shared.set(entry.clone(), &memory);
+                }
+                (Changes { shared, ..Changes::default() }, ())
+            };
+            self.store.commit(reads, erase).await.map_err(unavailable)?;
+        }
+        Ok(())
     }
 
     /// `None` if nothing is left to erase.
@@ -156,4 +191,10 @@ impl Eraser {
             ..ActionRow::default()
         }))
     }
+}
+
+pub(super) fn is_full(batch: &[VerifiedAction]) -> bool {
+    let bytes =
+        |it: &VerifiedAction| it.stored.row.document.len() + it.stored.row.result.as_ref().map_or(0, |it| it.len());
+    batch.len() >= BATCH_ACTIONS || batch.iter().map(bytes).sum::<usize>() >= BATCH_BYTES
 }

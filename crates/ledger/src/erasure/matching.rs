@@ -6,11 +6,11 @@ use std::sync::Arc;
 use keyturn_base::canonical::text_of;
 use keyturn_base::loose_json;
 use keyturn_core::model::{Code, Reason, Refusal, State, checked_reason};
-use keyturn_store::{Stored, unavailable};
+use keyturn_store::{Stored, VerifiedAction, unavailable};
 use serde_json::Value;
 use unicode_normalization::UnicodeNormalization;
 
-use super::eraser::Eraser;
+use super::eraser::{Eraser, is_full};
 use super::order::Order;
 
 /// Less would match nearly everything. Two Chinese characters are more.
@@ -82,7 +82,13 @@ impl Sought {
         let quoted = quotes.then_some(action.message.as_str());
         let is_said = [&document.arguments, &document.context].into_iter().any(|it| self.is_in_json(it, MAX_WRAPPINGS))
             || document.target.as_deref().into_iter().chain(quoted).any(|text| self.is_in(text));
-        Ok((is_in_notes || is_in_result || is_said || is_named, is_named))
+        let earlier = [
+            action.facts.as_ref().and_then(|it| it.before.as_ref()),
+            action.ruled.as_ref().and_then(|it| it.facts.as_ref()),
+        ];
+        let facts = earlier.into_iter().flatten().chain([action.fact_values()]).flat_map(|it| it.0.values());
+        let is_in_facts = facts.flat_map(|fields| fields.values()).any(|value| self.is_in(&value.to_string()));
+        Ok((is_in_notes || is_in_result || is_in_facts || is_said || is_named, is_named))
     }
 }
 
@@ -100,7 +106,7 @@ impl Eraser {
             return Err(Reason::RequestInvalid.because(detail));
         }
         let order = Order { takes_reason: &|words| sought.is_in(words), ..Order::new(None, &reason) };
-        let (mut matches, mut cursor) = (Matches::default(), 0);
+        let (mut matches, mut batch, mut cursor) = (Matches::default(), Vec::new(), 0);
         loop {
             let page = self.store.history(cursor).await.map_err(unavailable)?;
             for row in page.items {
@@ -109,7 +115,7 @@ impl Eraser {
                     let (is_held, is_named) = sought.find_in(&stored)?;
                     matches.named.extend(is_named.then(|| stored.action.id.clone()));
                     if is_held && !matches.finished.contains(&stored.action.id) {
-                        self.take_match(stored, (!is_dry_run).then_some(order), &mut matches).await?;
+                        batch.extend(self.take_match(stored, &mut matches).await?.into_iter().filter(|_| !is_dry_run));
                     }
                     Ok::<_, Refusal>(())
                 };
@@ -117,17 +123,22 @@ impl Eraser {
                     Err(refusal) if refusal.reason == Reason::RecordInvalid => matches.damaged += 1,
                     found => found?,
                 }
+                if is_full(&batch) {
+                    self.erase_batch(&mut batch, order).await?;
+                }
             }
             let Some(next) = page.next else { break };
             cursor = next;
         }
         if !is_dry_run {
+            self.erase_batch(&mut batch, order).await?;
             self.scrub().await?;
         }
         Ok(matches)
     }
 
-    async fn take_match(&self, stored: Stored, order: Option<Order<'_>>, matches: &mut Matches) -> Result<(), Refusal> {
+    /// Gives the finished actions of its chain.
+    async fn take_match(&self, stored: Stored, matches: &mut Matches) -> Result<Vec<VerifiedAction>, Refusal> {
         let mut finished = Vec::new();
         for member in self.chain_of(Arc::new(stored)).await? {
             if member.action.sealed {
@@ -136,10 +147,8 @@ impl Eraser {
                 matches.open.insert(member.action.id.clone());
             }
         }
-        if let Some(order) = order {
-            self.erase_all(&finished, order).await?;
-        }
+
         matches.finished.extend(finished.iter().map(|it| it.stored.action.id.clone()));
-        Ok(())
+        Ok(finished)
     }
 }

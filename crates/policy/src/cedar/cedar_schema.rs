@@ -39,6 +39,7 @@ fn type_of(shape: &Shape) -> Value {
         Shape::Boolean => json!({"type": "Boolean"}),
         Shape::Long => json!({"type": "Long"}),
         Shape::Decimal => json!({"type": "Extension", "name": "decimal"}),
+        Shape::Time => json!({"type": "Extension", "name": "datetime"}),
         Shape::Text => json!({"type": "String"}),
         Shape::Set(item) => json!({"type": "Set", "element": type_of(item)}),
         Shape::Record(fields) => {

@@ -2,6 +2,7 @@
 
 mod cedar_schema;
 mod mentions;
+mod message;
 mod names;
 mod policy;
 mod rule;

@@ -6,6 +6,7 @@ use keyturn_base::text::suggest;
 use keyturn_core::model::{EffectClass, SignalVerdict};
 
 use super::cedar_schema::groups_of;
+use super::message;
 use super::rule::{PolicyError, Rule};
 use super::vocabulary::Vocabulary;
 use crate::scanner::FINDINGS;
@@ -20,8 +21,19 @@ pub fn check(rule: &Rule, vocabulary: &Vocabulary<'_>, contexts: &BTreeMap<&str,
         return Err(rule.error("action", "the rule's scope fits no tool", "for a group of tools, write `action in`"));
     }
     let resource = Shape::record([("effect", Shape::Text)]);
-    for mention in &rule.mentions {
-        let Some((variable, names)) = mention.path.split_first() else { continue };
+    let mut paths: Vec<_> = rule.mentions.iter().map(|mention| mention.path.clone()).collect();
+    for (_, written, names) in message::placeholders(rule.message.as_deref().unwrap_or_default()) {
+        if names.split('.').count() != 2 {
+            return Err(rule.error(
+                written,
+                format!("there is no placeholder `{written}`"),
+                "write it like {facts.order.total}",
+            ));
+        }
+        paths.push(["context", "facts"].into_iter().chain(names.split('.')).map(str::to_owned).collect());
+    }
+    for path in paths {
+        let Some((variable, names)) = path.split_first() else { continue };
         let mut shapes = match variable.as_str() {
             "context" => in_scope.clone(),
             "resource" => vec![&resource],
@@ -32,8 +44,7 @@ pub fn check(rule: &Rule, vocabulary: &Vocabulary<'_>, contexts: &BTreeMap<&str,
             let inner: Vec<_> = fields().filter(|(known, _)| *known == name).map(|(_, field)| &field.shape).collect();
             if inner.is_empty() {
                 let known: BTreeSet<_> = fields().map(|(known, _)| known.as_str()).collect();
-                let message =
-                    format!("`{}` has no `{name}` for any tool of this rule", mention.path[..=depth].join("."));
+                let message = format!("`{}` has no `{name}` for any tool of this rule", path[..=depth].join("."));
                 return Err(rule.error(name, message, suggest(name, known)));
             }
             shapes = inner;

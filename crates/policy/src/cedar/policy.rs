@@ -16,6 +16,7 @@ use crate::schema::Shape;
 pub struct Policy {
     pub(crate) agents: HashMap<String, EntityUid>,
     pub(crate) slices: HashMap<String, Slice>,
+    pub(crate) memories: Vec<String>,
     rule_count: usize,
 }
 
@@ -26,6 +27,7 @@ pub(crate) struct Slice {
     pub entities: Entities,
     pub arguments: Shape,
     pub issuers: Vec<String>,
+    pub facts: Shape,
     /// In the order of the file.
     pub rules: Vec<Arc<Rule>>,
     pub mentions: Vec<Mention>,
@@ -37,15 +39,22 @@ pub(crate) struct Slice {
 impl Policy {
     pub fn load(source: &str, vocabulary: &Vocabulary<'_>) -> Result<Self, PolicyError> {
         let rules = parse(source, vocabulary)?;
-        let contexts = vocabulary.tools.iter().map(|tool| (tool.name, context_shape(tool))).collect();
+        let contexts = vocabulary.tools.iter().map(|tool| (tool.name, context_shape(tool, vocabulary))).collect();
         type_check(&rules, vocabulary, &contexts)?;
         let agents = vocabulary.agents.iter().map(|name| Ok(((*name).to_owned(), uid("Agent", name)?)));
         let slices = vocabulary.tools.iter().map(|tool| Ok((tool.name.to_owned(), Slice::new(tool, &rules)?)));
         Ok(Self {
             agents: agents.collect::<Result<_, String>>().map_err(unplaced)?,
             slices: slices.collect::<Result<_, String>>().map_err(unplaced)?,
+            memories: vocabulary.memories.iter().map(|set| (*set).to_owned()).collect(),
             rule_count: rules.len(),
         })
+    }
+
+    /// Whether a rule for this tool could depend on the value at `path`, below `context`.
+    pub fn names(&self, tool: &str, path: &[&str]) -> bool {
+        let path: Vec<_> = ["context"].iter().chain(path).map(|name| (*name).to_owned()).collect();
+        self.slices.get(tool).is_some_and(|slice| slice.mentions.iter().any(|mention| mention.touches(&path)))
     }
 
     pub fn rule_count(&self) -> usize {
@@ -53,7 +62,7 @@ impl Policy {
     }
 }
 
-fn context_shape(tool: &ToolProfile<'_>) -> Shape {
+fn context_shape(tool: &ToolProfile<'_>, vocabulary: &Vocabulary<'_>) -> Shape {
     let texts = || Shape::Set(Box::new(Shape::Text));
     let signal = || Shape::record([("verdict", Shape::Text), ("score", Shape::Long)]);
     Shape::record([
@@ -61,6 +70,9 @@ fn context_shape(tool: &ToolProfile<'_>) -> Shape {
         ("cost", Shape::Decimal),
         ("findings", texts()),
         ("signals", Shape::record(tool.issuers.iter().map(|issuer| (*issuer, signal())))),
+        ("facts", tool.facts.clone()),
+        ("task", Shape::record(vocabulary.memories.iter().map(|set| (*set, texts())))),
+        ("now", Shape::Time),
         ("route", Shape::Text),
         ("open_routes", texts()),
     ])
@@ -140,6 +152,7 @@ impl Slice {
             entities: Entities::from_entities(entities, None).map_err(|error| error.to_string())?,
             arguments: tool.schema.shape.clone(),
             issuers: tool.issuers.iter().map(|issuer| (*issuer).to_owned()).collect(),
+            facts: tool.facts.clone(),
             mentions,
             permits: set_of(rules.iter().filter(|rule| rule.outcome == Outcome::Allow))?,
             forbids: set_of(rules.iter().filter(|rule| rule.outcome != Outcome::Allow))?,

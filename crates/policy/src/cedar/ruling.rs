@@ -10,16 +10,17 @@ use cedar_policy::{
 use keyturn_core::model::{Code, Consent, Denial, Outcome, PolicyContext, Requirement};
 use serde_json::Value;
 
+use super::message;
 use super::policy::{Policy, Slice};
 use super::rule::Rule;
-use super::values::Converter;
+use super::values::{Converter, datetime, texts};
 
 /// An action whose arguments fit its tool's schema.
 pub struct Subject<'a> {
     pub agent: &'a str,
     pub tool: &'a str,
     pub arguments: &'a Value,
-    pub cost: &'a BigDecimal,
+    pub cost: BigDecimal,
     pub findings: &'a [&'static str],
     pub policy_context: &'a PolicyContext,
 }
@@ -36,25 +37,27 @@ impl Policy {
         let matched = self.matching_rules(subject)?;
         let with = |outcome| matched.iter().filter(move |rule| rule.outcome == outcome);
         let ids = |outcome| with(outcome).map(|rule| rule.id.clone()).collect::<Vec<_>>();
-        let stop = |outcome, code, verb: &str| {
+        let message_of = |rule: &Rule| Some(message::fill(rule.message.as_ref()?, &subject.policy_context.facts));
+        let stop = |outcome, code, verbs: [&str; 2]| {
             let (rules, messages) =
-                (ids(outcome), with(outcome).filter_map(|rule| rule.message.clone()).collect::<Vec<_>>());
+                (ids(outcome), with(outcome).filter_map(|rule| message_of(rule)).collect::<Vec<_>>());
+            let verb = verbs[usize::from(rules.len() > 1)];
             let message = format!("The rule {} {verb}. {}", rules.join(" and the rule "), messages.join(" "));
             Err(Denial { rules, ..Denial::new(code, message.trim_end()) })
         };
         if with(Outcome::Block).next().is_some() {
-            return stop(Outcome::Block, Code::PolicyDenied, "forbids it");
+            return stop(Outcome::Block, Code::PolicyDenied, ["forbids it", "forbid it"]);
         }
         if with(Outcome::Allow).next().is_none() {
             let message = format!("No rule permits the agent {} this call to {}.", subject.agent, subject.tool);
             return Err(Denial::new(Code::PolicyDenied, message));
         }
         if with(Outcome::Resample).next().is_some() {
-            return stop(Outcome::Resample, Code::PolicyResample, "sends it back");
+            return stop(Outcome::Resample, Code::PolicyResample, ["sends it back", "send it back"]);
         }
         let demands = |outcome| {
             with(outcome).filter_map(|rule| {
-                Some(Requirement { rule: rule.id.clone(), name: rule.demand.clone()?, message: rule.message.clone() })
+                Some(Requirement { rule: rule.id.clone(), name: rule.demand.clone()?, message: message_of(rule) })
             })
         };
         Ok(Consent {
@@ -81,7 +84,7 @@ impl Policy {
         let (mut matched, mut is_permitted, mut rounding, mut roundings) = (HashSet::new(), true, 0, 1);
         while rounding < roundings {
             let mut converter = Converter::new(&slice.mentions, rounding);
-            let request = slice.request(agent, slice.context(subject, &mut converter)?)?;
+            let request = slice.request(agent, slice.context(subject, &self.memories, &mut converter)?)?;
             let permits = slice.matching(&slice.permits, &request)?;
             is_permitted &= !permits.is_empty();
             matched.extend(permits.into_iter().chain(slice.matching(&slice.forbids, &request)?));
@@ -117,6 +120,7 @@ impl Slice {
     fn context(
         &self,
         subject: &Subject<'_>,
+        memories: &[String],
         converter: &mut Converter<'_>,
     ) -> Result<Vec<(String, Expression)>, Denial> {
         let policy_context = subject.policy_context;
@@ -126,7 +130,10 @@ impl Slice {
             converter.field("route", |_| Some(Expression::new_string(policy_context.route.clone()))),
             converter.field("open_routes", |_| Some(texts(&policy_context.open_routes))),
             converter.field("args", |converter| converter.value(subject.arguments, &self.arguments)),
-            converter.field("cost", |converter| converter.decimal(subject.cost)),
+            converter.field("facts", |converter| converter.facts(&policy_context.facts, &self.facts)),
+            converter.field("task", |converter| converter.memories(&policy_context.task, memories)),
+            converter.field("now", |_| policy_context.now.map(datetime)),
+            converter.field("cost", |converter| converter.decimal(&subject.cost)),
         ];
         // Over a gap, `has` and `==` would be silently false.
         for gap in &converter.gaps {
@@ -135,7 +142,12 @@ impl Slice {
             };
             if let Some(rule) = self.rules.iter().find(names_it) {
                 let path = keyturn_base::text::excerpt(&gap.join("."), 200);
-                return Err(failed(&rule.id, &format!("depends on {path}, whose value policy cannot hold exactly")));
+                let flaw = match gap.get(1).map(String::as_str) {
+                    Some("task") => "which has had more than it can hold",
+                    Some("facts") => "which has not been looked up",
+                    _ => "whose value policy cannot hold exactly",
+                };
+                return Err(failed(&rule.id, &format!("depends on {path}, {flaw}")));
             }
         }
         Ok(fields.into_iter().flatten().collect())
@@ -151,10 +163,6 @@ impl Slice {
         };
         Expression::new_record(self.issuers.iter().map(field).collect::<Option<Vec<_>>>()?).ok()
     }
-}
-
-fn texts(items: impl IntoIterator<Item: ToString>) -> Expression {
-    Expression::new_set(items.into_iter().map(|item| Expression::new_string(item.to_string())))
 }
 
 fn failed(rule: &str, how: &str) -> Denial {

@@ -1,8 +1,12 @@
 //! Builds Cedar's context from values, never from its JSON form, which reads some keys as escapes.
 
+use std::collections::BTreeMap;
+
 use bigdecimal::{BigDecimal, RoundingMode, ToPrimitive};
 use cedar_policy::RestrictedExpression as Expression;
 use keyturn_base::canonical;
+use keyturn_base::time::Time;
+use keyturn_core::model::{FactValue, FactValues, Memory};
 use serde_json::Value;
 
 use super::mentions::Mention;
@@ -67,6 +71,45 @@ impl<'a> Converter<'a> {
         Some((name.to_owned(), converted??))
     }
 
+    pub fn facts(&mut self, facts: &FactValues, shape: &Shape) -> Option<Expression> {
+        self.record_of(shape, &facts.0, |this, fields, shape| this.record_of(shape, fields, Self::fact))
+    }
+
+    pub fn memories(&mut self, sets: &BTreeMap<String, Memory>, names: &[String]) -> Option<Expression> {
+        let set = |name: &String| match sets.get(name) {
+            Some(memory) => (!memory.is_incomplete).then(|| texts(&memory.values)),
+            None => Some(Expression::new_set([])),
+        };
+        let fields: Vec<_> = names.iter().filter_map(|name| self.field(name, |_| set(name))).collect();
+        Expression::new_record(fields).ok()
+    }
+
+    /// A required field that is not there is a gap.
+    fn record_of<T>(
+        &mut self,
+        shape: &Shape,
+        values: &BTreeMap<String, T>,
+        convert: impl Fn(&mut Self, &T, &Shape) -> Option<Expression>,
+    ) -> Option<Expression> {
+        let expected = shape.fields()?.iter().filter(|(name, field)| field.required || values.contains_key(*name));
+        let fields: Vec<_> = expected
+            .filter_map(|(name, field)| self.field(name, |this| convert(this, values.get(name)?, &field.shape)))
+            .collect();
+        Expression::new_record(fields).ok()
+    }
+
+    fn fact(&mut self, value: &FactValue, shape: &Shape) -> Option<Expression> {
+        match (shape, value) {
+            (Shape::Text, FactValue::String(text)) => Some(Expression::new_string(text.clone())),
+            (Shape::Boolean, FactValue::Boolean(flag)) => Some(Expression::new_bool(*flag)),
+            (Shape::Long, FactValue::Integer(integer)) => Some(Expression::new_long(*integer)),
+            (Shape::Decimal, FactValue::Number(number)) => self.decimal(number),
+            (Shape::Time, FactValue::Time(time)) => Some(datetime(*time)),
+            (Shape::Set(_), FactValue::Strings(all)) => Some(texts(all)),
+            _ => None,
+        }
+    }
+
     pub fn value(&mut self, value: &Value, shape: &Shape) -> Option<Expression> {
         match (shape, value) {
             (Shape::Boolean, Value::Bool(flag)) => Some(Expression::new_bool(*flag)),
@@ -94,4 +137,12 @@ impl<'a> Converter<'a> {
             _ => None,
         }
     }
+}
+
+pub fn texts(items: impl IntoIterator<Item: ToString>) -> Expression {
+    Expression::new_set(items.into_iter().map(|item| Expression::new_string(item.to_string())))
+}
+
+pub fn datetime(time: Time) -> Expression {
+    Expression::new_datetime(time.to_string())
 }

@@ -1,6 +1,6 @@
-use bigdecimal::{BigDecimal, One, Zero};
+use bigdecimal::{BigDecimal, One, Signed, Zero};
 use keyturn_base::text::safe_to_parse;
-use keyturn_core::model::ArgumentError;
+use keyturn_core::model::{ArgumentError, FactValues};
 use keyturn_core::rules::amount;
 use serde_json::Value;
 use serde_json_path::JsonPath;
@@ -8,6 +8,8 @@ use serde_json_path::JsonPath;
 /// What a call costs, in exact decimals.
 pub struct CostRule {
     path: Option<(JsonPath, String)>,
+    /// In place of a path: a fact, and its field.
+    pub fact: Option<(String, String)>,
     scale: BigDecimal,
 }
 
@@ -17,15 +19,27 @@ impl CostRule {
             let parsed = JsonPath::parse(&safe_to_parse(path)?).map_err(|error| error.to_string())?;
             Ok::<_, String>((parsed, path.to_owned()))
         };
-        Ok(Self { path: path.map(parse).transpose()?, scale })
+        Ok(Self { path: path.map(parse).transpose()?, fact: None, scale })
+    }
+
+    pub fn by_fact(fact: &str, field: &str, scale: BigDecimal) -> Self {
+        Self { path: None, fact: Some((fact.to_owned(), field.to_owned())), scale }
     }
 
     /// False where every call costs 1.
-    pub fn is_from_arguments(&self) -> bool {
-        self.path.is_some()
+    pub fn varies(&self) -> bool {
+        self.path.is_some() || self.fact.is_some()
     }
 
-    pub fn of(&self, arguments: &Value) -> Result<BigDecimal, ArgumentError> {
+    /// `None` where the arguments or the facts give no amount.
+    pub fn of(&self, arguments: &Value, facts: &FactValues) -> Option<BigDecimal> {
+        let Some((fact, field)) = &self.fact else { return self.of_arguments(arguments).ok() };
+        let amount = facts.get(fact, field)?.as_number().filter(|amount| !amount.is_negative())?;
+        Some((amount * &self.scale).normalized())
+    }
+
+    /// 1 where no path reads them.
+    pub fn of_arguments(&self, arguments: &Value) -> Result<BigDecimal, ArgumentError> {
         let Some((path, source)) = &self.path else { return Ok(BigDecimal::one()) };
         let matches = path.query_located(arguments);
         if matches.is_empty() {

@@ -10,4 +10,4 @@ mod walk;
 
 pub use self::arguments::ArgumentSchema;
 pub use self::cost::CostRule;
-pub use self::shape::Shape;
+pub use self::shape::{Field, Shape};

@@ -17,6 +17,7 @@ pub enum Shape {
     Long,
     Decimal,
     Text,
+    Time,
     Set(Box<Shape>),
     Record(BTreeMap<String, Field>),
     /// Several types, or any: Cedar cannot hold it.

@@ -1,9 +1,10 @@
 //! One event of a ledger, with the record and the document that it lists.
 
 use ciborium::Value;
+use keyturn_base::canonical;
 use keyturn_base::digest::Digest;
 use keyturn_base::keys::Keyring;
-use keyturn_base::salt::salted;
+use keyturn_base::salt::{Salt, salted};
 use keyturn_core::events::{Kind, Payload, RecordSealed};
 use keyturn_core::model::{Document, Erasure};
 
@@ -18,6 +19,8 @@ pub struct Entry<'a> {
     pub event: &'a [u8],
     pub record: Option<&'a [u8]>,
     pub document: Option<&'a [u8]>,
+    /// The action's last facts, as JSON with their `salt` and their `values`.
+    pub facts: Option<&'a [u8]>,
     /// In place of the document.
     pub erasure: Option<&'a str>,
 }
@@ -29,11 +32,13 @@ pub struct Opened {
     pub record: Option<Verified>,
     /// `None` beside a record whose arguments were erased.
     pub document: Option<Document>,
+    pub facts: Option<serde_json::Value>,
 }
 
 impl Entry<'_> {
     pub fn frame(&self) -> Vec<u8> {
-        let parts = [("event", Some(self.event)), ("record", self.record), ("document", self.document)];
+        let parts =
+            [("event", Some(self.event)), ("record", self.record), ("document", self.document), ("facts", self.facts)];
         let parts = parts.into_iter().filter_map(|(name, bytes)| Some((name, Value::from(bytes?))));
         frame(&cbor::encode(&cbor::map(parts.chain(self.erasure.map(|token| ("erasure", token.into()))))))
     }
@@ -44,6 +49,7 @@ impl Entry<'_> {
             event: cbor::bytes(&map, "event").ok_or_else(|| malformed("a part is not an entry of the ledger"))?,
             record: cbor::bytes(&map, "record"),
             document: cbor::bytes(&map, "document"),
+            facts: cbor::bytes(&map, "facts"),
             erasure: cbor::field(&map, "erasure").and_then(Value::as_text),
         };
         entry.open(manifest, keys)
@@ -63,7 +69,25 @@ impl Entry<'_> {
                 opened.map_err(|failure| failure.within(format_args!("action {}", listed.action)))?
             }
         };
-        Ok(Opened { leaf: merkle::leaf(self.event), event, record, document })
+        let facts = self.open_facts(record.as_ref().zip(document.as_ref()))?;
+        Ok(Opened { leaf: merkle::leaf(self.event), event, record, document, facts })
+    }
+
+    /// They are there exactly where the document is, and its record has a lookup.
+    fn open_facts(&self, opened: Option<(&Verified, &Document)>) -> Result<Option<serde_json::Value>, Failure> {
+        let found = opened.and_then(|(record, _)| record.events.iter().rfind(|event| event.is(Kind::FactsFound)));
+        let recorded = match found.map(Envelope::read).transpose()?.flatten() {
+            Some(Payload::FactsFound(found)) => Some(found.sha256),
+            _ => None,
+        };
+        let given = self.facts.zip(opened).and_then(|(bytes, (_, document))| {
+            let mut given = canonical::parse_stored(bytes).ok()?;
+            let (salt, values) = (given["salt"].as_str()?.parse::<Salt>().ok()?, given["values"].take());
+            Some((salted(document.salt, salt.over(Digest::of_json(&values))), values))
+        });
+        let holds = given.as_ref().map(|(hash, _)| *hash) == recorded && given.is_some() == self.facts.is_some();
+        require(holds, "keyturn.facts_mismatch", "an action's facts are not those that its record names")?;
+        Ok(given.map(|(_, values)| values))
     }
 
     fn open_record(

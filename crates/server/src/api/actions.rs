@@ -84,7 +84,7 @@ pub async fn submit(
     proposal.submission.tracestate = header_text(&headers, "tracestate");
     let submitted = app.gate.submissions.submit(agent, idempotency_key(&headers)?.as_deref(), proposal, wait).await?;
     let status = if submitted.is_new { StatusCode::CREATED } else { StatusCode::OK };
-    Ok((status, Json(ActionView::new(&submitted.stored, &app)?)).into_response())
+    Ok((status, Json(ActionView::new(&submitted.stored, agent, &app)?)).into_response())
 }
 
 #[derive(Serialize, ToSchema)]
@@ -137,7 +137,7 @@ pub async fn show(
 ) -> Result<Response, Problem> {
     let follow = query.get("follow", "true or false", |text| text.to_lowercase().parse().ok())?.unwrap_or(false);
     let stored = app.gate.queries.await_rest(&caller, &id, query.wait(0.0)?, follow).await?;
-    Ok(Json(ActionView::new(&stored, &app)?).into_response())
+    Ok(Json(ActionView::new(&stored, &caller, &app)?).into_response())
 }
 
 /// List the actions that the caller may see, newest first
@@ -185,7 +185,7 @@ pub async fn list(State(app): State<App>, Bearer(caller): Bearer, query: Paramet
         ..Filter::default()
     };
     let page = app.gate.queries.list(&caller, &filter).await?;
-    let items = page.items.iter().map(|stored| ActionView::new(stored, &app)).collect::<Result<_, _>>()?;
+    let items = page.items.iter().map(|stored| ActionView::new(stored, &caller, &app)).collect::<Result<_, _>>()?;
     let next = page.next.map(|cursor| cursor.to_string());
     Ok(Json(ActionList { items, next, looked_back_to: page.looked_back_to }).into_response())
 }

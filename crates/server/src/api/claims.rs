@@ -63,7 +63,7 @@ pub async fn claim(
 ) -> Result<Response, Problem> {
     let ClaimTerms { declinable, label } = body::optional(body).await?;
     let (stored, fence) = app.gate.commands.claim(&caller, &id, machine::ClaimTerms { declinable, label }).await?;
-    Ok(Json(Claimed { action: ActionView::new(&stored, &app)?, fence }).into_response())
+    Ok(Json(Claimed { action: ActionView::new(&stored, &caller, &app)?, fence }).into_response())
 }
 
 /// Report how a claimed action went
@@ -84,5 +84,5 @@ pub async fn report(
 ) -> Result<Response, Problem> {
     let Report { ok, result, arguments_sha256 } = body::with_result(body).await?;
     let stored = app.gate.commands.report(&caller, &id, ok, &result.unwrap_or_default(), arguments_sha256).await?;
-    Ok(Json(ActionView::new(&stored, &app)?).into_response())
+    Ok(Json(ActionView::new(&stored, &caller, &app)?).into_response())
 }

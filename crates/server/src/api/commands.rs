@@ -72,7 +72,7 @@ pub async fn vote(
     // Long enough that a quick tool's outcome needs no second request, and too short for a person to notice.
     let wait = query.wait(0.1)?;
     let stored = app.gate.commands.vote(&caller, &id, read_vote(body).await, wait).await?;
-    Ok(Json(ActionView::new(&stored, &app)?).into_response())
+    Ok(Json(ActionView::new(&stored, &caller, &app)?).into_response())
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -98,7 +98,7 @@ pub async fn receipts(
     let receipts =
         body::typed(body).await.and_then(|Receipts { receipts }| keyturn_engine::evaluate::read_receipts(&receipts));
     let stored = app.gate.commands.push_receipts(&caller, &id, receipts).await?;
-    Ok(Json(ActionView::new(&stored, &app)?).into_response())
+    Ok(Json(ActionView::new(&stored, &caller, &app)?).into_response())
 }
 
 /// Cancel an unsent action
@@ -116,7 +116,7 @@ pub async fn cancel(
 ) -> Result<Response, Problem> {
     let Justification { reason } = body::typed(body).await?;
     let stored = app.gate.commands.cancel(&caller, &id, reason).await?;
-    Ok(Json(ActionView::new(&stored, &app)?).into_response())
+    Ok(Json(ActionView::new(&stored, &caller, &app)?).into_response())
 }
 
 /// Try a stuck step now
@@ -134,7 +134,7 @@ pub async fn resume(
 ) -> Result<Response, Problem> {
     let Justification { reason } = body::typed(body).await?;
     let stored = app.gate.commands.resume(&caller, &id, reason).await?;
-    Ok(Json(ActionView::new(&stored, &app)?).into_response())
+    Ok(Json(ActionView::new(&stored, &caller, &app)?).into_response())
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -164,7 +164,7 @@ pub async fn resolve(
 ) -> Result<Response, Problem> {
     let Claim { effect, reason, result } = body::typed(body).await?;
     let stored = app.gate.commands.resolve(&caller, &id, effect, reason, result).await?;
-    Ok(Json(ActionView::new(&stored, &app)?).into_response())
+    Ok(Json(ActionView::new(&stored, &caller, &app)?).into_response())
 }
 
 /// Acknowledge an action's alarm
@@ -182,7 +182,7 @@ pub async fn acknowledge(
 ) -> Result<Response, Problem> {
     let Justification { reason } = body::typed(body).await?;
     let stored = app.gate.alarms.acknowledge(&caller, &id, reason).await?;
-    Ok(Json(ActionView::new(&stored, &app)?).into_response())
+    Ok(Json(ActionView::new(&stored, &caller, &app)?).into_response())
 }
 
 /// Erase a finished action's arguments and result
@@ -201,5 +201,5 @@ pub async fn erase(
 ) -> Result<Response, Problem> {
     let Justification { reason } = body::typed(body).await?;
     let stored = app.gate.erasures.erase(&caller, &id, reason).await?;
-    Ok(Json(ActionView::new(&stored, &app)?).into_response())
+    Ok(Json(ActionView::new(&stored, &caller, &app)?).into_response())
 }

@@ -72,11 +72,15 @@ struct BrakeList {
 struct BudgetView {
     /// `keyturn:task` for a child task's own.
     name: String,
+    /// `agent`, `task`, `tenant`, or `value` for a template.
     per: &'static str,
     #[schema(required)]
     agent: Option<String>,
     #[schema(required)]
     task: Option<String>,
+    /// Present for the account of a value, until the last action that drew on it is erased.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    value: Option<String>,
     #[schema(value_type = f64)]
     limit: Box<RawValue>,
     #[schema(value_type = f64)]
@@ -153,10 +157,10 @@ pub async fn lift_brake(
 )]
 pub async fn budgets(State(app): State<App>, Bearer(caller): Bearer, query: Parameters) -> Result<Response, Problem> {
     let (balances, next) = app.gate.budgets.budgets(&caller, query.text("cursor")?.as_deref()).await?;
-    let view = |Balance { name, per, agent, task, limit, spent, left, resets_at, .. }| {
+    let view = |Balance { name, per, agent, task, value, limit, spent, left, resets_at, .. }| {
         let [limit, spent, left] =
             [limit, spent, left].map(|amount| RawValue::from_string(amount.to_plain_string()).unwrap_or_default());
-        BudgetView { name, per: per.as_str(), agent, task, limit, spent, left, resets_at }
+        BudgetView { name, per: per.as_str(), agent, task, value, limit, spent, left, resets_at }
     };
     Ok(Json(BudgetList { items: balances.into_iter().map(view).collect(), next }).into_response())
 }

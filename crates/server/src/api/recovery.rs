@@ -4,6 +4,7 @@ use axum::Json;
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
 use keyturn_base::time::Time;
+use keyturn_core::rules::Caller;
 use keyturn_engine::admin::{MAY_BE_LOST, Undecided};
 use keyturn_store::Stored;
 use serde::Serialize;
@@ -53,8 +54,8 @@ struct UndecidedView<'a> {
     action: ActionView<'a>,
 }
 
-fn view<'a>((stored, why): &'a (Stored, Undecided), app: &App) -> Result<UndecidedView<'a>, Problem> {
-    Ok(UndecidedView { why: why.as_str(), advice: why.advice(), action: ActionView::new(stored, app)? })
+fn view<'a>((stored, why): &'a (Stored, Undecided), caller: &Caller, app: &App) -> Result<UndecidedView<'a>, Problem> {
+    Ok(UndecidedView { why: why.as_str(), advice: why.advice(), action: ActionView::new(stored, caller, app)? })
 }
 
 /// List what is left to decide after a restore
@@ -75,7 +76,7 @@ pub async fn recovery(State(app): State<App>, Bearer(caller): Bearer, query: Par
     let view = RecoveryView {
         restore,
         brakes: recovery.brakes.iter().map(|brake| brake.id.as_str()).collect(),
-        items: recovery.undecided.iter().map(|it| view(it, &app)).collect::<Result<_, _>>()?,
+        items: recovery.undecided.iter().map(|it| view(it, &caller, &app)).collect::<Result<_, _>>()?,
         next: recovery.next.map(|cursor| cursor.to_string()),
     };
     Ok(Json(view).into_response())

@@ -8,7 +8,7 @@ use keyturn_base::canonical;
 use keyturn_base::digest::Digest;
 use keyturn_base::time::Time;
 use keyturn_core::model::{Action, ArgumentError, Class, Code, Content, Outcome, Reason, Refusal, Reply, State};
-use keyturn_core::rules::Directory;
+use keyturn_core::rules::{Caller, Directory};
 use keyturn_store::{Acknowledgement, Stored};
 use serde::Serialize;
 use serde_json::Value;
@@ -40,6 +40,18 @@ pub struct ActionView<'a> {
     /// For a model to read: what happened, and what to do next.
     message: String,
     errors: Vec<ErrorView<'a>>,
+    /// What the gate looked up, by fact and field. Only a person gets this and the next two.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Object>)]
+    facts: Option<Value>,
+    /// Present where a change of them has ended a decision: those that it was made on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Object>)]
+    facts_before: Option<Value>,
+    /// When they were looked up.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>, format = DateTime)]
+    facts_at: Option<Time>,
     #[schema(required)]
     decision: Option<DecisionView<'a>>,
     #[schema(required)]
@@ -181,8 +193,9 @@ enum BodyView<'a> {
 }
 
 impl<'a> ActionView<'a> {
-    pub fn new(stored: &'a Stored, app: &App) -> Result<Self, Refusal> {
+    pub fn new(stored: &'a Stored, reader: &Caller, app: &App) -> Result<Self, Refusal> {
         let action = &*stored.action;
+        let facts = action.facts.as_ref().filter(|_| reader.agent().is_none());
         Ok(Self {
             id: &action.id,
             digest: action.digest,
@@ -198,6 +211,9 @@ impl<'a> ActionView<'a> {
                 .iter()
                 .map(|ArgumentError { path, message }| ErrorView { path, message })
                 .collect(),
+            facts: facts.map(|facts| facts.values.to_json()),
+            facts_before: facts.and_then(|facts| Some(facts.before.as_ref()?.to_json())),
+            facts_at: facts.map(|facts| facts.at),
             decision: action.decision.as_ref().map(|decided| DecisionView {
                 outcome: decided.terms.outcome,
                 rules: &decided.terms.rules,
@@ -218,7 +234,7 @@ impl<'a> ActionView<'a> {
             result: action.result.as_ref().map(|reply| ResultView::new(reply, stored)),
             successor: action.phase.successor(),
             claim_label: action.run.as_ref().and_then(|run| run.claim_label.as_deref()),
-            signals: (action.state() == State::AwaitingSignals)
+            signals: (action.code == Code::SignalMissing)
                 .then(|| SignalsView::new(action, &app.gate.live.config().directory)),
             alarm: action.alarm,
             resend_held: action.state() == State::InDoubt && action.run.as_ref().is_some_and(|run| run.resend_held),

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use keyturn_base::time::Time;
-use keyturn_core::model::State;
+use keyturn_core::model::{Code, State};
 
 use super::handle::Tables;
 use crate::codec::{Body, unpack};
@@ -101,6 +101,11 @@ impl Tables {
     pub async fn expire_leases(&self, now: Time) -> Result<u64> {
         let update = Statement::new("UPDATE actions SET due_at = ? WHERE is_open = 1 AND state IN ").bind(now);
         let under_way = State::ALL.iter().filter(|state| !state.is_stoppable());
+        let asking = Statement::new("UPDATE actions SET due_at = ? WHERE is_open = 1 AND state IN ").bind(now);
+        let asking = asking.list([State::AwaitingSignals, State::Ready].map(State::as_str)).sql(" AND code IN ");
+        self.database
+            .write(asking.list([Code::FactBusy, Code::FactChecking, Code::FactUnavailable].map(Code::as_str)))
+            .await?;
         self.database.write(update.list(under_way.map(|state| state.as_str()))).await
     }
 }

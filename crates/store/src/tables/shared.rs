@@ -6,18 +6,18 @@ use std::time::Duration;
 
 use keyturn_base::gate_secret::GateSecret;
 use keyturn_core::model::Refusal;
-use keyturn_core::shared::{Entry, SharedState, is_private, is_restriction};
+use keyturn_core::shared::{Entry, SharedState, is_restriction, public_part};
 
 use super::handle::{Tables, Verified};
 use super::restrictions::SEAL;
 use crate::db::{Locks, Statement, Transaction};
-use crate::error::Result;
+use crate::error::{Result, StoreError};
 use crate::failures::unavailable;
 
 /// The name that an entry is stored and locked under.
 pub fn stored_name(key: &str, secret: &GateSecret) -> String {
-    match key.split_once('/').filter(|_| is_private(key)) {
-        Some((kind, _)) => format!("{kind}/{}", secret.keyed(key.as_bytes())),
+    match public_part(key) {
+        Some(start) => format!("{start}{}", secret.keyed(key.as_bytes())),
         None => key.to_owned(),
     }
 }
@@ -77,16 +77,27 @@ impl Tables {
 
     /// For showing. A decision reads the shared state inside its commit.
     pub async fn shared(&self, keys: &[String]) -> Result<SharedState> {
+        Ok(self.shared_unless_stored("", keys).await?.unwrap_or_default())
+    }
+
+    /// `None` if there is an action with this id.
+    pub async fn shared_unless_stored(&self, id: &str, keys: &[String]) -> Result<Option<SharedState>> {
         let names = Names::of(keys, self.secret()?);
-        let select = Statement::new("SELECT key, value FROM shared_state WHERE key IN ").list(names.stored());
-        let rows = self.database.read(select).await?;
+        let select = Statement::new(
+            "SELECT id, '' FROM actions WHERE id = ? UNION ALL SELECT key, value FROM shared_state WHERE key IN ",
+        );
+        let rows = self.database.read(select.bind(id).padded_list(names.stored())).await?;
         let found = rows.iter().map(|row| Ok((row.text(0)?, row.text(1)?))).collect::<Result<HashMap<_, _>>>()?;
+        if found.contains_key(id) {
+            return Ok(None);
+        }
         let restrictions = match names.has_restrictions() {
             true => self.restrictions_under(found.get(SEAL).map(String::as_str)).await?,
             false => None,
         };
         let loaded = Loaded { names: &names, found, restrictions };
-        Ok(SharedState::new(keys.iter().filter_map(|key| Some((key.clone(), loaded.get(key)?)))))
+        let shared = SharedState::new(keys.iter().filter_map(|key| Some((key.clone(), loaded.get(key)?))));
+        Ok(Some(shared.keyed_by(self.secret()?.clone())))
     }
 
     /// Deletes those of these rows, as `entries_under` gave them, that have not changed since.
@@ -104,6 +115,13 @@ impl Tables {
     /// How far the clocks of two nodes may differ. A brake or a revocation is answered only once all have passed its time.
     pub fn skew(&self) -> Duration {
         Duration::from_millis(if self.is_shared() { 100 } else { 0 })
+    }
+
+    /// For a reader with no key of the gate's: an entry whose name is not keyed, and that is no brake or revocation.
+    pub async fn unkeyed_entry<T: serde::de::DeserializeOwned>(&self, entry: &Entry<T>) -> Result<Option<T>> {
+        let select = Statement::new("SELECT value FROM shared_state WHERE key = ?").bind(entry.key.as_str());
+        let Some(row) = self.database.find(select).await? else { return Ok(None) };
+        serde_json::from_str(&row.text(0)?).map(Some).map_err(|error| StoreError::Database(error.to_string()))
     }
 
     /// One entry of the shared state, as it stands outside any commit.

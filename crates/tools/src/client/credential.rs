@@ -6,6 +6,7 @@ use http::{HeaderName, HeaderValue, Method};
 use keyturn_core::model::Answer;
 use tokio::time::{Instant, timeout_at};
 
+use super::aws::AwsSigner;
 use super::endpoint::Endpoint;
 use super::oauth::OAuthClient;
 use super::request::Request;
@@ -18,6 +19,7 @@ use super::transport::Transport;
 pub enum Credential {
     Fixed(Arc<Token>),
     OAuth(Box<OAuthClient>),
+    Aws(AwsSigner),
 }
 
 impl Credential {
@@ -35,13 +37,19 @@ impl Credential {
         match self {
             Self::Fixed(token) => Ok(token.clone()),
             Self::OAuth(client) => client.token().await,
+            Self::Aws(_) => Err(Setback::new("an `aws` credential only signs the requests of an HTTP tool")),
         }
+    }
+
+    /// Whether it can be used, as far as that can be known without calling a tool.
+    pub async fn check(&self) -> Result<(), Setback> {
+        if matches!(self, Self::Aws(_)) { Ok(()) } else { self.token().await.map(drop) }
     }
 
     /// A tool has answered 401 to this token. Whether another is worth trying.
     pub(crate) async fn renew(&self, token: &Arc<Token>) -> bool {
         match self {
-            Self::Fixed(_) => false,
+            Self::Fixed(_) | Self::Aws(_) => false,
             Self::OAuth(client) => client.discard(token).await,
         }
     }
@@ -51,12 +59,17 @@ impl Transport {
     /// The error says whether the request may have been sent.
     pub async fn send(
         &self,
-        request: Request,
+        mut request: Request,
         credential: Option<&Credential>,
         timeout: Duration,
     ) -> Result<Response, Answer> {
         let deadline = Instant::now() + timeout;
         let Some(credential) = credential else { return self.exchange(request, None, deadline).await };
+        if let Credential::Aws(signer) = credential {
+            let signature =
+                signer.sign(&mut request).ok_or_else(|| Answer::not_taken("its request could not be signed"))?;
+            return self.exchange(request, Some(&signature), deadline).await;
+        }
         let token = timeout_at(deadline, credential.token()).await.ok().filter(|_| Instant::now() < deadline);
         let token = token.ok_or_else(|| Answer::not_taken("its token came too late"))??;
         let response = self.exchange(request, Some(&token), deadline).await?;

@@ -1,5 +1,6 @@
 //! The HTTP client behind every request that the gate makes, with its credentials.
 
+mod aws;
 mod credential;
 mod endpoint;
 mod oauth;
@@ -9,6 +10,7 @@ mod setback;
 mod token;
 mod transport;
 
+pub use self::aws::{AwsSigner, AwsSpec};
 pub use self::credential::Credential;
 pub use self::endpoint::Endpoint;
 pub use self::oauth::{OAuthClient, OAuthSpec};

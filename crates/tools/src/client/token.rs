@@ -18,9 +18,12 @@ pub struct Token {
 
 impl Token {
     pub(crate) fn new(header: &str, prefix: &str, secret: &str) -> Option<Arc<Self>> {
-        let mut value = HeaderValue::from_str(&format!("{prefix}{secret}")).ok()?;
+        Some(Self::hiding(header.parse().ok()?, HeaderValue::from_str(&format!("{prefix}{secret}")).ok()?, secret))
+    }
+
+    pub(super) fn hiding(header: HeaderName, mut value: HeaderValue, secret: &str) -> Arc<Self> {
         value.set_sensitive(true);
-        Some(Arc::new(Self { header: header.parse().ok()?, value, secret: secret.to_owned() }))
+        Arc::new(Self { header, value, secret: secret.to_owned() })
     }
 
     /// A tool may echo what it was sent, and its answer goes to the agent.

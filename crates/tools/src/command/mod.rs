@@ -37,7 +37,7 @@ pub struct CommandTool {
 
 impl CommandTool {
     pub fn new(spec: &CommandSpec, schema: &Value, launcher: Launcher) -> Result<Self, SpecError> {
-        let argv = spec.argv.iter().map(|text| Template::parse(text, Scope { schema, has_result: false }));
+        let argv = spec.argv.iter().map(|text| Template::parse(text, Scope::of(schema)));
         let argv: Vec<_> = argv.collect::<Result<_, _>>().under("argv").under("command")?;
         if argv.first().is_none_or(|program| program.lead().is_empty() || program.placeholders().next().is_some()) {
             return Err(SpecError::new(

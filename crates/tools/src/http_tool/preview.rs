@@ -82,10 +82,10 @@ mod tests {
             "headers": {"X-Api-Key": "s3cret", "X-Mode": "live"},
             "body": {"to": "{args.payee.iban}", "speed": "instant", "token": "s3cret", "memo": "{args.a} {args.b}"},
         });
-        let scope = Scope { schema: &Value::Null, has_result: false };
+        let scope = Scope::of(&Value::Null);
         let template = RequestTemplate::parse(&serde_json::from_value(spec).unwrap(), scope).unwrap();
         let arguments = json!({"order": "A", "payee": {"iban": "DE1", "name": "Ana"}, "a": 1, "dry_run": true});
-        let preview = template.preview(Values { arguments: &arguments, action_id: None, result: None }).unwrap();
+        let preview = template.preview(Values::of(&arguments)).unwrap();
         assert_eq!(preview.body, Some(json!({"to": "DE1", "speed": "instant", "token": HIDDEN})));
         assert_eq!(json!(preview.headers), json!([["X-Api-Key", HIDDEN], ["X-Mode", "live"]]));
         let uses = |path: &str| preview.uses(&path.split('.').map(str::to_owned).collect::<Vec<_>>());

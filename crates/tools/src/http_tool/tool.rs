@@ -29,7 +29,7 @@ impl HttpTool {
         reads_back_by_tls: bool,
         timeout: Duration,
     ) -> Result<Self, SpecError> {
-        let scope = Scope { schema, has_result: false };
+        let scope = Scope::of(schema);
         let request = RequestTemplate::parse(http, scope).under("http")?;
         if let Some(status) = http.refused.iter().find(|status| !(300..600).contains(*status)) {
             let error = SpecError::new(

@@ -31,13 +31,13 @@ impl Executor {
 
     /// Where these arguments would go, if they make a whole request.
     pub fn target(&self, tool: &str, arguments: &Value) -> Result<String, ArgumentError> {
-        let target = self.0.target(tool, Values { arguments, action_id: None, result: None });
+        let target = self.0.target(tool, Values::of(arguments));
         target.map_err(|error| error.into_argument_error().unwrap_or_default())
     }
 
     /// `None` for the kinds of tool that get the arguments as they are.
     pub fn preview(&self, action_id: &str, arguments: &Value) -> Option<Preview> {
-        self.of_kind::<HttpTool>()?.preview(Values { arguments, action_id: Some(action_id), result: None })
+        self.of_kind::<HttpTool>()?.preview(Values { action_id: Some(action_id), ..Values::of(arguments) })
     }
 
     /// Makes the one attempt that the fence allows, with the arguments of the document that it names.

@@ -18,7 +18,7 @@ pub trait Kind: Any + Send + Sync {
     /// Where these arguments would go, if they make a whole request.
     fn target(&self, tool: &str, values: Values<'_>) -> Result<String, RenderError>;
 
-    /// Only a readback, by a tool that reads, goes without a permit.
+    /// Only a readback or the lookup of a fact, by a tool that reads, goes without a permit.
     fn send<'a>(&'a self, permit: Permit<'a>, call: Call<'a>, timeout: Duration) -> BoxFuture<'a, Answer>;
 
     /// What its answer is worth to a readback that has asked it.

@@ -35,7 +35,7 @@ struct Selection {
 impl ReadbackTemplate {
     /// `executor` and `timeout` are those of the tool whose effect it reads back.
     pub fn new(spec: &ReadbackSpec, schema: &Value, executor: &Executor, timeout: Duration) -> Result<Self, SpecError> {
-        Self::parse(spec, Scope { schema, has_result: true }, executor, timeout).under("readback")
+        Self::parse(spec, Scope { has_result: true, ..Scope::of(schema) }, executor, timeout).under("readback")
     }
 
     fn parse(spec: &ReadbackSpec, scope: Scope<'_>, executor: &Executor, timeout: Duration) -> Result<Self, SpecError> {
@@ -85,7 +85,7 @@ impl ReadbackTemplate {
     /// Finds, before anything is sent, the arguments that would make the effect impossible to read back.
     /// Gives what its tool would be asked, where that is known by now.
     pub fn preflight(&self, arguments: &Value) -> Result<Option<Value>, ArgumentError> {
-        let values = Values { arguments, action_id: None, result: None };
+        let values = Values::of(arguments);
         let (asked, fault) = self.lookup.preflight(values).map_or_else(|error| (None, Some(error)), |it| (it, None));
         let select = self.select.as_ref().and_then(|select| select.candidates.query(&Value::Null, values).err());
         let conditions = self.conditions().map(|it| it.holds_for(&Value::Null, values).err());

@@ -46,6 +46,10 @@ impl PathTemplate {
         Ok(Self { fixed: quotes.is_empty().then_some(parsed), template, quotes })
     }
 
+    pub fn template(&self) -> &Template {
+        &self.template
+    }
+
     pub fn uses(&self, source: Source) -> bool {
         self.template.uses(source)
     }

@@ -5,8 +5,10 @@ mod text;
 mod tree;
 mod url;
 
-use keyturn_base::text::closest;
-use keyturn_core::model::ArgumentError;
+use std::collections::BTreeMap;
+
+use keyturn_base::text::{closest, suggest};
+use keyturn_core::model::{ArgumentError, Document, FactValues, NO_FACTS};
 use serde_json::Value;
 
 pub use self::json_path::{PathTemplate, list_of};
@@ -21,7 +23,12 @@ pub struct Scope<'a> {
     /// The JSON Schema of the arguments.
     pub schema: &'a Value,
     pub has_result: bool,
+    /// The fields of each fact. `None` for whatever shapes the call, which no fact may.
+    pub facts: Option<&'a FactNames>,
+    pub has_item: bool,
 }
+
+pub type FactNames = BTreeMap<String, Vec<String>>;
 
 /// What fills a template.
 #[derive(Clone, Copy)]
@@ -30,6 +37,20 @@ pub struct Values<'a> {
     /// `None` leaves `{action.id}` as it is written.
     pub action_id: Option<&'a str>,
     pub result: Option<&'a Value>,
+    pub facts: &'a FactValues,
+    pub item: Option<&'a Value>,
+    pub agent: &'a str,
+}
+
+impl<'a> Values<'a> {
+    pub fn of(arguments: &'a Value) -> Self {
+        Self { arguments, action_id: None, result: None, facts: &NO_FACTS, item: None, agent: "" }
+    }
+
+    /// For a template that may use facts.
+    pub fn with_facts(document: &'a Document, facts: &'a FactValues) -> Self {
+        Self { facts, agent: &document.agent, ..Self::of(&document.arguments) }
+    }
 }
 
 #[derive(Debug, PartialEq)]
@@ -37,7 +58,7 @@ pub enum RenderError {
     /// A table leaves the entry out.
     Absent(ArgumentError),
     Invalid(ArgumentError),
-    /// The tool's answer lacks it, or there is no answer yet.
+    /// The tool's answer or the facts lack it, or there is no answer yet.
     NoResult,
 }
 
@@ -58,7 +79,26 @@ fn unless_absent<T>(rendered: Result<T, RenderError>) -> Result<Option<T>, Rende
     }
 }
 
-impl Scope<'_> {
+impl<'a> Scope<'a> {
+    pub const fn of(schema: &'a Value) -> Self {
+        Self { schema, has_result: false, facts: None, has_item: false }
+    }
+
+    pub fn check_fact(&self, fact: &str, field: &str) -> Result<(), SpecError> {
+        let shapes_the_call =
+            || SpecError::new("a fact cannot be used here", "write {args.NAME}: no fact shapes a call");
+        let facts = self.facts.ok_or_else(shapes_the_call)?;
+        let Some(fields) = facts.get(fact) else {
+            let help = suggest(fact, facts.keys().map(String::as_str));
+            return Err(SpecError::new(format!("there is no fact `{fact}` for this tool"), help));
+        };
+        if fields.iter().any(|known| known == field) {
+            return Ok(());
+        }
+        let help = suggest(field, fields.iter().map(String::as_str));
+        Err(SpecError::new(format!("the fact {fact} has no field `{field}`"), help))
+    }
+
     /// Refuses an argument that the schema rules out, or that is one slip from a declared one.
     fn check_argument(&self, path: &[String]) -> Result<(), SpecError> {
         let mut schema = self.schema;

@@ -4,10 +4,10 @@ use serde_json::{Value, json};
 
 use super::*;
 
-const SCOPE: Scope<'static> = Scope { schema: &Value::Null, has_result: true };
+const SCOPE: Scope<'static> = Scope { has_result: true, ..Scope::of(&Value::Null) };
 
 fn values(arguments: &Value) -> Values<'_> {
-    Values { arguments, action_id: None, result: None }
+    Values::of(arguments)
 }
 
 fn url(text: &str, arguments: Value) -> Result<String, RenderError> {

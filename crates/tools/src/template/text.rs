@@ -2,7 +2,7 @@ use std::borrow::Cow;
 
 use keyturn_base::canonical;
 use keyturn_base::text::Piece;
-use keyturn_core::model::ArgumentError;
+use keyturn_core::model::{ArgumentError, FactValue};
 use serde_json::Value;
 
 use super::{RenderError, Scope, Values};
@@ -31,6 +31,12 @@ pub enum Source {
     Arguments,
     ActionId,
     Result,
+    Facts,
+    /// One match of a fact's `each`.
+    Item,
+    Agent,
+    /// The person for whom the agent acts, or nothing.
+    User,
 }
 
 impl Template {
@@ -75,6 +81,28 @@ impl Template {
 
     pub fn render(&self, values: Values<'_>) -> Result<String, RenderError> {
         self.render_with(|placeholder| placeholder.text(values).map(Cow::into_owned))
+    }
+
+    /// A placeholder that stands alone keeps its value's type.
+    pub fn render_value(&self, values: Values<'_>) -> Result<Value, RenderError> {
+        match self.parts.as_slice() {
+            [Part::Placeholder(alone)] => Ok(alone.value(values)?.into_owned()),
+            _ => self.render(values).map(Value::from),
+        }
+    }
+
+    /// Whether it names an argument that the call leaves out.
+    pub fn lacks_an_argument(&self, values: Values<'_>) -> bool {
+        self.placeholders().any(|it| it.source == Source::Arguments && it.text(values).is_err())
+    }
+
+    /// With a space in the place of each fact.
+    pub fn without_facts(&self) -> Self {
+        let part = |part: &Part| match part {
+            Part::Placeholder(it) if it.source == Source::Facts => Part::Literal(" ".to_owned()),
+            other => other.clone(),
+        };
+        Self { parts: self.parts.iter().map(part).collect() }
     }
 
     /// For people, who must be able to tell its own words from its values.
@@ -127,7 +155,13 @@ impl Placeholder {
             ["args", path @ ..] => (Source::Arguments, path),
             ["action", "id"] => (Source::ActionId, &[][..]),
             ["result", path @ ..] if scope.has_result => (Source::Result, path),
-            ["result", ..] => return Err(unknown("only readback can use the tool's result")),
+            ["result", ..] => return Err(unknown("only readback and `remember` can use the tool's result")),
+            ["facts", fact, field] => scope.check_fact(fact, field).map(|()| (Source::Facts, &names[1..]))?,
+            ["facts", ..] => return Err(unknown("write it like {facts.order.customer}")),
+            ["item", path @ ..] if scope.has_item => (Source::Item, path),
+            ["item", ..] => return Err(unknown("only the `arguments` of a fact with `each` have an item")),
+            ["agent"] if scope.facts.is_some() => (Source::Agent, &[][..]),
+            ["user"] if scope.facts.is_some() => (Source::User, &[][..]),
             _ => return Err(unknown("write {args.NAME} or {action.id}; for a plain brace, put a space after it")),
         };
         let path: Vec<_> = path.iter().map(|name| (*name).to_owned()).collect();
@@ -137,6 +171,15 @@ impl Placeholder {
         Ok(Self { source, path, keeps_slashes: bare.is_some() })
     }
 
+    /// The fact and the field that it names.
+    pub fn fact(&self) -> Option<(&str, &str)> {
+        if let (Source::Facts, [fact, field]) = (self.source, &self.path[..]) { Some((fact, field)) } else { None }
+    }
+
+    fn fact_value<'a>(&self, values: Values<'a>) -> Result<&'a FactValue, RenderError> {
+        self.fact().and_then(|(fact, field)| values.facts.get(fact, field)).ok_or_else(|| self.absent())
+    }
+
     fn pointer(&self) -> String {
         self.path.iter().map(|name| format!("/{name}")).collect()
     }
@@ -144,7 +187,7 @@ impl Placeholder {
     fn absent(&self) -> RenderError {
         let message = "the tool needs it for its request; add it".to_owned();
         match self.source {
-            Source::Result => RenderError::NoResult,
+            Source::Result | Source::Facts => RenderError::NoResult,
             _ => RenderError::Absent(ArgumentError { path: self.pointer(), message }),
         }
     }
@@ -154,12 +197,19 @@ impl Placeholder {
             Source::ActionId => return Ok(Cow::Owned(values.action_id.unwrap_or("{action.id}").into())),
             Source::Arguments => Some(values.arguments),
             Source::Result => values.result,
+            Source::Item => values.item,
+            Source::Facts => return Ok(Cow::Owned(self.fact_value(values)?.to_json())),
+            Source::Agent => return Ok(Cow::Owned(values.agent.into())),
+            Source::User => return Ok(Cow::Owned("".into())),
         };
         root.and_then(|root| root.pointer(&self.pointer())).map(Cow::Borrowed).ok_or_else(|| self.absent())
     }
 
     /// In text, null is absent.
     pub(super) fn text<'a>(&self, values: Values<'a>) -> Result<Cow<'a, str>, RenderError> {
+        if self.source == Source::Facts {
+            return Ok(self.fact_value(values)?.to_string().into());
+        }
         match self.value(values)? {
             Cow::Borrowed(Value::Null) => Err(self.absent()),
             Cow::Borrowed(value) => Ok(canonical::text_of(value)),

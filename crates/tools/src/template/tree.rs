@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use keyturn_base::canonical;
 use serde_json::{Map, Value};
 
-use super::text::{Part, Source, Template};
+use super::text::{Source, Template};
 use super::{RenderError, Scope, Values, unless_absent};
 use crate::spec::{SpecError, Under};
 
@@ -48,10 +48,7 @@ impl Tree {
     pub fn render(&self, values: Values<'_>) -> Result<Value, RenderError> {
         match self {
             Self::Constant(value) => Ok(value.clone()),
-            Self::Text(template) => match template.parts.as_slice() {
-                [Part::Placeholder(alone)] => Ok(alone.value(values)?.into_owned()),
-                _ => template.render(values).map(Value::from),
-            },
+            Self::Text(template) => template.render_value(values),
             Self::Array(items) => items.iter().map(|item| item.render(values).map_err(firmly)).collect(),
             Self::Object(entries) => {
                 let mut object = Map::new();

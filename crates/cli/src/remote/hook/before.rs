@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::event::Event;
-use crate::remote::client::Client;
+use crate::remote::client::{Client, Refused};
 
 /// Kept back from a wait, for the claim and for saying why.
 const LAST_STEPS: Duration = Duration::from_secs(2);
@@ -35,10 +35,14 @@ pub async fn clear(client: &Client, event: &Event, deadline: Instant) -> anyhow:
         let (id, time_left) = (text_of(&action["id"]), answer_by - Instant::now());
         match state(&action) {
             Some(State::AwaitingClaim) => {
-                return client
-                    .post(&Client::action_path(&id, "/claim"), &json!({"label": event.key()}))
-                    .await
-                    .map(drop);
+                let claim = client.post(&Client::action_path(&id, "/claim"), &json!({"label": event.key()})).await;
+                let Err(refusal) = claim else { return Ok(()) };
+                // The claim's own checks may have paused it again, as for its turn on a record.
+                action = client.get(&Client::action_path(&id, "")).await?.json()?;
+                let is_closed = refusal.downcast_ref::<Refused>().is_some_and(|it| it.status == 409);
+                if !is_closed || time_left.is_zero() {
+                    return Err(refusal);
+                }
             }
             Some(state) if state.is_stoppable() || state == State::Superseded => {
                 if time_left.is_zero() {

@@ -75,7 +75,8 @@ impl Machine<'_> {
     pub(crate) fn hold_for_brake(&mut self, brake: &Brake) -> Progress {
         self.record(Payload::Held(Held { brake: Some(brake.id.clone()), ..Held::by(Code::BrakeHolding) }));
         let holder = if brake.is_the_gates() { "the gate" } else { "an operator" };
-        let message = format!("It is cleared, but {holder} is holding such actions: “{}”", brake.terms.reason);
+        let lead = if self.action.decision.is_some() { "It is cleared, but" } else { "It waits, since" };
+        let message = format!("{lead} {holder} is holding such actions: “{}”", brake.terms.reason);
         self.pause_until(Phase::Ready, Code::BrakeHolding, message, brake.terms.until);
         Ok(())
     }

@@ -2,7 +2,7 @@
 
 use super::halt::Halt;
 use crate::machine::context::Machine;
-use crate::model::{Action, Charge, Consent, Evaluated};
+use crate::model::{Action, Consent, Evaluated, FactValues};
 use crate::rules::{ApprovalRule, Directory};
 
 pub(crate) struct Check {
@@ -16,6 +16,8 @@ pub(crate) struct Subject<'a> {
     pub action: &'a Action,
     pub evaluation: &'a dyn Evaluated,
     pub directory: &'a Directory,
+    /// Those that the step would decide on.
+    pub facts: &'a FactValues,
     pub is_submission: bool,
 }
 
@@ -23,7 +25,7 @@ pub(crate) struct Subject<'a> {
 pub(crate) struct Checking<'a> {
     /// The receipts that came with the action, if this is its submission.
     pub submitted: Option<&'a [String]>,
-    pub charge: &'a Charge,
+
     pub cleared: Cleared,
 }
 

@@ -3,16 +3,19 @@
 mod approvals;
 pub mod brakes;
 mod check;
+mod facts;
 mod grant;
 mod halt;
+pub mod memory;
 mod order;
 mod policy;
 pub mod quorum;
 pub mod reserve;
 pub mod signals;
+pub mod turns;
 mod veto;
 
 pub(crate) use self::check::{Cleared, Subject};
-pub(crate) use self::halt::Halt;
+pub(crate) use self::halt::{Halt, Wait};
 pub(crate) use self::order::reads_to_decide;
 pub use self::signals::{FETCH_TIMEOUT, Fetched};

@@ -1,10 +1,10 @@
-//! The checks, in their order. The schema's comes before them all, since they need the arguments' cost.
+//! The checks, in their order. The schema's comes before them all.
 
 use super::check::{Check, Checking, Cleared, Subject};
 use super::halt::Halt;
-use super::{approvals, brakes, grant, policy, reserve, signals, veto};
+use super::{approvals, brakes, facts, grant, policy, reserve, signals, veto};
 use crate::machine::context::Machine;
-use crate::model::Denial;
+
 use crate::shared::entries;
 
 const CHECKS: &[Check] = &[
@@ -13,7 +13,10 @@ const CHECKS: &[Check] = &[
     grant::CHECK,
     veto::CHECK,
     reserve::ONCE_PER,
+    signals::PUSHED,
+    facts::KNOWN,
     signals::CHECK,
+    facts::FRESH,
     policy::CHECK,
     reserve::BUDGETS,
     approvals::CHECK,
@@ -28,8 +31,8 @@ pub(crate) fn reads_to_decide(subject: &Subject<'_>) -> Vec<String> {
 impl Machine<'_> {
     /// `submitted` has the receipts that came with the action, if this is its submission.
     pub(crate) fn check(&mut self, submitted: Option<&[String]>) -> Result<Cleared, Halt> {
-        let charge = self.world.evaluation.charge().map_err(Denial::clone)?;
-        let mut checking = Checking { submitted, charge, cleared: Cleared::default() };
+        self.check_document()?;
+        let mut checking = Checking { submitted, cleared: Cleared::default() };
         CHECKS.iter().try_for_each(|check| (check.run)(self, &mut checking))?;
         Ok(checking.cleared)
     }

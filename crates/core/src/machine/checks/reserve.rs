@@ -3,22 +3,22 @@
 use super::check::{Check, Subject};
 use super::halt::Halt;
 use crate::machine::context::{Machine, Progress};
-use crate::model::{Action, Charge, Code, Denial, Reservation};
+use crate::model::{Action, Charge, Code, Consent, Denial, Requirement, Reservation};
 use crate::shared::{OnceHolder, Spending, TASK_BUDGET, accounts, entries, entry};
 
 pub(super) const ONCE_PER: Check = Check {
     reads: |Subject { action, evaluation, .. }| {
-        let effect = evaluation.charge().ok().and_then(|charge| charge.once_per);
-        effect.map(|effect| entries::once_holder(&action.tenant, effect).key).into_iter().collect()
+        evaluation.once_per().map(|effect| entries::once_holder(&action.tenant, effect).key).into_iter().collect()
     },
-    run: |machine, checking| machine.check_once_per(checking.charge),
+    run: |machine, _| machine.check_once_per(),
 };
 
 pub(super) const BUDGETS: Check = Check {
-    reads: |Subject { action, directory, .. }| {
-        accounts(action, directory).iter().map(|account| account.entry(&action.tenant).key).collect()
+    reads: |Subject { action, directory, evaluation, facts, .. }| {
+        let holders = evaluation.charge(facts).map(|charge| charge.holders).unwrap_or_default();
+        accounts(action, &holders, directory).iter().map(|account| account.entry(&action.tenant).key).collect()
     },
-    run: |machine, checking| machine.check_budgets(checking.charge),
+    run: |machine, checking| machine.check_budgets(&mut checking.cleared.consent),
 };
 
 /// Any step may end the action, and then gives these back.
@@ -27,8 +27,8 @@ pub(crate) fn reads_to_give_back(action: &Action) -> impl Iterator<Item = String
 }
 
 impl Machine<'_> {
-    fn check_once_per(&self, charge: &Charge) -> Result<(), Halt> {
-        let Some(effect) = charge.once_per else { return Ok(()) };
+    fn check_once_per(&self) -> Result<(), Halt> {
+        let Some(effect) = self.world.evaluation.once_per() else { return Ok(()) };
         let once_holder = self.world.shared.get(&entries::once_holder(&self.action.tenant, effect))?;
         let (code, message) = match once_holder.filter(|once_holder| once_holder.action != self.action.id) {
             None => return Ok(()),
@@ -42,51 +42,67 @@ impl Machine<'_> {
         Err(Denial::new(code, message).into())
     }
 
-    fn check_budgets(&self, charge: &Charge) -> Result<(), Halt> {
-        let reserved = self.action.reservation.as_ref();
-        for account in accounts(&self.action, self.world.directory) {
+    fn check_budgets(&self, consent: &mut Consent) -> Result<(), Halt> {
+        let (charge, reserved) = (self.world.evaluation.charge(self.action.fact_values())?, &self.action.reservation);
+        for account in accounts(&self.action, &charge.holders, self.world.directory) {
             let entry = account.entry(&self.action.tenant);
             let left = account.left(&account.current(self.world.shared.get(&entry)?, self.world.now));
-            if charge.cost > left && !reserved.is_some_and(|reserved| reserved.periods.contains_key(&entry.key)) {
-                let whose = account.task.map(|task| format!(" of the task {task}")).unwrap_or_default();
-                let name = if account.name == TASK_BUDGET { String::new() } else { format!(" {}", account.name) };
-                let (cost, left) = (charge.cost.to_plain_string(), left.to_plain_string());
-                return Err(Denial::new(
-                    Code::BudgetExceeded,
-                    format!("It costs {cost}, and the budget{name}{whose} has {left} left."),
-                )
-                .into());
+            let held = reserved.as_ref().filter(|it| it.periods.contains_key(&entry.key)).map(|it| it.cost.clone());
+            if charge.cost <= &left + held.unwrap_or_default() {
+                continue;
+            }
+            let whose = account.task.map(|task| format!(" of the task {task}")).unwrap_or_default();
+            let name = if account.name == TASK_BUDGET { String::new() } else { format!(" {}", account.name) };
+            let (cost, left) = (charge.cost.to_plain_string(), left.to_plain_string());
+            let message = match self.fact_terms().is_some_and(|terms| terms.hold_the_cost) {
+                true => format!("It costs more than the budget{name}{whose} has left."),
+                false => format!("It costs {cost}, and the budget{name}{whose} has {left} left."),
+            };
+            let Some(approval) = account.approval else {
+                return Err(Denial::new(Code::BudgetExceeded, message).into());
+            };
+            let rule = format!("budget:{}", account.name);
+            if consent.approvals.iter().all(|other| other.rule != rule) {
+                consent.approvals.push(Requirement { rule, name: approval.to_owned(), message: Some(message) });
             }
         }
         Ok(())
     }
 
-    /// Takes whatever the action does not hold yet. A retry holds it all already, unless the config has changed.
+    /// Takes whatever the action does not hold yet. A retry holds it all already, unless config or facts have changed.
     pub(crate) fn reserve(&mut self) -> Progress {
-        let Ok(charge) = self.world.evaluation.charge() else { return Ok(()) };
-        let fresh = || Reservation { cost: charge.cost.clone(), once_per: None, periods: Default::default() };
-        let mut reservation = self.action.reservation.take().unwrap_or_else(fresh);
+        let Ok(Charge { cost, holders }) = self.world.evaluation.charge(self.action.fact_values()) else {
+            return Ok(());
+        };
+        let earlier = self.action.reservation.take();
+        let (mut once_per, mut periods) = (earlier.as_ref().and_then(|it| it.once_per), Default::default());
+        match earlier {
+            Some(same) if (&same.cost, &self.action.holders) == (&cost, &holders) => periods = same.periods,
+            Some(other) => self.give_back_charges(other)?,
+            None => {}
+        }
         // Only a call that is found after a restore can meet an effect that another action holds.
-        if let (None, Some(effect)) = (reservation.once_per, charge.once_per)
+        if let (None, Some(effect)) = (once_per, self.world.evaluation.once_per())
             && self.world.shared.get(&entries::once_holder(&self.action.tenant, effect))?.is_none()
         {
             self.world.shared.set(
                 entries::once_holder(&self.action.tenant, effect),
                 &OnceHolder { action: self.action.id.clone(), done: false },
             );
-            reservation.once_per = Some(effect);
+            once_per = Some(effect);
         }
-        for account in accounts(&self.action, self.world.directory) {
+        for account in accounts(&self.action, &holders, self.world.directory) {
             let entry = account.entry(&self.action.tenant);
-            if !reservation.periods.contains_key(&entry.key) {
+            if !periods.contains_key(&entry.key) {
                 let mut spending = account.current(self.world.shared.get(&entry)?, self.world.now);
-                spending.spent += &reservation.cost;
-                reservation.periods.insert(entry.key.clone(), spending.opened_at);
+                spending.last_action = account.value.map(|_| self.action.id.clone());
+                periods.insert(entry.key.clone(), spending.charge(&cost, account.window.is_some(), self.world.now));
                 self.world.shared.set(entry, &spending);
             }
         }
         self.action.reservation =
-            (reservation.once_per.is_some() || !reservation.periods.is_empty()).then_some(reservation);
+            (once_per.is_some() || !periods.is_empty()).then_some(Reservation { cost, once_per, periods });
+        self.action.holders = holders;
         Ok(())
     }
 
@@ -100,17 +116,18 @@ impl Machine<'_> {
     }
 
     pub(crate) fn give_back_reservation(&mut self) -> Progress {
-        let Some(Reservation { cost, once_per, periods }) = self.action.reservation.take() else { return Ok(()) };
-        if let Some(effect) = once_per {
+        let Some(reservation) = self.action.reservation.take() else { return Ok(()) };
+        if let Some(effect) = reservation.once_per {
             self.world.shared.remove(entries::once_holder(&self.action.tenant, effect));
         }
-        for (key, opened_at) in periods {
+        self.give_back_charges(reservation)
+    }
+
+    fn give_back_charges(&mut self, Reservation { cost, periods, .. }: Reservation) -> Progress {
+        for (key, charged_at) in periods {
             let entry = entry::<Spending>(key);
-            // What was charged to a period that has ended must not be credited to the next.
-            if let Some(mut spending) =
-                self.world.shared.get(&entry)?.filter(|spending| spending.opened_at == opened_at)
-            {
-                spending.spent -= &cost;
+            if let Some(mut spending) = self.world.shared.get(&entry)? {
+                spending.give_back(&cost, charged_at);
                 self.world.shared.set(entry, &spending);
             }
         }

@@ -8,7 +8,7 @@ use super::check::Check;
 use super::halt::Halt;
 use crate::events::{Held, Payload, SignalLapsed, SignalReceived, SignalRefused};
 use crate::machine::context::{Effect, LEASE_GRACE, Machine, Progress};
-use crate::model::{Code, Denial, Phase, Reason, Receipt, Refusal, State, claimed_nonce};
+use crate::model::{Code, Denial, Origin, Phase, Reason, Receipt, Refusal, State, claimed_nonce};
 use crate::rules::Caller;
 use crate::shared::entries;
 
@@ -19,10 +19,13 @@ const LONGEST_DELAY: Duration = Duration::from_secs(60);
 /// What an issuer gave when it was asked, or why it gave nothing.
 pub type Fetched = (String, Result<String, String>);
 
-pub(super) const CHECK: Check = Check {
+/// Before the facts, since a submission that waits for those must not lose the receipts that came with it.
+pub(super) const PUSHED: Check = Check {
     reads: |_| Vec::new(),
-    run: |machine, checking| machine.check_signals(checking.submitted.unwrap_or_default()),
+    run: |machine, checking| machine.check_pushed(checking.submitted.unwrap_or_default()),
 };
+
+pub(super) const CHECK: Check = Check { reads: |_| Vec::new(), run: |machine, _| machine.check_signals() };
 
 /// For a step that brings receipts.
 pub(crate) fn reads<'a>(tokens: impl IntoIterator<Item = &'a String>) -> impl Iterator<Item = String> {
@@ -30,8 +33,8 @@ pub(crate) fn reads<'a>(tokens: impl IntoIterator<Item = &'a String>) -> impl It
 }
 
 impl Machine<'_> {
-    fn check_signals(&mut self, submitted: &[String]) -> Result<(), Halt> {
-        if let Err(cause) = self.admit(submitted)? {
+    fn check_pushed(&mut self, submitted: &[String]) -> Result<(), Halt> {
+        if let Err(cause) = self.admit(submitted, Origin::Pushed)? {
             self.record(invalid_receipt(None, cause.clone()));
             return Err(Denial::new(Code::SignalInvalid, format!("A receipt is refused: {cause}.")).into());
         }
@@ -42,6 +45,10 @@ impl Machine<'_> {
             )
             .into());
         }
+        Ok(())
+    }
+
+    fn check_signals(&mut self) -> Result<(), Halt> {
         self.action.issuers = self.world.directory.issuers_of(&self.action.tool).map(str::to_owned).collect();
         // Receipts need only be fresh for the arming, so none is renewed while votes or other receipts are still to come.
         if self.missing().is_empty() && self.action.approval.as_ref().is_none_or(|approval| approval.is_met()) {
@@ -69,11 +76,11 @@ impl Machine<'_> {
     }
 
     /// Takes all of the receipts, or none. The inner error says what is wrong with the first bad one.
-    fn admit(&mut self, tokens: &[String]) -> Result<Result<(), String>, Refusal> {
+    fn admit(&mut self, tokens: &[String], origin: Origin) -> Result<Result<(), String>, Refusal> {
         let mut good: Vec<(Receipt, _)> = Vec::new();
         for token in tokens {
             let receipt = match Receipt::verify(token, &self.action, self.world.directory, self.world.now) {
-                Ok(receipt) => receipt,
+                Ok(receipt) => Receipt { origin, ..receipt },
                 Err(cause) => return Ok(Err(cause)),
             };
             let Some(nonce) = claimed_nonce(token).map(entries::nonce) else {
@@ -109,6 +116,10 @@ impl Machine<'_> {
         {
             self.record(Payload::Held(Held { missing: Some(missing.clone()), ..Held::by(Code::SignalMissing) }));
         }
+        // The agent may take any time to push its own.
+        if missing != self.to_be_fetched() {
+            self.outdate_receipts();
+        }
         let since = self.action.phase.signals_since().or(Some(self.world.now));
         self.pause_until(
             Phase::AwaitingSignals { awaited_issuers: missing, since },
@@ -140,7 +151,7 @@ impl Machine<'_> {
             Ok(_) if self.action.state() != State::AwaitingSignals || self.is_overdue() => {
                 Reason::SignalClosed.because("The action does not await signals. Load it again.")
             }
-            Ok(tokens) => match self.admit(tokens)? {
+            Ok(tokens) => match self.admit(tokens, Origin::Pushed)? {
                 Ok(()) => return self.advance(),
                 Err(cause) => {
                     Reason::SignalInvalid.because(format!("A receipt is refused, and none was taken: {cause}."))
@@ -158,24 +169,9 @@ impl Machine<'_> {
             return Ok(());
         }
         self.action.first_fetch = false;
-        let mut has_failed = false;
-        for (issuer, answer) in answers {
-            if !self.missing().contains(issuer) {
-                continue;
-            }
-            let taken = match answer {
-                Ok(token) if claimed_nonce(token).is_some_and(|(name, _)| name != *issuer) => {
-                    Err("it is another issuer's".to_owned())
-                }
-                Ok(token) => self.admit(std::slice::from_ref(token))?,
-                Err(why) => Err(why.clone()),
-            };
-            has_failed |= taken.is_err();
-            if let Err(cause) = taken
-                && self.may_record_refusal(format!("issuer:{issuer}"))
-            {
-                self.record(invalid_receipt(Some(issuer.clone()), cause));
-            }
+        let has_failed = self.take_fetched(answers)?;
+        if has_failed {
+            self.outdate_receipts();
         }
         self.advance()?;
         if matches!(self.effect, Some(Effect::Fetch { .. })) {
@@ -186,6 +182,36 @@ impl Machine<'_> {
             self.due_by(Some(self.world.now + (waited / 2).clamp(FIRST_DELAY, LONGEST_DELAY)).filter(|_| goes_on));
         }
         Ok(())
+    }
+
+    /// For a claim, which must be answered in its own step, and so brings its receipts along.
+    pub(crate) fn renew_receipts(&mut self, answers: &[Fetched]) -> Progress {
+        self.drop_stale_receipts();
+        self.take_fetched(answers).map(drop)
+    }
+
+    /// Whether any of them is of no use.
+    fn take_fetched(&mut self, answers: &[Fetched]) -> Result<bool, Refusal> {
+        let mut has_failed = false;
+        for (issuer, answer) in answers {
+            if !self.missing().contains(issuer) {
+                continue;
+            }
+            let taken = match answer {
+                Ok(token) if claimed_nonce(token).is_some_and(|(name, _)| name != *issuer) => {
+                    Err("it is another issuer's".to_owned())
+                }
+                Ok(token) => self.admit(std::slice::from_ref(token), Origin::Fetched)?,
+                Err(why) => Err(why.clone()),
+            };
+            has_failed |= taken.is_err();
+            if let Err(cause) = taken
+                && self.may_record_refusal(format!("issuer:{issuer}"))
+            {
+                self.record(invalid_receipt(Some(issuer.clone()), cause));
+            }
+        }
+        Ok(has_failed)
     }
 }
 

@@ -3,6 +3,7 @@
 use keyturn_base::digest::Digest;
 
 use crate::events::{Alarm, Payload, UNEXPECTED_EFFECT};
+use crate::machine::checks::Fetched;
 use crate::machine::context::{Machine, Progress};
 use crate::model::{Answer, Code, Next, Phase, Reason, Reply, State};
 use crate::rules::Caller;
@@ -34,7 +35,7 @@ impl Machine<'_> {
     }
 
     /// It passes every check again, and a step that ends otherwise than armed is committed and refused.
-    pub(crate) fn claim(&mut self, by: &Caller, terms: &ClaimTerms) -> Progress {
+    pub(crate) fn claim(&mut self, by: &Caller, terms: &ClaimTerms, receipts: &[Fetched]) -> Progress {
         self.require_own_agent(by)?;
         let closed = |state: State| {
             let state = state.in_words();
@@ -47,6 +48,7 @@ impl Machine<'_> {
             return Err(closed(self.action.state()));
         }
         self.is_claimed = true;
+        self.renew_receipts(receipts)?;
         self.advance()?;
         // Only certainty may free a `once_per` effect, so there silence stays doubt.
         let holds_an_effect = self.action.reservation.as_ref().is_some_and(|it| it.once_per.is_some());
@@ -160,7 +162,12 @@ mod tests {
             let mut rig = Rig::new(Readback::None);
             rig.directory.tools.get_mut("refund").unwrap().by_agent = true;
             rig.submit("first").unwrap();
-            let claim = Command::Claim { by: agent(), terms: ClaimTerms { declinable: false, label: None } };
+            let claim = Command::Claim {
+                by: agent(),
+                terms: ClaimTerms { declinable: false, label: None },
+                receipts: Vec::new(),
+                facts: None,
+            };
             let report = Command::Report { by: agent(), report: Report { ok, reply: reply(200), ran: None } };
             assert_eq!(rig.step(report.clone()), Err(Reason::ClaimMissing));
             rig.step(claim.clone()).unwrap();

@@ -71,9 +71,15 @@ impl Machine<'_> {
         Ok(is_unknown && self.readback() == Readback::Settles && self.restore_in_question()?.is_some())
     }
 
+    /// A call that a restore has lost may have changed the very facts that would now send it back.
+    pub(crate) fn must_ask_its_tool_first(&self) -> Result<bool, Refusal> {
+        let is_open = |it: Restore| it.lookup_of(&self.action).is_none_or(|it| it.finding != Some(Finding::Absent));
+        Ok(self.readback() == Readback::Settles && self.restore_in_question()?.is_some_and(is_open))
+    }
+
     pub(crate) fn look_up_before_arming(&mut self) -> Progress {
         self.record(Payload::Held(Held::by(Code::RestoreChecking)));
-        let message = "It is cleared. The database was restored, so the gate first asks the tool whether it has run.";
+        let message = "The database was restored, so the gate first asks the tool whether it has run.";
         let again = if self.just_found.is_some() { self.world.now + FIRST_DELAY } else { self.look_up() };
         self.pause_until(Phase::Ready, Code::RestoreChecking, message.to_owned(), Some(again));
         Ok(())
@@ -140,7 +146,7 @@ mod tests {
     fn after_a_restore_an_effect_that_is_found_ends_the_pause_with_no_call() {
         let mut rig = restored(Readback::Settles);
         assert_eq!(rig.effect, Some(Effect::LookUp));
-        rig.step(Command::LookedUp { reading: reading(Finding::Present) }).unwrap();
+        rig.step(Command::LookedUp { reading: reading(Finding::Present), facts: None }).unwrap();
         assert!(rig.action.state() == State::Succeeded && rig.holds_its_effect() && !rig.has_armed());
     }
 

@@ -4,6 +4,7 @@ mod answered;
 mod cancel;
 mod claim;
 mod lookup;
+mod observed;
 mod read_back;
 mod recheck;
 mod resolve;
@@ -14,4 +15,4 @@ pub mod vote;
 
 pub use self::claim::{ClaimTerms, Report};
 pub use self::recheck::Newcomers;
-pub use self::submit::{Submission, Unkeyed, reads_of_submission, submit, take_over};
+pub use self::submit::{Submission, Unkeyed, reads_of_submission, submit, take_over, wants_facts};

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::events::RecheckResult;
 use crate::machine::context::{Machine, Progress};
-use crate::model::{Approval, Denial, Requirement, State};
+use crate::model::{Approval, Code, Denial, PolicyContext, Requirement, State};
 
 /// Who has joined which group.
 pub type Newcomers = BTreeSet<(String, String)>;
@@ -15,12 +15,19 @@ impl Machine<'_> {
         if !self.action.state().is_stoppable() || self.unheeded_restore()?.is_some() || self.expire_if_overdue()? {
             return Ok(());
         }
-        let mut requirements = match self.requirements_now() {
+        // Policy cannot be asked on facts that the config no longer describes.
+        if self.lacks_facts() && self.action.state() == State::AwaitingApproval {
+            return self.decide();
+        }
+        let mut requirements = match self.requirements_now(&self.policy_context()?) {
             Ok(requirements) => requirements,
             Err(denial) => return self.deny(denial),
         };
-        // An action that is deferred or awaits signals has its approvals still ahead of it.
-        if matches!(self.action.state(), State::Deferred | State::AwaitingSignals) {
+        // An action that is deferred, or awaits signals or facts, has its approvals still ahead of it.
+        if matches!(self.action.state(), State::Deferred | State::AwaitingSignals)
+            || self.lacks_facts()
+            || self.action.code == Code::FactBusy
+        {
             return Ok(());
         }
         let before = self.action.approval.clone();
@@ -50,14 +57,14 @@ impl Machine<'_> {
         Ok(())
     }
 
-    fn requirements_now(&self) -> Result<Vec<Requirement>, Denial> {
-        self.world.evaluation.charge().map_err(Denial::clone)?;
+    fn requirements_now(&self, policy_context: &PolicyContext) -> Result<Vec<Requirement>, Denial> {
+        self.check_document()?;
         self.check_grant()?;
-        // Policy cannot be asked without the signals that it reads.
-        if !self.missing().is_empty() {
+        // Policy cannot be asked without the signals that it reads, and is asked anyway once the facts come.
+        if !self.missing().is_empty() || self.lacks_facts() || self.action.code.waits_for_facts() {
             return Ok(Vec::new());
         }
-        Ok(self.world.evaluation.ruling(&self.policy_context())?.approvals)
+        Ok(self.world.evaluation.ruling(policy_context)?.approvals)
     }
 
     fn ask(&mut self, newcomers: &Newcomers) {

@@ -4,9 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::events::{Event, Payload, Proposed, Scanned};
-use crate::machine::checks::{Subject, brakes, reads_to_decide, signals};
-use crate::machine::context::{Effect, Machine, NoStep, Step, World, require_rules_in_force};
-use crate::model::{Action, Evaluated, Header, Parent, Reason, Refusal, SCANNER};
+use crate::machine::checks::{Halt, Subject, Wait, brakes, reads_to_decide, signals, turns};
+use crate::machine::context::{Machine, NoStep, Step, World, require_rules_in_force};
+use crate::model::{Action, Evaluated, Header, Observation, Parent, Reason, Refusal, SCANNER};
 use crate::rules::{Caller, Directory};
 use crate::shared::{Undelivered, entries};
 
@@ -18,6 +18,8 @@ const PENDING_RETRY_AFTER: Duration = Duration::from_secs(60);
 pub struct Submission {
     pub expires_in: Option<Duration>,
     pub receipts: Vec<String>,
+    /// What the gate has looked up ahead of it, which saves a commit.
+    pub facts: Option<Arc<Observation>>,
     /// The id of the returned action that it corrects.
     pub replaces: Option<String>,
     pub traceparent: Option<String>,
@@ -41,20 +43,29 @@ pub fn reads_of_submission(
     evaluation: &dyn Evaluated,
     directory: &Directory,
 ) -> Vec<String> {
-    let mut keys = reads_to_decide(&Subject { action, evaluation, directory, is_submission: true });
+    let facts = action.facts_after(submission.facts.as_deref());
+    let mut keys = reads_to_decide(&Subject { action, evaluation, directory, facts, is_submission: true });
+    keys.extend(turns::reads(action, submission.facts.as_deref()));
     keys.push(entries::prepared(&action.id).key);
     keys.extend(submission.unkeyed.as_ref().map(|_| entries::undelivered(action).key));
     keys.extend(signals::reads(&submission.receipts));
     keys
 }
 
-/// Decides an action that `Action::proposed` made. An error leaves nothing to commit.
-pub fn submit(
+/// Whether the submission would pass every check that comes before its facts, and no brake holds it.
+pub fn wants_facts(proposed: &Action, submission: &Submission, world: World<'_>) -> bool {
+    let Ok((mut machine, _)) = begin(proposed, None, submission, world) else { return false };
+    matches!(machine.check(Some(&submission.receipts)), Err(Halt::Facts(Wait::LookUp)))
+        && machine.holding_brake().is_ok_and(|brake| brake.is_none())
+        && machine.must_ask_its_tool_first() == Ok(false)
+}
+
+fn begin<'a>(
     proposed: &Action,
     parent: Option<&Parent>,
-    submission: &Submission,
-    mut world: World<'_>,
-) -> Result<Step, NoStep> {
+    submission: &'a Submission,
+    mut world: World<'a>,
+) -> Result<(Machine<'a>, Undelivered), NoStep> {
     require_rules_in_force(&world.shared, world.directory)?;
     match world.shared.get(&entries::prepared(&proposed.id))? {
         Some(prepared) if proposed.salt != Some(prepared.salt) => return Err(NoStep::Prepared(prepared.salt)),
@@ -83,17 +94,27 @@ pub fn submit(
     };
     let action = Action { header: Arc::new(header), ..proposed.clone() };
     let mut machine = Machine::open(action, Some(Caller::Agent(proposed.agent.clone())), parent, world);
+    machine.observation = submission.facts.as_deref();
+    Ok((machine, undelivered))
+}
+
+/// Decides an action that `Action::proposed` made. An error leaves nothing to commit.
+pub fn submit(
+    proposed: &Action,
+    parent: Option<&Parent>,
+    submission: &Submission,
+    world: World<'_>,
+) -> Result<Step, NoStep> {
+    let (mut machine, mut undelivered) = begin(proposed, parent, submission, world)?;
     let checked = machine.check(Some(&submission.receipts));
     machine.proceed(checked)?;
     if machine.effect.is_none() {
         machine.heed_restore()?;
     }
-    machine.action.first_fetch = matches!(machine.effect, Some(Effect::Fetch { .. } | Effect::LookUp));
+    machine.action.first_fetch = machine.is_asking();
 
-    let limit = agent.map_or(0, |agent| agent.max_pending);
-    if machine.action.state().is_paused()
-        && machine.world.shared.get(&entries::pending(proposed))?.unwrap_or(0) >= limit
-    {
+    let limit = machine.world.directory.agent_of(proposed).map_or(0, |agent| agent.max_pending);
+    if machine.action.is_pending() && machine.world.shared.get(&entries::pending(proposed))?.unwrap_or(0) >= limit {
         let detail = format!("The agent already has {limit} paused actions. Wait for some to end, or cancel them.");
         return Err(Reason::TooManyPending.because(detail).retry_after(PENDING_RETRY_AFTER).into());
     }

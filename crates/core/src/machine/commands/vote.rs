@@ -106,7 +106,8 @@ impl Machine<'_> {
         if !self.action.approval.as_ref().is_some_and(|approval| approval.is_met()) {
             self.await_votes();
         } else if self.action.state() == State::AwaitingApproval {
-            return self.decide();
+            self.decide()?;
+            self.action.first_fetch = self.is_asking();
         }
         Ok(())
     }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use crate::events::{Armed, NeedMet, Payload, QuorumMet, Reserved};
 use crate::machine::context::{Effect, LEASE_GRACE, Machine, Progress};
 use crate::model::{Code, Fence, Need, Next, Phase, Reason, Run};
+use crate::shared::public_part;
 
 impl Machine<'_> {
     /// Every check has passed in this same step.
@@ -55,8 +56,10 @@ impl Machine<'_> {
             attempt: fence.attempt,
             fence: fence.jti(),
             expires_at: fence.expires_at,
-            reserved: reserved
-                .map(|it| Reserved { once_per: it.once_per, budgets: it.periods.keys().cloned().collect() }),
+            reserved: reserved.map(|it| Reserved {
+                once_per: it.once_per,
+                budgets: it.periods.keys().map(|key| public_part(key).unwrap_or(key).to_owned()).collect(),
+            }),
         };
         self.record(if fence.attempt == 1 { Payload::DispatchStart(armed) } else { Payload::FenceRenewed(armed) });
         let (message, grace) = if terms.by_agent {

@@ -24,6 +24,7 @@ impl Machine<'_> {
             Ok(cleared) => cleared,
             Err(Halt::Failure(refusal)) => return Err(refusal),
             Err(Halt::AwaitSignals) => return self.await_signals(),
+            Err(Halt::Facts(wait)) => return self.await_facts(wait),
             Err(Halt::Denial(denial)) => return self.deny(denial),
         };
         let closed_routes = self.closed_routes(&cleared.consent.deferrals);
@@ -32,12 +33,15 @@ impl Machine<'_> {
             self.make_decision(Outcome::Defer, Requirement::rules(&closed_routes), Vec::new(), None);
             return self.defer(deferral);
         }
-        if self.action.decision.is_some() && cleared.approvals.iter().eq(self.action.approval_rules()) {
+        let has_changed = self.action.decision.as_ref().is_some_and(|it| it.terms.facts != self.hash_of_steady_facts());
+        let why_anew = if has_changed { RecheckResult::Changed } else { RecheckResult::Tightened };
+        if self.action.decision.is_some() && !has_changed && cleared.approvals.iter().eq(self.action.approval_rules()) {
             self.record_recheck(RecheckResult::Stands);
         } else if cleared.approvals.is_empty() {
+            self.record_recheck(why_anew);
             self.make_decision(Outcome::Allow, cleared.consent.permits, Vec::new(), None);
         } else {
-            self.record_recheck(RecheckResult::Tightened);
+            self.record_recheck(why_anew);
             self.ask_for_approval(&cleared.consent.approvals, cleared.approvals);
         }
 
@@ -76,8 +80,10 @@ impl Machine<'_> {
         let expires_at =
             terms.map(|terms| self.world.now + terms.expires_after).fold(self.action.deadline(), Time::min);
         let needs = approvals.iter().map(|rule| Need::new(rule.clone())).collect();
-        let decision =
-            self.make_decision(Outcome::RequireApproval, Requirement::rules(requirements), approvals, Some(expires_at));
+        // What was once asked for is never dropped, though the rule that asked may match no more.
+        let earlier = self.action.decision.as_ref().filter(|_| requirements.is_empty());
+        let rules = earlier.map_or_else(|| Requirement::rules(requirements), |it| it.terms.rules.clone());
+        let decision = self.make_decision(Outcome::RequireApproval, rules, approvals, Some(expires_at));
         let messages = requirements.iter().filter_map(|requirement| requirement.message.clone()).collect();
         self.action.approval = Some(Approval {
             decision,
@@ -107,6 +113,7 @@ impl Machine<'_> {
             rules,
             findings: self.world.evaluation.findings().iter().map(|finding| (*finding).to_owned()).collect(),
             receipts: self.action.receipts.values().map(|receipt| Digest::of(&receipt.jws)).collect(),
+            facts: self.hash_of_steady_facts(),
             approvals,
             expires_at,
             nonce: hex::encode(self.world.nonce),

@@ -53,7 +53,7 @@ impl Machine<'_> {
         if !is_released && !self.world.directory.open_routes(self.world.now).contains(&route) {
             // The opening that its message names may have been missed or moved.
             let before = std::mem::take(&mut self.action.message);
-            let deferrals = self.world.evaluation.ruling(&self.policy_context()).map(|consent| consent.deferrals);
+            let deferrals = self.world.evaluation.ruling(&self.policy_context()?).map(|consent| consent.deferrals);
             let deferral = deferrals.unwrap_or_default().into_iter().find(|deferral| deferral.name == route);
             let deferral = deferral.unwrap_or(Requirement { rule: String::new(), name: route.clone(), message: None });
             self.await_window(Phase::Deferred, Code::PolicyDeferred, DEFERRED, &deferral)?;
@@ -65,8 +65,8 @@ impl Machine<'_> {
         if self.cancel_by_brake()? {
             return Ok(());
         }
-        if let Err(fault) = self.world.evaluation.charge() {
-            return self.deny(fault.clone());
+        if let Err(fault) = self.check_document() {
+            return self.deny(fault);
         }
         let successor = successor_id(&self.world.directory.deployment, &self.action);
         let message = format!("The route {route} has passed it on as action {successor}, which takes its place.");

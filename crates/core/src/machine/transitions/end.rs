@@ -26,6 +26,7 @@ impl Machine<'_> {
     /// `check` is the readback that confirmed it.
     pub(crate) fn succeed(&mut self, check: Option<u32>) -> Progress {
         self.keep_reservation();
+        self.remember()?;
         let (result, message) = match check {
             Some(_) if self.action.is_found_unarmed() => {
                 ("success", "It was done before the database was restored, and readback confirmed the effect.")

@@ -6,7 +6,7 @@ use keyturn_base::time::Time;
 
 use crate::events::{InDoubt, Payload};
 use crate::machine::context::{Machine, Progress};
-use crate::model::{Code, Denial, Next, Phase, State};
+use crate::model::{Code, Next, Phase, State};
 
 const FIRST_DELAY: Duration = Duration::from_millis(100);
 const LONGEST_DELAY: Duration = Duration::from_secs(30);
@@ -46,12 +46,9 @@ impl Machine<'_> {
 
     /// A check that fails now stops the sending, but cannot end an action that may have happened.
     pub(crate) fn resend(&mut self) -> Progress {
-        let evaluation = self.world.evaluation;
-        let checked = evaluation
-            .charge()
-            .map_err(Denial::clone)
-            .and_then(|_| self.check_grant())
-            .and_then(|()| evaluation.ruling(&self.policy_context()));
+        let (evaluation, policy_context) = (self.world.evaluation, self.policy_context()?);
+        let checked =
+            self.check_document().and_then(|_| self.check_grant()).and_then(|()| evaluation.ruling(&policy_context));
         let brakes = self.brakes()?;
         let why = match checked {
             _ if !self.may_resend_at(self.world.now) => "it may no longer know the idempotency key".to_owned(),

@@ -5,13 +5,13 @@ mod words;
 
 use keyturn_base::canonical::text_of;
 use keyturn_config::Config;
-use keyturn_core::model::{Action, Document, Reason, Refusal};
+use keyturn_core::model::{Document, Reason, Refusal};
 use keyturn_store::{Candidate, Filter, Sought};
 use serde_json::Value;
 
 use self::sieve::Sieve;
 use self::words::{SHORTEST_ID_PREFIX, begins_id, fold, is_hexadecimal};
-use super::headline::summary;
+use super::headline::summary_without_facts;
 use crate::runtime::sparing_others;
 
 const MAX_CHARS: usize = 1000;
@@ -49,7 +49,7 @@ impl<'a> Query<'a> {
         if missing.is_empty() {
             return true;
         }
-        let sentence = fold(&summary(&Action::proposed(&document, Vec::new()), &document, self.config).plain());
+        let sentence = fold(&summary_without_facts(&document, self.config).plain());
         missing.into_iter().all(|word| sentence.contains(word))
     }
 }

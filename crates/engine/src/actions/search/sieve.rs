@@ -73,7 +73,7 @@ impl Wording {
             fixed: fold(&fixed),
             joins_values: joints.contains(&GAP),
             joints,
-            has_amount: tool.cost.is_from_arguments(),
+            has_amount: tool.cost.varies(),
             has_id: tool.summary.as_ref().is_some_and(|template| template.uses(Source::ActionId)),
         }
     }

@@ -48,13 +48,13 @@ pub const CONCERNS: [Concern; 7] = [
         kind: Kind::In(State::Ready),
         name: "ready",
         title: "Held or retrying",
-        advice: "These are cleared, and this gate has not sent them. Those that a brake holds go on when it is lifted.",
+        advice: "This gate has not sent these. They go on when their brake is lifted, their tool answers or their turn comes.",
     },
     Concern {
         kind: Kind::In(State::AwaitingSignals),
         name: "awaiting_signals",
-        title: "Awaiting signals",
-        advice: "Check the issuer. Resume asks it again now.",
+        title: "Awaiting facts or signals",
+        advice: "Check the issuer, or the tool that is asked for the fact. Resume asks again now.",
     },
     Concern {
         kind: Kind::In(State::Deferred),

@@ -60,6 +60,10 @@ pub fn resumption(action: &Action) -> Option<Resumption> {
     let run = action.run.as_ref();
     let (before, after) = match (action.state(), run.map(|run| run.next)) {
         _ if is_held(action) => return None,
+        _ if action.code.waits_for_facts() => (
+            "The gate looks its facts up again now. If they clear it, it goes on, and may be sent at once.",
+            "It was resumed, to look its facts up again.",
+        ),
         (State::AwaitingSignals, _) => (
             "The gate asks its issuers again now. If their signals clear it, it goes on, and may be sent at once.",
             "It was resumed, to ask its issuers again.",

@@ -69,7 +69,9 @@ async fn next_chunk(export: Option<Export>) -> io::Result<Option<(Vec<u8>, Optio
 fn cells(stored: &Stored, config: &Config, zone: Tz) -> [String; 13] {
     let (action, document) = (&stored.action, stored.document().ok());
     let tool = config.tools.get(&action.tool);
-    let cost = tool.zip(document.as_ref()).and_then(|(tool, document)| tool.cost.of(&document.arguments).ok());
+    let cost = tool
+        .zip(document.as_ref())
+        .and_then(|(tool, document)| tool.cost.of(&document.arguments, action.fact_values()));
     let time = |time: Time| calendar::local(time, zone).to_rfc3339_opts(SecondsFormat::Millis, true);
     [
         action.id.clone(),

@@ -92,7 +92,7 @@ pub async fn show(State(app): State<App>, Visit { person, chrome }: Visit, PathI
 }
 
 async fn build(app: &App, person: &Caller, chrome: &Chrome, id: &str) -> Result<Response, Refusal> {
-    let (view, config) = (ApprovalView::load(app, person, id).await?, app.gate.live.config());
+    let (view, config) = (ApprovalView::load(app, person, id, chrome.zone).await?, app.gate.live.config());
     let action = &view.action;
     let background = app.gate.inboxes.background(person, action).await?;
     let acknowledgement = app.gate.alarms.acknowledgement(action).await?;

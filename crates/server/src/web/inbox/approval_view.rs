@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use chrono_tz::Tz;
 use keyturn_base::marks::Mark;
 use keyturn_core::model::{Action, Document, Reason, Refusal, Verdict};
 use keyturn_core::rules::Caller;
@@ -13,6 +14,7 @@ use keyturn_tools::Preview;
 use serde_json::{Value, json};
 
 use super::arguments::{Row, built_rows, rows};
+use super::facts::{FactRow, fact_rows};
 use crate::app::App;
 use crate::web::common::{Headline, Verbatim};
 use crate::wording;
@@ -26,13 +28,14 @@ const MARKS: [(Mark, &str); 3] = [
 pub struct ApprovalView {
     pub stored: Arc<Stored>,
     pub action: Arc<Action>,
-    pub document: Document,
+    pub document: Arc<Document>,
     pub record: Verified,
     pub title: Headline,
     pub amount: Option<String>,
     pub budgets: Vec<Balance>,
     pub request: Request,
     pub arguments: Vec<Row>,
+    pub facts: Vec<FactRow>,
     pub context: Vec<Row>,
     pub canonical: Verbatim,
     /// What is unusual, for the top of the page.
@@ -59,13 +62,13 @@ pub struct Note {
 }
 
 impl ApprovalView {
-    pub async fn load(app: &App, person: &Caller, id: &str) -> Result<Self, Refusal> {
+    pub async fn load(app: &App, person: &Caller, id: &str, zone: Tz) -> Result<Self, Refusal> {
         let stored = app.gate.queries.action(person, id).await?;
         // Nobody is shown a state that the gate did not sign.
         let record = app.gate.queries.verified(&stored).await?;
-        let (action, document, config) = (stored.action.clone(), stored.document()?, app.gate.live.config());
+        let (action, document, config) = (stored.action.clone(), Arc::new(stored.document()?), app.gate.live.config());
         let budgets = if action.state().is_stoppable() {
-            app.gate.budgets.budgets_of(&action, &config.directory).await?
+            app.gate.budgets.budgets_of(&action, &document).await?
         } else {
             Vec::new()
         };
@@ -79,18 +82,20 @@ impl ApprovalView {
             arguments = rows(&document.arguments, schema, preview.as_ref());
             context = rows(&document.context, &json!({"properties": {"reason": {"title": "Reason"}}}), None);
         }
+        let facts = fact_rows(&action, &config, zone);
         Ok(Self {
             title: Headline::new(&summary(&action, &document, &config)),
-            amount: amount(&document, &config),
+            amount: amount(&action, &document, &config),
             budgets,
             request: Request::new(&document, preview),
             canonical: Verbatim::code(&String::from_utf8_lossy(document.bytes())),
-            cautions: cautions(&action, &document, arguments.iter().chain(&context)),
+            cautions: cautions(&action, &document, arguments.iter().chain(&context), &facts),
             is_outdated: action.state().is_stoppable() && tool.map(|tool| tool.sha256) != document.tool_sha256,
             may_approve: voting.is_some() && !has_approved && config.directory.may_approve_any(name, &action),
             may_reject: voting.is_some() && config.directory.may_reject(name, &action),
             has_approved,
             arguments,
+            facts,
             context,
             record,
             document,
@@ -141,8 +146,13 @@ impl Request {
     }
 }
 
-fn cautions<'a>(action: &Action, document: &Document, rows: impl Iterator<Item = &'a Row>) -> Vec<String> {
-    let mut marks: Vec<Mark> = rows.flat_map(|row| row.marks()).collect();
+fn cautions<'a>(
+    action: &Action,
+    document: &Document,
+    rows: impl Iterator<Item = &'a Row>,
+    facts: &[FactRow],
+) -> Vec<String> {
+    let mut marks: Vec<Mark> = rows.flat_map(|row| row.marks()).chain(facts.iter().flat_map(FactRow::marks)).collect();
     // These are signed too, though they have no row.
     for name in [&document.task, &document.key] {
         marks.extend(Verbatim::new(name).marks().filter(|mark| *mark == Mark::Invisible));

@@ -41,7 +41,7 @@ async fn build(app: &App, person: &Caller, chrome: &Chrome, ids: &[&str]) -> Res
     let mut page = ReviewPage { chrome, entries: Vec::new(), tally: Tally::new(app), left_out: ids.len() };
     let mut bytes = 0;
     for id in ids.iter().take(MAX_SIGNED_TOGETHER) {
-        let view = match ApprovalView::load(app, person, id).await {
+        let view = match ApprovalView::load(app, person, id, chrome.zone).await {
             Ok(view) => view,
             Err(refusal) if refusal.reason == Reason::Unavailable => return Err(refusal),
             Err(_) => continue,
