@@ -3,7 +3,7 @@
 import "./back.js";
 import { attempt, element, onClick, tell, Unreachable } from "./gate.js";
 import { onShown, refresh } from "./live.js";
-import { cast, setNote, termsOf } from "./voting.js";
+import { cast, heedNewDecisions, setNote, termsOf } from "./voting.js";
 
 /** A verdict that got no answer, and so may have counted. */
 let unanswered = "";
@@ -12,6 +12,7 @@ let awaitsEnding = false;
 onClick("[data-verdict]", ({ dataset }) => attempt(() => vote(dataset.verdict ?? ""), document.querySelectorAll("[data-verdict]")));
 
 onShown(() => {
+  heedNewDecisions([element("action")]);
   // The page now says what came of it.
   if (unanswered && !document.querySelector(`[data-verdict=${unanswered}]`)) {
     unanswered = "";

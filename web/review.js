@@ -5,7 +5,7 @@ import { ask } from "./confirm.js";
 import { attempt, base, element, onClick, tell, Unreachable } from "./gate.js";
 import { onShown, refresh } from "./live.js";
 import { reviewTicks } from "./memory.js";
-import { cast, setNote, termsOf } from "./voting.js";
+import { cast, heedNewDecisions, setNote, termsOf } from "./voting.js";
 
 const NAMED_AT_MOST = 5;
 const DOCK_SHARE_OF_SCREEN = 0.4;
@@ -29,6 +29,7 @@ for (const box of boxes()) {
 }
 
 onShown(() => {
+  heedNewDecisions(document.querySelectorAll("article"));
   reviewTicks.show(boxes());
   showChoice();
   if (unanswered.length && !unanswered.some((id) => document.getElementById(`a${id}`))) {

@@ -73,6 +73,11 @@ export function steadily(change) {
   }
 }
 
+/** For buttons that stay in place, and now mean something else. */
+export function settleVerdicts() {
+  document.querySelectorAll("[data-verdict]").forEach((control) => settle(control, SETTLE_UNDER_POINTER_MS));
+}
+
 export function settleAroundPointer() {
   const aim = underPointer();
   if (!aim || !pointer) return;

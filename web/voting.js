@@ -3,7 +3,8 @@
 import { hex, sha256 } from "./bytes.js";
 import { deployment, request } from "./gate.js";
 import { signAll } from "./keys.js";
-import { listTicks, recall, remember } from "./memory.js";
+import { listTicks, recall, remember, reviewTicks } from "./memory.js";
+import { settleVerdicts } from "./steady.js";
 
 /** @typedef {{ id: string, decision: string, expiresAt: string, text: string }} Terms */
 
@@ -32,6 +33,20 @@ document.addEventListener("input", ({ target }) => target === noteBox() && setNo
 export function termsOf(article) {
   const { id = "", decision = "", expiresAt = "" } = article.dataset;
   return { id, decision, expiresAt, text: article.querySelector(".document")?.textContent ?? "" };
+}
+
+/**
+ * A decision that takes another's place has not been read, so nothing chosen or begun for the old one may sign it.
+ * @param {Iterable<HTMLElement>} articles
+ */
+export function heedNewDecisions(articles) {
+  for (const { id, decision } of [...articles].map(termsOf)) {
+    const read = recall(`decision ${id}`);
+    remember(`decision ${id}`, decision);
+    if (!read || read === decision) continue;
+    reviewTicks.set([id], false);
+    settleVerdicts();
+  }
 }
 
 /**

@@ -1,5 +1,7 @@
 //! Approvers' pages in real Chromium, off the straight path: Back, reloads, slips, and text that could mislead.
 
+use tokio::io::AsyncWriteExt;
+
 use super::inbox::{play, serve};
 use crate::facts::shop;
 use crate::support::*;
@@ -65,5 +67,14 @@ async fn facts_stand_beside_the_arguments_with_what_has_changed() {
     let action = gate.agent().refund("A-17", 250).await;
     gate.tool.show("A-17", r#"{"refundable": 280, "customer": "<b>kim</b>", "views": 7}"#);
     input["changed"] = shop::approve_twice(&gate, &action).await["url"].clone();
-    play("facts.js", &input).await;
+        let cue = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    input["shrink"] = format!("http://{}", cue.local_addr().unwrap()).into();
+    let shrink = async {
+        let (mut asked, _) = cue.accept().await.unwrap();
+        gate.tool.show("A-17", r#"{"refundable": 260, "customer": "<b>kim</b>", "views": 7}"#);
+        shop::approve_twice(&gate, &action).await;
+        asked.write_all(b"HTTP/1.1 204 No Content\r\n\r\n").await.unwrap();
+        asked
+    };
+    tokio::join!(play("facts.js", &input), shrink);
 }

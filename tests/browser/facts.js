@@ -19,4 +19,12 @@ await withBrowser(async (newPerson) => {
   await ana.locator("tr", { hasText: /Left to refund\s*Was 300\s*Now 280/ }).waitFor();
   assert.equal(await ana.locator(".include").isChecked(), false);
   await look(ana, "facts-review");
+
+  // A tick is for the decision that was read.
+  await ana.locator(".include").check();
+  await fetch(input.shrink, { method: "POST" });
+  await ana.locator("tr", { hasText: /Left to refund\s*Was 280\s*Now 260/ }).waitFor();
+  assert.equal(await ana.locator(".include").isChecked(), false);
+  await ana.reload();
+  await ana.getByRole("button", { name: "Approve 0 actions" }).waitFor();
 });

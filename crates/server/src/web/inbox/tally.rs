@@ -6,7 +6,7 @@ use askama::Template;
 use chrono_tz::Tz;
 use keyturn_base::passkey::MAX_SIGNED_TOGETHER;
 use keyturn_config::Config;
-use keyturn_core::model::{Reason, Refusal, State};
+use keyturn_core::model::{Code, Reason, Refusal, State};
 use keyturn_core::rules::Caller;
 use keyturn_store::Stored;
 
@@ -63,11 +63,12 @@ impl Tally {
             State::Ready => "not sent yet".to_owned(),
             state => wording::status(&state).to_lowercase(),
         };
-        let is_surprise = action.alarm
-            || matches!(
-                action.state(),
-                State::Blocked | State::Failed | State::InDoubt | State::Expired | State::Cancelled
-            );
+        let is_surprise = match action.state() {
+            State::Blocked | State::Failed | State::InDoubt | State::Expired | State::Cancelled => true,
+            State::Returned => action.code != Code::ApprovalRevise || action.alarm,
+            State::AwaitingApproval => action.approval.as_ref().is_some_and(|it| it.ballots.is_empty()),
+            _ => action.alarm,
+        };
         let message = Verbatim::part(&wording::for_people(action, zone));
         self.outcomes.push(Outcome { row, word, is_surprise, message });
     }
