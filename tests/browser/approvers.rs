@@ -67,7 +67,7 @@ async fn facts_stand_beside_the_arguments_with_what_has_changed() {
     let action = gate.agent().refund("A-17", 250).await;
     gate.tool.show("A-17", r#"{"refundable": 280, "customer": "<b>kim</b>", "views": 7}"#);
     input["changed"] = shop::approve_twice(&gate, &action).await["url"].clone();
-        let cue = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let cue = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     input["shrink"] = format!("http://{}", cue.local_addr().unwrap()).into();
     let shrink = async {
         let (mut asked, _) = cue.accept().await.unwrap();

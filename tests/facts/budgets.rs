@@ -65,3 +65,15 @@ async fn a_cost_from_a_fact_is_charged_as_it_stands_at_the_call_and_kept_from_th
     show_order(&gate, "C", -5.0);
     assert_is(&gate.agent().refund("C", 1).await, "blocked", "fact.invalid");
 }
+
+#[tokio::test]
+async fn votes_on_a_call_within_its_budget_do_not_take_it_past_the_limit() {
+    let terms = format!("{}\napproval = \"finance\"", budget("300", "agent"));
+    let gate = Gate::start_with(|it| it.add_to_config(&terms)).await;
+    let action = gate.agent().refund("A", 250).await;
+    assert_is(&gate.agent().refund("B", 70).await, "succeeded", "effect.done");
+    let again = approve_twice(&gate, &action).await;
+    assert_is(&again, "awaiting_approval", "approval.required");
+    assert!(again["decision"]["rules"].as_array().unwrap().contains(&json!("budget:refunds")), "{again}");
+    assert_is(&approve_twice(&gate, &action).await, "succeeded", "effect.done");
+}

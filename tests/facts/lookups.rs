@@ -183,3 +183,54 @@ async fn one_page_of_several_gives_no_sum() {
         assert_is(&gate.agent().refund("A", 5).await, "blocked", "fact.invalid");
     }
 }
+
+const WATCH_LIST: &str = r#"
+[tools.get_flag]
+effect = "read"
+schema = { type = "object", required = ["id"], properties = { id = { type = "string", pattern = "^[a-z]+$" }, region = { type = "string" } } }
+http = { method = "GET", url = "TOOL/orders/{args.id}" }
+
+[facts.flag]
+tools = ["refund"]
+tool = "get_flag"
+arguments = { id = "{args.to}", region = "{args.region}" }
+optional = true
+fields = { kind = { string = "$.kind" } }
+
+[facts.copies]
+tools = ["refund"]
+tool = "get_flag"
+each = { from = "args", path = "$.copies[*]" }
+arguments = { id = "{item}" }
+optional = true
+fields = { kinds = { strings = "$[*].kind" } }
+"#;
+const NOT_IF_LISTED: &str = r#"forbid (principal, action == Action::"refund", resource)
+    when { context.facts has flag || (context.facts has copies && context.facts.copies.kinds.contains("bad")) };"#;
+
+#[tokio::test]
+async fn no_way_of_writing_a_call_hides_an_optional_fact() {
+    let gate = Gate::start_with(|it| it.add_to_config(WATCH_LIST).add_rule(NOT_IF_LISTED)).await;
+    gate.tool.show("eve", r#"{"kind": "bad"}"#);
+    for (mut arguments, code) in [
+        (json!({"to": "eve"}), "policy.denied"),
+        (json!({"to": "eve", "region": null}), "policy.denied"),
+        (json!({"to": "EVE"}), "fact.missing"),
+        (json!({"copies": ["eve"]}), "policy.denied"),
+        (json!({"copies": ["eve", "kim"]}), "fact.missing"),
+        (json!({"to": null, "copies": ["kim"]}), "effect.done"),
+    ] {
+        (arguments["order"], arguments["amount"]) = (json!("A"), json!(5));
+        let action = gate.agent().call("refund", arguments.clone()).await;
+        assert_eq!(action["code"], code, "{arguments}");
+        let events = gate.agent().get(&format!("/v1/actions/{}/events", id(&action))).await.text();
+        assert!(events.contains("action.proposed") && !events.contains("flag"), "{events}");
+    }
+}
+
+#[tokio::test]
+async fn one_page_of_a_list_is_not_gone_through_as_if_it_were_the_whole() {
+    let gate = Gate::start_with(|it| with_orders(it).add_to_config(CHAIN)).await;
+    gate.tool.show("A", r#"{"refundable": 9, "customer": "kim", "parcels": [], "has_more": true}"#);
+    assert_is(&gate.agent().refund("A", 5).await, "blocked", "fact.invalid");
+}

@@ -86,6 +86,9 @@ impl ToolFacts {
             })
         };
         let mut left = needed_by(tool, file).map(parse).collect::<Result<Vec<_>, _>>()?;
+        let lists: BTreeSet<_> =
+            needed_by(tool, file).filter_map(|(_, spec)| Some(&spec.each.as_ref()?.from)).collect();
+        left.iter_mut().for_each(|fact| fact.is_gone_through = lists.contains(&fact.name));
         while let Some(first) = left.first().map(|fact| fact.name.clone()) {
             let waiting: BTreeSet<_> = left.iter().map(|fact| fact.name.clone()).collect();
             let wave: Vec<_> =

@@ -196,6 +196,12 @@ impl Config {
 format!("{what} goes by the task, and the agent {name} can start afresh under a new name; set tasks = \"issued\" in [agents.{name}]")
 }));
         }
+        for (name, tool) in &self.tools {
+            let volatile = directory.knowledge_of(name).facts.iter().flat_map(|terms| &terms.volatile);
+            warnings.extend(volatile.filter(|it| tool.cost.fact.as_ref() == Some(it)).map(|(fact, field)| {
+                format!("the cost of {name} is {fact}.{field}, which is volatile, so a vote does not bind the amount; remove `volatile`")
+            }));
+        }
         warnings
     }
 

@@ -35,10 +35,7 @@ impl Envelope {
             Payload::SignalLapsed(SignalLapsed { issuer, cause }) => {
                 format!("The receipt from {issuer} lapsed: {cause}.")
             }
-            Payload::FactsFound(found) => format!(
-                "The gate looked up its facts, and found {}.",
-                listed(&found.names).as_deref().unwrap_or("none")
-            ),
+            Payload::FactsFound(_) => "The gate looked up its facts.".to_owned(),
             Payload::Rechecked(it) if it.result == RecheckResult::Changed => {
                 "A fact has changed, so it is decided anew.".to_owned()
             }

@@ -39,8 +39,6 @@ pub struct SignalLapsed {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct FactsFound {
-    /// Of the facts that there were.
-    pub names: Vec<String>,
     /// Salted. It covers the volatile fields too.
     pub sha256: Digest,
 }

@@ -121,6 +121,10 @@ pub struct Consent {
     pub deferrals: Vec<Requirement>,
 }
 
+/// How the id starts of a rule that is a budget's, or a brake's.
+pub const BY_BUDGET: &str = "budget:";
+pub const BY_BRAKE: &str = "brake:";
+
 /// A rule's demand for the approval or the route of this name.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Requirement {
@@ -150,6 +154,9 @@ pub struct Ruled {
     /// How many values each of its task's sets had, where a rule named it.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub recalled: BTreeMap<String, usize>,
+    /// Those of them that lacked a value.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub incomplete: BTreeSet<String>,
     pub at: Time,
 }
 
@@ -162,6 +169,6 @@ impl Ruled {
             Ok(_) => (Outcome::Allow, &[][..]),
         };
         let demands = demands.iter().map(|demand| demand.name.clone()).collect();
-        Self { outcome, demands, signals, facts: None, recalled: BTreeMap::new(), at }
+        Self { outcome, demands, signals, facts: None, recalled: BTreeMap::new(), incomplete: BTreeSet::new(), at }
     }
 }

@@ -27,7 +27,9 @@ mod vote;
 pub use self::action::{Absence, Action, Decided, Lookup, Reservation};
 pub use self::approval::{Approval, Lapsed, Need, Reminded};
 pub use self::call::{Answer, AnswerKind, Finding, Reading, Resolution};
-pub use self::decision::{ArgumentError, Consent, Decision, Denial, Outcome, Recorded, Requirement, Ruled};
+pub use self::decision::{
+    ArgumentError, BY_BRAKE, BY_BUDGET, Consent, Decision, Denial, Outcome, Recorded, Requirement, Ruled,
+};
 pub use self::document::{Document, EffectClass, Fields, Parent, action_id};
 pub use self::enrolment::{Enrolment, Holder, holder_of};
 pub use self::erasure::Erasure;

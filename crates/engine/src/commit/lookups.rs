@@ -13,7 +13,7 @@ use keyturn_core::model::{FactValues, Miss, Observation};
 use keyturn_core::shared::entries;
 use keyturn_store::{Store, clock};
 use keyturn_tools::Call;
-use keyturn_tools::facts::{Fact, Lack};
+use keyturn_tools::facts::{Fact, Fit, Lack};
 use keyturn_tools::template::Values;
 use serde_json::{Value, json};
 
@@ -123,7 +123,11 @@ impl Lookups {
         let (found, lacks): (Vec<_>, Vec<_>) = answers.into_iter().partition(Result::is_ok);
         // One item that is not there must not hide another that could not be looked up.
         let lack = lacks.into_iter().filter_map(Result::err).min_by_key(|lack| matches!(lack, Lack::Nothing));
-        (fact, lack.map_or_else(|| Ok(fact.joined(found.into_iter().flatten().collect())), Err))
+        match lack {
+            None => (fact, Ok(fact.joined(found.into_iter().flatten().collect()))),
+            Some(Lack::Nothing) if !found.is_empty() => (fact, Err(fact.found_in_part())),
+            Some(lack) => (fact, Err(lack)),
+        }
     }
 
     async fn ask(
@@ -158,13 +162,28 @@ fn plan<'a>(
     let asked = fact.tool.as_ref().and_then(|name| context.snapshot.config.tools.get_key_value(name));
     let question = |item: &Value| {
         let Some((name, tool)) = asked else { return Ok(item.clone()) };
-        fact.question(item, values, |it| tool.schema.errors(it).is_empty() && tool.executor.target(name, it).is_ok())
+        fact.question(item, values, |question| fit(name, tool, question))
     };
     Ok(Plan {
         fact,
         asked,
         questions: fact.items(values, answers)?.into_iter().map(question).collect::<Result<_, _>>()?,
     })
+}
+
+fn fit(name: &str, tool: &Tool, question: &Value) -> Fit {
+    let mut required = tool.schema.source()["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
+    if required.any(|key| question.get(key).is_none()) {
+        return Fit::Incomplete;
+    }
+    if !tool.schema.errors(question).is_empty() {
+        return Fit::Wrong;
+    }
+    match tool.executor.target(name, question) {
+        Ok(_) => Fit::Taken,
+        Err(error) if question.pointer(&error.path).is_none() => Fit::Incomplete,
+        Err(_) => Fit::Wrong,
+    }
 }
 
 fn name_of_lookup(tool: &str, arguments: &Value) -> Digest {

@@ -68,7 +68,7 @@ async fn recall(
         let mut memory = store.unkeyed_entry(&entries::memory(action, set)).await?.unwrap_or_default();
         let size = action.ruled.as_ref().and_then(|ruled| ruled.recalled.get(set).copied());
         let Some(size) = size.or(memory.values.is_empty().then_some(0)) else { return Ok(None) };
-        memory.is_incomplete &= size == memory.values.len();
+        memory.is_incomplete = action.ruled.as_ref().is_some_and(|ruled| ruled.incomplete.contains(set));
         memory.values.truncate(size);
         sets.insert(set.clone(), memory);
     }

@@ -32,6 +32,8 @@ pub struct Fact {
     absent_when: Expectation,
     pub is_optional: bool,
     pub is_shared: bool,
+    /// Another fact has a lookup for each item of its answer.
+    pub is_gone_through: bool,
     pub fields: BTreeMap<String, Field>,
 }
 
@@ -40,6 +42,15 @@ pub enum Lack {
     /// There is nothing to find. That alone leaves an optional fact out.
     Nothing,
     Miss(Miss),
+}
+
+/// What a read tool makes of a question.
+#[derive(PartialEq)]
+pub enum Fit {
+    Taken,
+    /// An argument that it needs is not there.
+    Incomplete,
+    Wrong,
 }
 
 impl Fact {
@@ -71,6 +82,7 @@ impl Fact {
             absent_when: Expectation::parse(&spec.absent_when, Scope::of(&Value::Null)).under("absent_when")?,
             is_optional: spec.optional,
             is_shared: spec.shared,
+            is_gone_through: false,
             fields: spec.fields.iter().map(field).collect::<Result<_, _>>().under("fields")?,
         })
     }
@@ -94,15 +106,21 @@ impl Fact {
         Ok(items)
     }
 
-    /// Its tool's arguments for one item. `fits` says whether the tool takes them.
-    pub fn question(&self, item: &Value, values: Values<'_>, fits: impl Fn(&Value) -> bool) -> Result<Value, Lack> {
+    /// Its tool's arguments for one item.
+    pub fn question(&self, item: &Value, values: Values<'_>, fit: impl Fn(&Value) -> Fit) -> Result<Value, Lack> {
         let values = Values { item: Some(item), ..values };
-        let arguments = self.arguments.render(values).map_err(|error| self.unasked(&error))?;
-        if fits(&arguments) {
+        let mut arguments = self.arguments.render(values).map_err(|error| self.unasked(&error))?;
+        if fit(&arguments) == Fit::Taken {
             return Ok(arguments);
         }
-        let is_left_out = self.arguments.templates().iter().any(|template| template.lacks_an_argument(values));
-        Err(if is_left_out { Lack::Nothing } else { self.unfit() })
+        // Models write null for an argument that they leave out.
+        arguments.as_object_mut().into_iter().for_each(|all| all.retain(|_, value| !value.is_null()));
+        let is_left_out = || self.arguments.templates().iter().any(|template| template.lacks_an_argument(values));
+        match fit(&arguments) {
+            Fit::Taken => Ok(arguments),
+            Fit::Incomplete if is_left_out() && self.each.is_none() => Err(Lack::Nothing),
+            _ => Err(self.unfit()),
+        }
     }
 
     /// `call` has the question as its arguments, and `values` are the action's.
@@ -153,7 +171,8 @@ impl Fact {
                 return Err(self.unavailable("it answered with an error"));
             }
         }
-        if (has_more_pages || body["has_more"] == true) && self.fields.values().any(|field| field.kind.takes_many()) {
+        let needs_all = self.is_gone_through || self.fields.values().any(|field| field.kind.takes_many());
+        if (has_more_pages || body["has_more"] == true) && needs_all {
             return Err(self.invalid("its answer is one page of several"));
         }
         Ok(body)
@@ -189,6 +208,14 @@ impl Fact {
             }
             Lack::Miss(miss) => Some(miss),
         }
+    }
+
+    /// To leave an optional fact out would hide the items that were found.
+    pub fn found_in_part(&self) -> Lack {
+        Lack::Miss(Miss::Missing(format!(
+            "The gate looked up the fact {}, and found only some of its items.",
+            self.name
+        )))
     }
 
     pub fn unavailable(&self, why: &str) -> Lack {

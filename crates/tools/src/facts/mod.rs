@@ -5,6 +5,6 @@ mod field;
 mod scalars;
 mod spec;
 
-pub use self::fact::{Fact, Lack};
+pub use self::fact::{Fact, Fit, Lack};
 pub use self::field::{Field, FieldKind};
 pub use self::spec::FactSpec;

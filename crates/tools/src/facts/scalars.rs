@@ -1,7 +1,7 @@
 //! Texts, numbers and times, as APIs write them.
 
 use bigdecimal::{BigDecimal, ToPrimitive};
-use chrono::{NaiveDate, NaiveDateTime, NaiveTime};
+use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime};
 use chrono_tz::Tz;
 use keyturn_base::canonical::text_of;
 use keyturn_base::time::Time;
@@ -28,11 +28,16 @@ pub fn integer(value: &Value) -> Option<i64> {
 }
 
 pub fn time(value: &Value, zone: Option<Tz>) -> Option<Time> {
+    // As seconds this would be a day in 1970.
+    if text(value).is_some_and(|text| text.len() == 8 && NaiveDate::parse_from_str(&text, "%Y%m%d").is_ok()) {
+        return None;
+    }
     if let Some(seconds) = number(value) {
         return (seconds * BigDecimal::from(1000)).to_i64().map(Time).filter(|time| SECONDS.contains(&time.seconds()));
     }
     let text = value.as_str()?;
-    text.parse().ok().or_else(|| {
+    let with_offset = || DateTime::parse_from_str(text, "%+").ok()?.to_rfc3339().parse().ok();
+    text.parse().ok().or_else(with_offset).or_else(|| {
         let local = text.replacen(' ', "T", 1);
         let local = local.parse::<NaiveDateTime>().or_else(|_| NaiveDateTime::parse_from_str(&local, "%Y-%m-%dT%H:%M"));
         let local = local.or_else(|_| text.parse::<NaiveDate>().map(|date| date.and_time(NaiveTime::MIN))).ok()?;
@@ -58,13 +63,19 @@ mod tests {
     #[test]
     fn a_time_with_no_offset_needs_a_zone() {
         let noon = "2024-05-15T16:00:00Z".parse().ok();
-        for written in [json!("2024-05-15T12:00:00-04:00"), json!(1_715_788_800), json!("1715788800")] {
+        for written in [
+            json!("2024-05-15T12:00:00-04:00"),
+            json!("2024-05-15T12:00:00.000000-0400"),
+            json!(1_715_788_800),
+            json!("1715788800"),
+        ] {
             assert_eq!(time(&written, None), noon, "{written}");
         }
         for written in [json!("2024-05-15T12:00:00"), json!("2024-05-15 12:00")] {
             assert_eq!((time(&written, None), time(&written, Some(Tz::America__New_York))), (None, noon));
         }
         assert_eq!(time(&json!("2024-05-15"), Some(Tz::UTC)), "2024-05-15T00:00:00Z".parse().ok());
+        assert_eq!(time(&json!("20240515"), Some(Tz::UTC)), None);
         assert_eq!(time(&json!(1_715_788_800_000_i64), None), None, "milliseconds are not taken for seconds");
     }
 }

@@ -6,7 +6,7 @@ use super::check::Check;
 use super::halt::Halt;
 use crate::events::{Held, Payload};
 use crate::machine::context::{Machine, Progress, World};
-use crate::model::{Action, Code, Denial, Phase, Refusal, Requirement, State};
+use crate::model::{Action, BY_BRAKE, Code, Denial, Phase, Refusal, Requirement, State};
 use crate::rules::Caller;
 use crate::shared::{Brake, BrakeOutcome, RepeatCounter, entries};
 
@@ -106,5 +106,5 @@ impl Machine<'_> {
 }
 
 fn rule_of(brake: &Brake) -> String {
-    format!("brake:{}", brake.id)
+    format!("{BY_BRAKE}{}", brake.id)
 }

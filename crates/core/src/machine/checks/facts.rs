@@ -84,7 +84,7 @@ impl<'a> Machine<'a> {
             facts.before = earlier.map(|it| it.values);
         }
         if let Some(sha256) = self.action.hash_of_facts(values) {
-            self.record(Payload::FactsFound(FactsFound { names: values.0.keys().cloned().collect(), sha256 }));
+            self.record(Payload::FactsFound(FactsFound { sha256 }));
         }
     }
 }

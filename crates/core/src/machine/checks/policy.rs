@@ -13,6 +13,7 @@ fn run(machine: &mut Machine<'_>, checking: &mut Checking<'_>) -> Result<(), Hal
     let policy_context = machine.policy_context()?;
     let ruling = machine.world.evaluation.ruling(&policy_context);
     machine.action.ruled.get_or_insert_with(|| Ruled {
+        incomplete: policy_context.task.iter().filter(|(_, it)| it.is_incomplete).map(|(set, _)| set.clone()).collect(),
         recalled: policy_context.task.into_iter().map(|(set, memory)| (set, memory.values.len())).collect(),
         ..Ruled::new(&ruling, policy_context.signals, machine.world.now)
     });

@@ -3,7 +3,7 @@
 use super::check::{Check, Subject};
 use super::halt::Halt;
 use crate::machine::context::{Machine, Progress};
-use crate::model::{Action, Charge, Code, Consent, Denial, Requirement, Reservation};
+use crate::model::{Action, BY_BUDGET, Charge, Code, Consent, Denial, Requirement, Reservation};
 use crate::shared::{OnceHolder, Spending, TASK_BUDGET, accounts, entries, entry};
 
 pub(super) const ONCE_PER: Check = Check {
@@ -61,7 +61,7 @@ impl Machine<'_> {
             let Some(approval) = account.approval else {
                 return Err(Denial::new(Code::BudgetExceeded, message).into());
             };
-            let rule = format!("budget:{}", account.name);
+            let rule = format!("{BY_BUDGET}{}", account.name);
             if consent.approvals.iter().all(|other| other.rule != rule) {
                 consent.approvals.push(Requirement { rule, name: approval.to_owned(), message: Some(message) });
             }

@@ -6,7 +6,7 @@ use keyturn_base::time::Time;
 use crate::events::{DecisionMade, Payload, RecheckResult, Rechecked};
 use crate::machine::checks::{Cleared, Halt};
 use crate::machine::context::{Machine, Progress};
-use crate::model::{Approval, Decided, Decision, Denial, Need, Outcome, Phase, Recorded, Requirement};
+use crate::model::{Approval, BY_BUDGET, Decided, Decision, Denial, Need, Outcome, Phase, Recorded, Requirement};
 use crate::rules::ApprovalRule;
 
 impl Machine<'_> {
@@ -35,7 +35,9 @@ impl Machine<'_> {
         }
         let has_changed = self.action.decision.as_ref().is_some_and(|it| it.terms.facts != self.hash_of_steady_facts());
         let why_anew = if has_changed { RecheckResult::Changed } else { RecheckResult::Tightened };
-        if self.action.decision.is_some() && !has_changed && cleared.approvals.iter().eq(self.action.approval_rules()) {
+        let asks_the_same =
+            cleared.approvals.iter().eq(self.action.approval_rules()) && !self.is_newly_over_budget(&cleared);
+        if self.action.decision.is_some() && !has_changed && asks_the_same {
             self.record_recheck(RecheckResult::Stands);
         } else if cleared.approvals.is_empty() {
             self.record_recheck(why_anew);
@@ -56,6 +58,12 @@ impl Machine<'_> {
             (None, None) if self.is_by_agent() && !self.is_claimed => self.await_claim(),
             (None, None) => self.arm(),
         }
+    }
+
+    /// Votes on a call that was within its budget say nothing of going past it.
+    fn is_newly_over_budget(&self, cleared: &Cleared) -> bool {
+        let is_named = |rule: &String| self.action.decision.as_ref().is_some_and(|it| it.terms.rules.contains(rule));
+        cleared.consent.approvals.iter().any(|it| it.rule.starts_with(BY_BUDGET) && !is_named(&it.rule))
     }
 
     pub(crate) fn record_recheck(&mut self, result: RecheckResult) {
