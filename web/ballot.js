@@ -1,6 +1,8 @@
 // Voting on an action's own page.
 
+import "./amend.js";
 import "./back.js";
+import "./standing.js";
 import { attempt, element, onClick, tell, Unreachable } from "./gate.js";
 import { onShown, refresh } from "./live.js";
 import { cast, heedNewDecisions, setNote, termsOf } from "./voting.js";

@@ -60,7 +60,7 @@ export async function keep(identity) {
 
 /**
  * @param {Identity} identity
- * @param {Record<string, string>} statement
+ * @param {import("./bytes.js").Statement} statement
  */
 export async function sign(identity, statement) {
   const signature = await crypto.subtle.sign("Ed25519", identity.privateKey, new TextEncoder().encode(canonical(statement)));

@@ -1,11 +1,13 @@
 // Statements and hashes as bytes and as text.
 
+/** @typedef {Record<string, string> | string} Statement flat and of strings, or else in canonical form already */
+
 /**
- * The canonical form of a flat statement of strings, which is what JSON.stringify gives with the keys sorted.
- * @param {Record<string, string>} statement
+ * For a flat statement of strings, the canonical form is what JSON.stringify gives with the keys sorted.
+ * @param {Statement} statement
  */
 export function canonical(statement) {
-  return JSON.stringify(statement, Object.keys(statement).sort());
+  return typeof statement === "string" ? statement : JSON.stringify(statement, Object.keys(statement).sort());
 }
 
 /** @param {string} text */

@@ -7,7 +7,7 @@ export class Unreachable extends Error {}
 
 /**
  * @param {string} path below the inbox's own
- * @param {object} [body] makes it a POST
+ * @param {object | string} [body] makes it a POST; a text is JSON already
  * @param {AbortSignal} [signal]
  * @returns {Promise<any>}
  */
@@ -15,7 +15,7 @@ export async function request(path, body, signal) {
   const response = await fetch(base + path, {
     method: body ? "POST" : "GET",
     headers: { "Content-Type": "application/json", "Keyturn-Csrf": document.body.dataset.csrf ?? "none" },
-    body: JSON.stringify(body),
+    body: typeof body === "string" ? body : JSON.stringify(body),
     signal,
   }).catch(() => {
     throw new Unreachable("The gate cannot be reached. Check your connection, and try again.");

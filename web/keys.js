@@ -5,7 +5,7 @@ import { deployment, request } from "./gate.js";
 import * as passkey from "./passkey.js";
 
 /**
- * @param {Record<string, string>[]} statements
+ * @param {import("./bytes.js").Statement[]} statements
  * @returns {Promise<object[]>} a proof for each
  */
 export async function signAll(statements) {

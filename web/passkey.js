@@ -17,7 +17,7 @@ export async function isAtHand() {
   return isPossible && PublicKeyCredential.isUserVerifyingPlatformAuthenticatorAvailable();
 }
 
-/** @param {Record<string, string>[]} statements */
+/** @param {import("./bytes.js").Statement[]} statements */
 async function challengeFor(statements) {
   const signed = await Promise.all(statements.map(async (statement) => hex(await sha256(canonical(statement)))));
   return { signed, challenge: await sha256(JSON.stringify(signed)) };
@@ -65,7 +65,7 @@ export async function create(person, statement) {
 }
 
 /**
- * @param {Record<string, string>[]} statements
+ * @param {import("./bytes.js").Statement[]} statements
  * @param {string[]} ids none leaves the choice to the browser
  */
 export async function sign(statements, ids) {

@@ -50,17 +50,28 @@ export function heedNewDecisions(articles) {
 }
 
 /**
+ * The digest is of the document on this page, not one that the gate supplies.
+ * @param {Terms} terms
+ */
+export async function bindingsOf({ decision, expiresAt, text }) {
+  return { action: hex(await sha256(text)), decision, expires_at: expiresAt };
+}
+
+/**
+ * @param {Terms} terms
+ * @param {string} verdict
+ */
+export async function voteOn(terms, verdict) {
+  return { type: "keyturn.vote.v1", deployment, person: document.body.dataset.person ?? "", verdict, note: note(), ...(await bindingsOf(terms)) };
+}
+
+/**
  * @param {Terms[]} actions
  * @param {string} verdict
  * @returns {Promise<Map<string, Error>>} why a vote was not counted, by its action's id
  */
 export async function cast(actions, verdict) {
-  const [person, written] = [document.body.dataset.person ?? "", note()];
-  const statements = await Promise.all(actions.map(async ({ decision, expiresAt, text }) => {
-    // The digest is of the document on this page, not one that the gate supplies.
-    const action = hex(await sha256(text));
-    return { type: "keyturn.vote.v1", deployment, action, decision, person, verdict, note: written, expires_at: expiresAt };
-  }));
+  const statements = await Promise.all(actions.map((terms) => voteOn(terms, verdict)));
   const proofs = await signAll(statements);
   document.body.toggleAttribute("data-unsent", true);
   const refusals = new Map();

@@ -14,6 +14,22 @@ when { context.findings.containsAny(["secret.private_key", "secret.token"]) };
 forbid (principal, action in [Action::"Bash", Action::"PowerShell", Action::"Monitor"], resource)
 when { context.findings.containsAny(["shell.destructive", "git.destructive", "sql.destructive"]) };
 
+// A rule for each kind of command lets a person approve that kind for the rest of a task.
+@id("install-packages") @outcome("require_approval") @approval("developers")
+@message("This command installs packages, which can run their own code.")
+forbid (principal, action in [Action::"Bash", Action::"Monitor"], resource)
+when {
+  context.args has command && (
+    context.args.command like "*npm install*" || context.args.command like "*pip install*" ||
+    context.args.command like "*cargo install*"
+  )
+};
+
+@id("git-push") @outcome("require_approval") @approval("developers")
+@message("This command pushes commits.")
+forbid (principal, action in [Action::"Bash", Action::"Monitor"], resource)
+when { context.args has command && context.args.command like "*git push*" };
+
 // The scanner reads POSIX shell, so its silence about PowerShell means little.
 @id("powershell") @outcome("require_approval") @approval("developers")
 @message("Every PowerShell command needs an approval. Use Bash if you have it.")

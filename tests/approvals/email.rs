@@ -257,3 +257,21 @@ async fn whoever_is_needed_after_a_lapse_or_on_joining_is_told_and_a_leaver_is_n
     eventually("an empty outbox", is_empty).await;
     assert_eq!(mail.to("ana").await.len(), 1);
 }
+
+#[tokio::test]
+#[ignore = "needs mailpit"]
+async fn each_stage_is_told_in_its_turn_and_only_the_named_person() {
+    use super::routing::{owned_by, with_owners};
+    let mail = server().await;
+    let project = plain(mail.port);
+    with_owners(project.edit("email = \"nobody@example.com\"", ""))
+        .set("approvals.owner", "after = \"legal\"\nremind_every = \"1s\"");
+    let gate = project.serve().await;
+    let action = owned_by(&gate, "A", json!(["ana"])).await;
+    mail.await_subject("ben", "Approval wanted").await;
+    assert!(mail.to("ana").await.is_empty());
+    gate.by("ben").approve(&action).await;
+    assert!(text(&mail.await_subject("ana", "Approval wanted").await, "Text").contains("Approved by: ben"));
+    mail.await_subject("ana", "Reminder").await;
+    assert!(mail.to("ben").await.len() == 1 && mail.to("olga").await.is_empty());
+}

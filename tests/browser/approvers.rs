@@ -3,6 +3,8 @@
 use tokio::io::AsyncWriteExt;
 
 use super::inbox::{play, serve};
+use crate::approvals::routing::with_owners;
+use crate::approvals::standing::with_standing;
 use crate::facts::shop;
 use crate::support::*;
 
@@ -77,4 +79,39 @@ async fn facts_stand_beside_the_arguments_with_what_has_changed() {
         asked
     };
     tokio::join!(play("facts.js", &input), shrink);
+}
+
+const MORE_ARGUMENTS: &str = r#"properties = { currency = { enum = ["EUR", "USD"] }, memo = { type = "string" }, tags = { type = "array" }, order"#;
+
+#[tokio::test]
+#[ignore = "needs Chromium, Node.js and `npm ci`"]
+async fn the_page_shows_the_chain_of_stages_and_whose_turn_it_is() {
+    let project = Project::new();
+    with_owners(&project).set("approvals.owner", "after = \"legal\"");
+    let (gate, input) = serve(project, "", &["ana", "ben"]).await;
+    gate.tool.show("A-17", r#"{"owners": ["ana"]}"#);
+    play("stages.js", &input).await;
+}
+
+#[tokio::test]
+#[ignore = "needs Chromium, Node.js and `npm ci`"]
+async fn one_form_approves_an_action_and_ones_like_it() {
+    let project = Project::new();
+    with_standing(&project).edit("properties = { order", MORE_ARGUMENTS);
+    let (gate, input) = serve(project, "", &["ana", "ben", "olga"]).await;
+    play("standing.js", &input).await;
+    assert_eq!((gate.tool.calls().len(), &gate.audit(&[]).await["ok"]), (6, &json!(true)));
+}
+
+#[tokio::test]
+#[ignore = "needs Chromium, Node.js and `npm ci`"]
+async fn an_approver_changes_an_action_and_approves_the_result() {
+    let project = Project::new();
+    with_standing(&project).edit("properties = { order", MORE_ARGUMENTS);
+    project.set("tools.refund", r#"amendable = ["amount", "currency", "memo", "tags"]"#);
+    let (gate, input) = serve(project, "", &["ana", "ben"]).await;
+    play("amending.js", &input).await;
+    let sent = r#"{"amount":80.5,"currency":"USD","memo":"\nLine one\r\nLine two","order":"A-17","tags":[3544790567247868102]}"#;
+    assert_eq!(gate.tool.calls().iter().map(|call| &call.body).collect::<Vec<_>>(), [sent, sent]);
+    assert_eq!(gate.audit(&[]).await["ok"], true);
 }

@@ -195,12 +195,20 @@ impl Client {
         self.cast(action, &statement(action, &self.name, verdict, note), &key_of(&self.name)).await
     }
 
+    pub async fn post_signed(&self, path: &str, statement: &Value) -> Reply {
+        self.post(path, &signed(statement, &key_of(&self.name))).await
+    }
+
+    pub async fn delete(&self, path: &str) -> Reply {
+        Reply::to(self.request(Method::DELETE, path)).await
+    }
+
     pub async fn approve(&self, action: &Value) -> Value {
         self.vote(action, "approve", "").await.with(200)
     }
 }
 
-fn signed(statement: &Value, key: &PrivateKey) -> Value {
+pub fn signed(statement: &Value, key: &PrivateKey) -> Value {
     let signature = key.sign(keyturn_base::canonical::to_string(statement).as_bytes());
     json!({"statement": statement, "key": key.public(), "signature": signature})
 }

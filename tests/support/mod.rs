@@ -7,7 +7,7 @@ mod tool;
 
 use std::path::{Path, PathBuf};
 
-pub use client::{Client, Reply, key_of, statement};
+pub use client::{Client, Reply, key_of, signed, statement};
 pub use gate::{Gate, Output, Project, keyturn};
 pub use mail::MailServer;
 pub use nginx::start_nginx;

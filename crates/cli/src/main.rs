@@ -10,6 +10,7 @@ mod demo;
 mod init;
 mod pin;
 mod policy;
+mod prefix;
 mod remote;
 mod serve;
 mod verify;
@@ -70,8 +71,13 @@ enum Command {
     List(remote::List),
     /// Show one action
     Show(remote::Show),
-    /// Sign an approval
-    Approve(remote::Ballot),
+    /// Sign an approval, of one action or also of ones like it
+    Approve(remote::Approve),
+    /// Change an action's arguments. A successor takes its place, and waits for approval
+    Amend(remote::Amend),
+    /// List and revoke standing approvals
+    #[command(subcommand)]
+    Standing(remote::Standing),
     /// Sign a rejection, or send an action back
     Reject(remote::Reject),
     /// Cancel an action that has not been sent
@@ -147,7 +153,9 @@ async fn run(Arguments { config, command }: Arguments) -> anyhow::Result<()> {
         Command::Key(key) => key.run(&config).await,
         Command::List(list) => list.run().await,
         Command::Show(show) => show.run().await,
-        Command::Approve(ballot) => ballot.cast(keyturn_core::model::Verdict::Approve).await,
+        Command::Approve(approve) => approve.run().await,
+        Command::Amend(amend) => amend.run().await,
+        Command::Standing(standing) => standing.run().await,
         Command::Reject(reject) => reject.run().await,
         Command::Cancel(intervention) => intervention.run("cancel").await,
         Command::Resume(intervention) => intervention.run("resume").await,

@@ -201,6 +201,8 @@ pub struct ToolTable {
     pub readback: Option<ReadbackSpec>,
     /// For each set of `context.task`, a template of the value that a success adds to it.
     pub remember: BTreeMap<String, String>,
+    /// The arguments that an approver may change.
+    pub amendable: Vec<String>,
 }
 
 impl Default for ToolTable {
@@ -224,6 +226,7 @@ impl Default for ToolTable {
             clean_errors: None,
             readback: None,
             remember: BTreeMap::new(),
+            amendable: Vec::new(),
         }
     }
 }
@@ -279,10 +282,18 @@ pub enum LogFormat {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table, as in [approvals.NAME]")]
 pub struct ApprovalTable {
-    /// Who may approve.
-    pub group: String,
-    /// How many different people must.
-    pub quorum: usize,
+    /// Who may approve. Give this or `people`.
+    pub group: Option<String>,
+    /// A template of facts that gives the names or email addresses of those who may approve, or a list of such.
+    pub people: Option<Templates>,
+    /// The group that is asked where `people` names too few.
+    pub fallback: Option<String>,
+    /// How many different people must. With `people` it is 1 by default.
+    pub quorum: Option<usize>,
+    /// The approval rule that must be met first, by other people.
+    pub after: Option<String>,
+    /// Allows standing approvals, for at most this long.
+    pub standing: Option<Span>,
     /// The time to vote, never past the action's own expiry.
     #[serde(default = "seconds::<DAY>")]
     pub expires_after: Span,
@@ -293,6 +304,13 @@ pub struct ApprovalTable {
     pub remind_every: Option<Span>,
     /// Brings in a second group when the first is slow.
     pub escalate: Option<EscalateTable>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "expected a template in quotes, such as \"{facts.account.owner}\", or a list of them")]
+pub enum Templates {
+    One(String),
+    Several(Vec<String>),
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -12,6 +12,7 @@ mod issuers;
 mod notices;
 mod roster;
 mod routes;
+mod routing;
 mod secret;
 mod settings;
 mod snapshot;
@@ -20,6 +21,7 @@ mod telemetry;
 mod tool_reader;
 mod tools;
 mod upstreams;
+mod warnings;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
@@ -28,7 +30,7 @@ use std::time::Duration;
 
 use keyturn_base::digest::Digest;
 use keyturn_base::time::Time;
-use keyturn_core::rules::{Caller, Directory, Per};
+use keyturn_core::rules::{Caller, Directory, People};
 use keyturn_policy::{Policy, ToolProfile, Vocabulary};
 use keyturn_tools::mcp::Upstream;
 use keyturn_tools::template::Template;
@@ -59,6 +61,8 @@ pub struct Config {
     pub tools: BTreeMap<String, Tool>,
     /// The `per` of each budget that has an account for each value.
     pub budget_templates: BTreeMap<String, Template>,
+    /// The `people` of each approval rule that has them.
+    pub routing: BTreeMap<String, Vec<Template>>,
     pub upstreams: Vec<Arc<Upstream>>,
     pub telemetry: Telemetry,
     pub policy: Policy,
@@ -109,9 +113,10 @@ impl Config {
         let upstreams = upstreams::read(&file, &source)?;
         executors::import(&mut file, &upstreams);
         let tools = tools::read(&file, &upstreams, &source)?;
-        let people = identities::people(&file, &source)?;
+        let people = People::from(identities::people(&file, &source)?);
         let agents = identities::agents(&file, &source, &mut posts)?;
         let approvals = approvals::read(&file, &source, &mut posts)?;
+        let routing = routing::read(&file, &people, &source, &mut posts)?;
         let routes = routes::read(&file, &source)?;
         let issuers = issuers::read(&file, &source)?;
         let issuers_of =
@@ -139,7 +144,7 @@ impl Config {
         let knowledge =
             tools.iter().map(|(name, tool)| (name.clone(), tool.knowledge(name, &vocabulary.memories, &policy, &file)));
         let knowledge = knowledge.collect();
-        let shapes: Vec<_> = tools.values().map(|tool| (tool.sha256, tool.schema.source())).collect();
+        let shapes: Vec<_> = tools.values().map(|tool| (tool.terms.sha256, tool.schema.source())).collect();
         let directory = Directory {
             deployment: file.deployment.clone(),
             policy: policy_file.sha256(),
@@ -172,6 +177,7 @@ impl Config {
             directory,
             tokens: identities::tokens(&file, &source)?,
             tools,
+            routing,
             upstreams,
             telemetry: Telemetry::read(&file, &source)?,
             policy,
@@ -184,25 +190,13 @@ impl Config {
 
     /// What is allowed, and probably not what was meant.
     pub fn warnings(&self) -> Vec<String> {
-        let directory = &self.directory;
-        let mut warnings = Vec::new();
-        for (name, agent) in directory.agents.iter().filter(|(_, agent)| !agent.needs_issued_tasks) {
-            let granted = || directory.tools.keys().filter(|tool| agent.is_granted(tool));
-            let budgets =
-                directory.budgets.iter().filter(|(_, it)| it.per == Per::Task && granted().any(|tool| it.covers(tool)));
-            let sets: BTreeSet<_> = granted().flat_map(|tool| &directory.knowledge_of(tool).recalls).collect();
-            let budgets = budgets.map(|(budget, _)| format!("the budget {budget}"));
-            warnings.extend(budgets.chain(sets.iter().map(|set| format!("context.task.{set}"))).map(|what| {
-format!("{what} goes by the task, and the agent {name} can start afresh under a new name; set tasks = \"issued\" in [agents.{name}]")
-}));
-        }
-        for (name, tool) in &self.tools {
-            let volatile = directory.knowledge_of(name).facts.iter().flat_map(|terms| &terms.volatile);
-            warnings.extend(volatile.filter(|it| tool.cost.fact.as_ref() == Some(it)).map(|(fact, field)| {
-                format!("the cost of {name} is {fact}.{field}, which is volatile, so a vote does not bind the amount; remove `volatile`")
-            }));
-        }
-        warnings
+        let Self { directory, tools, policy, routing, .. } = self;
+        [
+            warnings::of_tasks(directory),
+            warnings::of_costs(directory, tools),
+            warnings::of_approvals(directory, tools, policy, routing),
+        ]
+        .concat()
     }
 
     /// Each credential, or why it cannot be read.

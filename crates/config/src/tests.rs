@@ -60,13 +60,14 @@ fn defaults_are_the_documented_ones() {
 fn files_with_a_bom_and_crlf_read_like_clean_ones() {
     let (_folder, saved) = load_edited(|text| format!("\u{feff}{}", text.replace('\n', "\r\n")));
     let saved = saved.unwrap();
-    assert_eq!(saved.tools["refund"].sha256, load_edited(str::to_owned).1.unwrap().tools["refund"].sha256);
+    assert_eq!(saved.tools["refund"].terms.sha256, load_edited(str::to_owned).1.unwrap().tools["refund"].terms.sha256);
     assert!(saved.read_secrets().is_ok());
 }
 
 #[test]
 fn only_what_shapes_the_request_changes_a_tools_hash() {
-    let hash = |from: &str, to: &str| load_edited(|text| text.replace(from, to)).1.unwrap().tools["refund"].sha256;
+    let hash =
+        |from: &str, to: &str| load_edited(|text| text.replace(from, to)).1.unwrap().tools["refund"].terms.sha256;
     let original = hash("", "");
     assert_eq!(hash("30s", "10s"), original);
     assert_ne!(hash("/refunds\"", "/payouts\""), original);

@@ -26,8 +26,7 @@ pub struct Tool {
     pub summary: Option<Template>,
     pub version: String,
     pub effect: EffectClass,
-    /// Covers whatever shapes the request. An action that was proposed under another is returned, not sent.
-    pub sha256: Digest,
+
     pub schema: ArgumentSchema,
     pub cost: CostRule,
     pub cost_unit: Option<String>,
@@ -133,13 +132,17 @@ impl Reader<'_> {
             description: table.description.clone(),
             version: table.version.clone(),
             effect,
-            sha256: Digest::of_json(&shape),
+
             cost: self.cost(&facts, scope)?,
             remember: self.remember(scope)?,
             cost_unit: table.cost_unit.clone(),
             once_per: self.once_per(&schema)?,
             summary: self.template("summary", table.summary.as_deref(), scope)?,
-            terms: self.terms(readback.as_ref().map_or(Readback::None, ReadbackTemplate::reach))?,
+            terms: self.terms(
+                Digest::of_json(&shape),
+                &schema,
+                readback.as_ref().map_or(Readback::None, ReadbackTemplate::reach),
+            )?,
             credential,
             facts,
             schema,
@@ -257,12 +260,30 @@ impl Reader<'_> {
         })
     }
 
-    fn terms(&self, readback: Readback) -> Result<ToolTerms, ConfigError> {
+    fn amendable(&self, schema: &ArgumentSchema) -> Result<Vec<String>, ConfigError> {
+        let amendable = &self.table.amendable;
+        if self.table.run.is_some() && !amendable.is_empty() {
+            let message = "the agent runs this tool with its own arguments, so nobody can change them";
+            return Err(self.at("amendable").error(message, "remove it; an approver can send the action back"));
+        }
+        let declared =
+            || schema.source()["properties"].as_object().into_iter().flatten().map(|(name, _)| name.as_str());
+        match amendable.iter().find(|name| declared().all(|known| known != *name)) {
+            Some(stray) => Err(self
+                .at("amendable")
+                .error(format!("the tool's schema has no argument `{stray}`"), suggest(stray, declared()))),
+            None => Ok(amendable.clone()),
+        }
+    }
+
+    fn terms(&self, sha256: Digest, schema: &ArgumentSchema, readback: Readback) -> Result<ToolTerms, ConfigError> {
         let (timeout, idempotent_for) = (self.table.timeout.0, self.table.idempotent_for.map(|span| span.0));
         if timeout.as_millis() == 0 {
             return Err(self.at("timeout").error("no call could finish", "write a longer time"));
         }
         Ok(ToolTerms {
+            sha256,
+            amendable: self.amendable(schema)?,
             timeout,
             retry_for: self.table.retry_for.0,
             idempotent_for,

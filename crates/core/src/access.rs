@@ -1,7 +1,7 @@
 //! Who may see, approve and reject an action.
 
 use crate::model::{Action, Need, Reason, Refusal, State};
-use crate::rules::{Agent, ApprovalRule, Caller, Directory, Person};
+use crate::rules::{Agent, Caller, Directory, Person};
 
 impl Directory {
     /// The action's agent, unless it has since been removed or moved to another tenant.
@@ -18,19 +18,26 @@ impl Directory {
             && self.agent_of(action).is_some_and(|agent| agent.owner.as_deref() == Some(name))
     }
 
-    /// Whether this person's approval counts toward this need.
+    /// Whether the rule asks this person, whatever its turn and whoever has voted.
     pub fn may_approve(&self, name: &str, need: &Need, action: &Action) -> bool {
         // Whoever owned the agent when it asked stays the requester, even if the config has changed since.
         let is_requester = self.is_owner(name, action) || action.owner.as_deref() == Some(name);
-        self.colleague(name, action).is_some_and(|person| self.counts(person, need, is_requester))
+        let is_asked =
+            |person: &Person| need.people.contains(name) || self.groups_of(need).any(|it| person.groups.contains(it));
+        self.colleague(name, action).is_some_and(is_asked) && (need.rule.allow_requester || !is_requester)
     }
 
     /// A second group counts only for as long as the config still escalates to it.
-    fn counts(&self, person: &Person, need: &Need, is_requester: bool) -> bool {
+    fn groups_of<'a>(&self, need: &'a Need) -> impl Iterator<Item = &'a String> {
         let escalation = self.approvals.get(&need.rule.name).and_then(|terms| terms.escalate.as_ref());
         let second = need.escalated_to.as_ref().filter(|group| escalation.is_some_and(|it| it.group == **group));
-        [&need.rule.group].into_iter().chain(second).any(|group| person.groups.contains(group))
-            && (need.rule.allow_requester || !is_requester)
+        need.rule.group.iter().chain(second)
+    }
+
+    /// Somebody who is in two of its groups comes twice.
+    pub fn approvers<'a>(&'a self, need: &'a Need, action: &'a Action) -> impl Iterator<Item = &'a String> {
+        let members = self.groups_of(need).flat_map(|group| self.people.in_group(group));
+        need.people.iter().chain(members).filter(|name| self.may_approve(name, need, action))
     }
 
     pub fn may_approve_any(&self, name: &str, action: &Action) -> bool {
@@ -39,19 +46,20 @@ impl Directory {
 
     /// Whether this person's approval would bring the action nearer to its quorum.
     pub fn waits_for(&self, name: &str, action: &Action) -> bool {
-        let lacks = |need: &&Need| need.missing() > 0 && !need.approved_by.iter().any(|voter| voter == name);
+        let lacks = |need: &&Need| need.is_asked() && need.has_place_for(name);
         action.state() == State::AwaitingApproval
             && action.needs().filter(lacks).any(|need| self.may_approve(name, need, action))
     }
 
-    pub fn may_reject(&self, name: &str, action: &Action) -> bool {
-        self.is_owner(name, action) || self.may_approve_any(name, action)
+    /// Whether their approval would count only in a stage whose turn has not come.
+    pub fn is_early(&self, name: &str, action: &Action) -> bool {
+        let is_ahead = |need: &&Need| !need.has_its_turn() && need.has_place_for(name);
+        !self.waits_for(name, action)
+            && action.needs().filter(is_ahead).any(|need| self.may_approve(name, need, action))
     }
 
-    pub fn can_make_quorum(&self, rule: &ApprovalRule, action: &Action) -> bool {
-        let standing = action.needs().find(|need| need.rule == *rule).cloned();
-        let need = standing.unwrap_or_else(|| Need::new(rule.clone()));
-        self.people.keys().filter(|name| self.may_approve(name, &need, action)).count() >= rule.quorum
+    pub fn may_reject(&self, name: &str, action: &Action) -> bool {
+        self.is_owner(name, action) || self.may_approve_any(name, action)
     }
 
     pub fn may_see(&self, caller: &Caller, action: &Action) -> bool {

@@ -40,6 +40,11 @@ fn party(is_open: bool, group: &str, escalated_by: Option<&str>) -> String {
     escalated_by.map_or_else(|| format!("{standing}:{group}"), |rule| format!("{standing}-by:{rule}:{group}"))
 }
 
+/// No group's name has a `#`.
+fn named(is_open: bool, person: &str) -> String {
+    party(is_open, &format!("#{person}"), None)
+}
+
 pub fn is_owner(party: &str) -> bool {
     party.starts_with(OWNER)
 }
@@ -49,14 +54,21 @@ pub fn ties(action: &Action) -> BTreeMap<String, Tie> {
     if action.state() != State::AwaitingApproval {
         return BTreeMap::new();
     }
-    let voters = action.voters.iter().map(|person| format!("voter:{person}"));
+    let passed_over = action.needs().flat_map(|need| &need.in_other_stages);
+    let voters = action
+        .voters
+        .iter()
+        .chain(action.standing_approvers())
+        .chain(passed_over)
+        .map(|person| format!("voter:{person}"));
     let watchers = voters.chain(action.owner.iter().map(|person| format!("requester:{person}")));
     let watchers = watchers.chain([format!("{OWNER}{}", action.agent), OVERSEERS.to_owned()]);
     let mut ties: BTreeMap<_, _> = watchers.map(|party| (party, Tie::default())).collect();
     for need in action.needs() {
-        let (is_open, tie) = (need.missing() > 0, Tie::of(need, action));
+        let (is_open, tie) = (need.is_asked(), Tie::of(need, action));
         let second = need.escalated_to.as_ref().map(|group| party(is_open, group, Some(&need.rule.name)));
-        for party in [party(is_open, &need.rule.group, None)].into_iter().chain(second) {
+        let first = need.rule.group.iter().map(|group| party(is_open, group, None));
+        for party in first.chain(second).chain(need.people.iter().map(|person| named(is_open, person))) {
             ties.entry(party).and_modify(|known| known.widen(&tie)).or_insert_with(|| tie.clone());
         }
     }
@@ -67,7 +79,10 @@ impl Tie {
     fn of(need: &Need, action: &Action) -> Self {
         let except_owner = !need.rule.allow_requester;
         let requester = action.owner.iter().filter(|_| except_owner);
-        Self { except: need.approved_by.iter().chain(requester).cloned().collect(), except_owner }
+        Self {
+            except: need.approved_by.iter().chain(&need.in_other_stages).chain(requester).cloned().collect(),
+            except_owner,
+        }
     }
 
     /// Two rules may ask the same group.
@@ -88,7 +103,9 @@ impl Reader {
             .iter()
             .map(|group| (group, None))
             .chain(second.map(|(group, rule)| (group, Some(rule.as_str()))));
-        let parties = |is_open| groups.clone().map(move |(group, rule)| party(is_open, group, rule));
+        let parties = |is_open| {
+            groups.clone().map(move |(group, rule)| party(is_open, group, rule)).chain([named(is_open, name)])
+        };
         let owned = directory.agents.iter().filter(|(_, agent)| agent.owner.as_deref() == Some(name));
         let owned_agents: Vec<_> = owned.map(|(agent, _)| agent.clone()).collect();
         let own = owned_agents.iter().map(|agent| format!("{OWNER}{agent}")).chain([format!("voter:{name}")]);

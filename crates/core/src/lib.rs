@@ -8,3 +8,6 @@ pub mod model;
 pub mod notice;
 pub mod rules;
 pub mod shared;
+pub mod signers;
+pub mod stages;
+pub mod standing;

@@ -1,5 +1,7 @@
 //! Who is told of a step, and of what.
 
+use std::collections::BTreeSet;
+
 use keyturn_base::named_enum;
 
 use crate::model::{Action, State};
@@ -18,7 +20,11 @@ named_enum! {
 }
 
 /// `before` is `None` for an action's first step.
-pub fn people_to_tell<'a>(before: Option<&Action>, after: &Action, directory: &'a Directory) -> Vec<(&'a str, Topic)> {
+pub fn people_to_tell<'a>(
+    before: Option<&Action>,
+    after: &'a Action,
+    directory: &'a Directory,
+) -> Vec<(&'a str, Topic)> {
     let has_entered = before.is_none_or(|before| before.state() != after.state());
     let is_trouble =
         (has_entered && after.state() == State::InDoubt) || (after.alarm && before.is_none_or(|it| !it.alarm));
@@ -38,21 +44,29 @@ pub fn people_to_tell<'a>(before: Option<&Action>, after: &Action, directory: &'
     let topic_for = |name: &str, is_operator: bool| {
         let is_involved = after.voters.contains(name) || directory.is_owner(name, after);
         if is_trouble {
-            (is_operator || is_involved).then_some(Topic::Trouble)
+            (is_operator || is_involved || after.standing_approvers().any(|it| it == name)).then_some(Topic::Trouble)
         } else if after.state().is_final() {
             (has_entered && is_involved).then_some(Topic::Outcome)
         } else if !directory.waits_for(name, after) {
             None
         } else if !is_same_decision || has_entered || is_wanted_anew(name) {
             Some(Topic::Wanted)
-        } else if before.is_some_and(|before| !directory.waits_for(name, before)) {
-            Some(Topic::Escalation)
+        } else if let Some(before) = before.filter(|before| !directory.waits_for(name, before)) {
+            let is_escalated = before.needs().zip(after.needs()).any(|(old, new)| old.escalated_to != new.escalated_to);
+            Some(if is_escalated { Topic::Escalation } else { Topic::Wanted })
         } else {
             (earlier != current).then_some(Topic::Reminder)
         }
     };
-    let reachable = directory.people.iter().filter(|(_, it)| it.tenant == after.tenant && it.email.is_some());
-    reachable
+    let asked = after.needs().filter(|need| need.is_asked()).flat_map(|need| directory.approvers(need, after));
+    let owner = directory.agent_of(after).and_then(|agent| agent.owner.as_ref());
+    let operators = directory.people.operators().iter().filter(|_| is_trouble);
+    let concerned: BTreeSet<_> =
+        asked.chain(owner).chain(&after.voters).chain(after.standing_approvers()).chain(operators).collect();
+    concerned
+        .into_iter()
+        .filter_map(|name| directory.people.get_key_value(name))
+        .filter(|(_, it)| it.tenant == after.tenant && it.email.is_some())
         .filter_map(|(name, it)| Some((name.as_str(), topic_for(name, it.roles.contains(&Role::Operator))?)))
         .collect()
 }

@@ -8,7 +8,7 @@ use keyturn_identity::Identity;
 use keyturn_notify::{Notifier, Wording};
 use keyturn_store::{Access, clock};
 
-use crate::actions::{Commands, Deliveries, Fences, Inboxes, Queries, Submissions, Tasks};
+use crate::actions::{Commands, Deliveries, Fences, Inboxes, Queries, StandingApprovals, Submissions, Tasks};
 use crate::admin::{
     Accounts, Alarms, Brakes, Budgets, Erasures, Health, Mender, Proofs, Reloader, Restores, SUPERSEDED,
 };
@@ -29,6 +29,7 @@ pub struct Gate {
     pub deliveries: Arc<Deliveries>,
     pub submissions: Arc<Submissions>,
     pub commands: Arc<Commands>,
+    pub standing: Arc<StandingApprovals>,
     pub fences: Arc<Fences>,
     pub brakes: Arc<Brakes>,
     pub budgets: Arc<Budgets>,
@@ -170,6 +171,16 @@ impl Gate {
             store: store.clone(),
             waiters: waiters.clone(),
         });
+        let standing = Arc::new(StandingApprovals {
+            committer: committer.clone(),
+            gate_keys: gate_keys.clone(),
+            lifecycle: lifecycle.clone(),
+            live: live.clone(),
+            personal_keys: personal_keys.clone(),
+            queries: queries.clone(),
+            store: store.clone(),
+            wakeups: wakeups.clone(),
+        });
         let fences = Arc::new(Fences { gate_keys: gate_keys.clone(), repo: repo.clone(), store: store.clone() });
 
         let brakes = Arc::new(Brakes {
@@ -265,6 +276,7 @@ impl Gate {
                 wakeups: wakeups.clone(),
             }),
             rechecks: Arc::new(Rechecks {
+                standing: standing.clone(),
                 committer,
                 leavers: leavers.clone(),
                 lifecycle: lifecycle.clone(),
@@ -296,6 +308,7 @@ impl Gate {
             deliveries,
             submissions,
             commands,
+            standing,
             fences,
             brakes,
             budgets,

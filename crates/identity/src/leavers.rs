@@ -7,10 +7,10 @@ use keyturn_base::digest::Digest;
 use keyturn_base::text::suggest;
 use keyturn_config::{Config, Roster};
 use keyturn_core::events::{Payload, PersonOffboarded};
-use keyturn_core::machine::require_rules_in_force;
+
 use keyturn_core::model::{Reason, Refusal, checked_reason};
 use keyturn_core::rules::Caller;
-use keyturn_core::shared::{SharedState, entries};
+use keyturn_core::shared::{SharedState, entries, require_rules_in_force};
 use keyturn_ledger::LedgerEntry;
 use keyturn_store::{Changes, GateKeys, Outgoing, ReadSet, Store, clock, unavailable};
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use keyturn_base::jws;
 use keyturn_base::time::Time;
-use keyturn_core::events::{BrakeChanged, KeyRevoked, Payload, PersonOffboarded};
+use keyturn_core::events::{BrakeChanged, KeyRevoked, Payload, PersonOffboarded, StandingRevoked};
 use keyturn_core::model::Refusal;
 use keyturn_core::shared::{Brake, entries};
 use keyturn_record::Envelope;
@@ -48,6 +48,10 @@ impl Listed {
                 let name = format!("the revocation of {person}'s token");
                 let keys = tokens.into_iter().map(|token| entries::token_revoked_at(token).key);
                 self.revocations.extend(keys.map(|key| (key, (at, name.clone()))));
+            }
+            Payload::StandingRevoked(StandingRevoked { id, expires_at, .. }) if clock::now() < expires_at => {
+                let name = format!("the revocation of the standing approval {id}");
+                self.revocations.insert(entries::standing_revoked(&id).key, (expires_at, name));
             }
             _ => {}
         }

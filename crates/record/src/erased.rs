@@ -11,10 +11,11 @@ pub(super) const FORMER_LEAF: &str = "erased_from";
 /// It goes with the words, so that the former hash confirms no guess at them.
 pub(super) const SALT: &str = "salt";
 
-/// Where such an event's payload has a vote's note, or somebody's reason.
+/// Where such an event's payload has a vote's note, a statement with arguments in it, or somebody's reason.
 pub(super) fn place_of_words(kind: Kind) -> Option<&'static str> {
     match kind {
         Kind::VoteCast => Some("/vote/statement/note"),
+        Kind::StandingApplied | Kind::Amended => Some("/signed/statement"),
         Kind::Cancelled | Kind::Resumed | Kind::Resolved => Some("/reason"),
         _ => None,
     }

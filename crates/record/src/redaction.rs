@@ -5,6 +5,8 @@
 
 use keyturn_base::keys::{Keyring, Signer};
 use keyturn_core::events::Payload;
+use keyturn_core::model::Signed;
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::checkpoint::Checkpoint;
@@ -39,6 +41,9 @@ fn erase_words(event: &mut Envelope) -> Result<(), Failure> {
     if let Some(Payload::VoteCast(mut ballot)) = event.read()? {
         ballot.vote.erase_note();
         event.payload["vote"] = json!(ballot.vote);
+    } else if let Ok(mut signed) = Signed::deserialize(&event.payload["signed"]) {
+        signed.erase();
+        event.payload["signed"] = json!(signed);
     } else if let Some(words) = event.place_of_words().and_then(|place| event.payload.pointer_mut(place)) {
         *words = Value::from("");
     }

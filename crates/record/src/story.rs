@@ -10,6 +10,8 @@ use keyturn_core::model::{
     AnswerKind, Code, Decision, Finding, Reason, Recorded, Resolution, SignalVerdict, State, Verdict, Vote,
 };
 
+use keyturn_core::rules::ApprovalRule;
+
 use crate::envelope::Envelope;
 
 impl Envelope {
@@ -54,6 +56,15 @@ impl Envelope {
             Payload::VoteLapsed(VoteLapsed { person, code, .. }) => {
                 format!("The vote of {person} lapsed{}.", because(code.known().map(Reason::against_a_vote)))
             }
+            Payload::StandingApplied(it) => {
+                format!("A standing approval by {} was counted for {}.", it.person, it.approval)
+            }
+            Payload::StandingLapsed(it) => format!(
+                "The standing approval by {} lapsed{}.",
+                it.person,
+                because(it.code.known().map(Reason::against_a_vote))
+            ),
+            Payload::Amended(it) => format!("{who} changed {}.", it.arguments.join(" and ")),
             Payload::Reminded(_) => "The approvers were reminded.".to_owned(),
             Payload::Escalated(escalated) => format!("Escalated: {} may vote too.", escalated.group),
             Payload::QuorumMet(_) => "The quorum was met.".to_owned(),
@@ -112,8 +123,12 @@ fn listed(names: &[String]) -> Option<String> {
 
 fn decision(decision: &Decision) -> String {
     let rules = listed(&decision.rules).map(|rules| format!(", by the rule {rules}")).unwrap_or_default();
-    let asked: String =
-        decision.approvals.iter().map(|rule| format!(" It needs {} from {}.", rule.quorum, rule.group)).collect();
+    let after = |rule: &ApprovalRule| rule.after.as_ref().map(|stage| format!(", after {stage}")).unwrap_or_default();
+    let asked: String = decision
+        .approvals
+        .iter()
+        .map(|rule| format!(" It needs {} from {}{}.", rule.quorum, rule.whom(), after(rule)))
+        .collect();
     format!("The decision was {}{rules}.{asked}", decision.outcome.in_words())
 }
 

@@ -3,13 +3,13 @@
 use askama::Template;
 use chrono_tz::Tz;
 use keyturn_base::canonical::text_of;
-use keyturn_base::marks::{Mark, with_marked_ends, with_marks};
-use keyturn_base::text::{Piece, excerpt, is_right_to_left, isolated, reveal};
+use keyturn_base::marks::{Mark, with_marked_ends};
+use keyturn_base::text::excerpt;
 use keyturn_base::time::Time;
 use keyturn_config::{Config, PublicUrl, WebhookFormat};
 use keyturn_core::model::{Enrolment, State};
 use keyturn_core::notice::Topic;
-use keyturn_engine::actions::{amount, fact_label, summary};
+use keyturn_engine::evaluate::{amount, fact_label, summary};
 use keyturn_identity::INVITE_LIFE;
 use keyturn_notify::{Announcement, EmailContent, Wording};
 use keyturn_store::{Stored, clock};
@@ -17,7 +17,7 @@ use keyturn_tools::Mail;
 use serde_json::json;
 
 use crate::links::action_url;
-use crate::wording;
+use crate::wording::{self, one_line, set_apart};
 
 const ARGUMENTS_SHOWN: usize = 8;
 const VALUE_CHARS: usize = 1000;
@@ -64,30 +64,9 @@ impl Message {
     }
 }
 
-/// Somebody else's text, which so cannot pose as a line of the gate's.
-fn one_line(text: &str) -> String {
-    let shown = |(character, mark): (char, Option<Mark>)| match character {
-        '\n' | '\t' => " ".to_owned(),
-        _ if mark == Some(Mark::Invisible) => reveal(&character.to_string()),
-        '\r' => String::new(),
-        _ => character.to_string(),
-    };
-    with_marks(text).into_iter().map(shown).collect()
-}
-
-/// The same, for a value among other words.
-fn set_apart(value: &str) -> String {
-    if value.contains(is_right_to_left) { isolated(&one_line(value)) } else { one_line(value) }
-}
-
 fn sentence(stored: &Stored, config: &Config) -> String {
     let Ok(document) = stored.document() else { return set_apart(&stored.action.tool) };
-    let summary = summary(&stored.action, &document, config);
-    let shown = |piece: &Piece| match piece {
-        Piece::Value(value) if summary.needs_isolation() => isolated(&one_line(value)),
-        piece => one_line(piece.text()),
-    };
-    summary.pieces.iter().map(shown).collect()
+    wording::headline(&summary(&stored.action, &document, config))
 }
 
 /// The time that is left needs no zone, so it comes first.
@@ -137,6 +116,9 @@ impl Correspondent {
             ..Message::default()
         };
         if is_waiting {
+            let before = action.needs().filter(|need| need.missing() == 0).flat_map(|need| need.approved_by.clone());
+            let before = Some(before.collect::<Vec<_>>().join(", ")).filter(|people| !people.is_empty());
+            message.rows.extend(before.map(|people| ("Approved by".to_owned(), people)));
             message.rows.push(("Expires".to_owned(), expiry(action.deadline())));
             add_arguments(stored, letter.config, &mut message);
         }
@@ -204,7 +186,7 @@ fn add_arguments(stored: &Stored, config: &Config, message: &mut Message) {
             is_whole &= value.chars().count() <= VALUE_CHARS;
             let value = excerpt(&value, VALUE_CHARS);
             marks.extend(with_marked_ends(&value).into_iter().filter_map(|(_, mark)| mark));
-            let label = property["title"].as_str().map_or_else(|| keyturn_engine::actions::label(key), str::to_owned);
+            let label = property["title"].as_str().map_or_else(|| keyturn_engine::evaluate::label(key), str::to_owned);
             let is_sent = request.as_ref().is_none_or(|request| request.uses(std::slice::from_ref(key)));
             rows.push((if is_sent { label } else { format!("{label} (not sent)") }, set_apart(&value)));
         }

@@ -2,9 +2,12 @@
 
 use bigdecimal::BigDecimal;
 use chrono_tz::Tz;
+use keyturn_base::marks::{Mark, with_marks};
+use keyturn_base::text::{Piece, is_right_to_left, isolated, reveal};
 use keyturn_base::time::Time;
 use keyturn_config::Config;
 use keyturn_core::model::{Action, CANNOT_TELL, Class, Document, EffectClass, FactValue, SignalVerdict, State};
+use keyturn_engine::evaluate::Summary;
 use keyturn_policy::scanner::FINDINGS;
 use keyturn_tools::Preview;
 
@@ -38,13 +41,38 @@ fn reworded(text: &str, zone: Tz) -> String {
     words.collect::<Vec<_>>().join(" ")
 }
 
+/// Somebody else's text, which so cannot pose as a line of the gate's.
+pub fn one_line(text: &str) -> String {
+    let shown = |(character, mark): (char, Option<Mark>)| match character {
+        '\n' | '\t' => " ".to_owned(),
+        _ if mark == Some(Mark::Invisible) => reveal(&character.to_string()),
+        '\r' => String::new(),
+        _ => character.to_string(),
+    };
+    with_marks(text).into_iter().map(shown).collect()
+}
+
+/// The same, for a value among other words.
+pub fn set_apart(value: &str) -> String {
+    if value.contains(is_right_to_left) { isolated(&one_line(value)) } else { one_line(value) }
+}
+
+/// A summary as plain text.
+pub fn headline(summary: &Summary) -> String {
+    let shown = |piece: &Piece| match piece {
+        Piece::Value(value) if summary.needs_isolation() => isolated(&one_line(value)),
+        piece => one_line(piece.text()),
+    };
+    summary.pieces.iter().map(shown).collect()
+}
+
 pub fn moment(time: Time, zone: Tz) -> String {
     time.utc().with_timezone(&zone).format("%H:%M %Z on %-d %B %Y").to_string()
 }
 
 /// `None` unless the action goes by HTTP, to a tool that is still as it was when the action was proposed.
 pub fn request(action: &Action, document: &Document, config: &Config) -> Option<Preview> {
-    let tool = config.tools.get(&action.tool).filter(|tool| Some(tool.sha256) == document.tool_sha256)?;
+    let tool = config.tools.get(&action.tool).filter(|tool| Some(tool.terms.sha256) == document.tool_sha256)?;
     tool.executor.preview(&action.id, &document.arguments)
 }
 
@@ -93,7 +121,7 @@ pub fn findings(action: &Action) -> Vec<&'static (&'static str, &'static str)> {
     found.filter_map(|name| FINDINGS.iter().find(|(known, _)| known == name)).collect()
 }
 
-/// The signals that did not simply pass, what their issuers said, and a change of the facts.
+/// The signals that did not simply pass, what their issuers said, and a change of the facts or the arguments.
 pub fn warnings(action: &Action) -> Vec<String> {
     let signals = action.signals().into_iter().filter(|(_, signal)| signal.verdict != SignalVerdict::Pass);
     let may_have_run = action.is_unaccounted_for().then(|| CANNOT_TELL.to_owned());
@@ -106,7 +134,14 @@ pub fn warnings(action: &Action) -> Vec<String> {
         .then(|| "A fact has changed since people were first asked, so the voting has started over.".to_owned());
     let is_plain = action.receipts.values().all(|receipt| receipt.signal.verdict == SignalVerdict::Pass);
     let reasons = action.issuers_reasons().filter(|_| !is_plain);
-    may_have_run.into_iter().chain(changed).chain(signals).chain(reasons).collect()
+    let amendments = action.amendments.iter().filter(|_| action.state() == State::AwaitingApproval);
+    may_have_run
+        .into_iter()
+        .chain(changed)
+        .chain(amendments.map(|it| one_line(&it.in_words())))
+        .chain(signals)
+        .chain(reasons)
+        .collect()
 }
 
 /// The policy's own words, or else the rules' names.

@@ -154,6 +154,18 @@ def test_each_rule_stops_its_call(gate):
         assert rule in action["decision"]["rules"]
 
 
+def test_a_kind_of_command_is_approved_for_the_rest_of_a_conversation(gate):
+    assert Call(gate, "Bash", command="pip install httpx").denial(*BRIEFLY)
+    gate.as_ana("approve", gate.actions()[0]["id"], "--key", "ana.pem", "--standing", "--uses", "50", "--for", "4h")
+    assert Call(gate, "Bash", command="npm install left-pad").denial() is None
+
+    elsewhere = Call(gate, "Bash", command="pip install rich")
+    elsewhere._event["session_id"] = "conversation-2"
+    others = [Call(gate, "Bash", command=command) for command in ["git push", "pip install a && rm -rf ~"]]
+    denials = [in_background(call.denial, *BRIEFLY) for call in [elsewhere, *others]]
+    assert all(denial.result(PATIENCE) for denial in denials)
+
+
 def test_an_approval_clears_one_run_of_a_call_that_is_tried_again(gate):
     first, again, third = (Call(gate, "Bash", command="rm -rf build") for _ in range(3))
     denial = first.denial(*BRIEFLY)

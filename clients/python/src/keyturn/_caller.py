@@ -95,6 +95,7 @@ class Caller(ABC):
         """Submit and wait. Return the action if it succeeded, and else raise the exception of its class.
 
         The action goes on after a `timeout`, and the same call under the same key takes it up again.
+        An approver may change the arguments: give the model the action's `message`, and not only its result.
         """
         deadline = Deadline(timeout)
         action = await self.submit(tool, arguments, key=key, wait=min(deadline.left, _LONG_POLL), **fields)

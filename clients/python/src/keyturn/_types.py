@@ -82,6 +82,16 @@ class Action:
         return self.final and self.successor is None
 
     @property
+    def arguments(self) -> Any:
+        """What is sent to the tool. Where the action is `amended`, that is not what the agent wrote."""
+        return self.raw["document"]["arguments"]
+
+    @property
+    def amended(self) -> bool:
+        """Whether a person has changed the arguments. `message` then begins by saying how, so show it to the model."""
+        return bool(self.raw.get("amendments"))
+
+    @property
     def claimable(self) -> bool:
         """Whether it is cleared, and waits for the agent to run the tool itself."""
         return self.state == "awaiting_claim"

@@ -159,9 +159,12 @@ fn signing_key(config: &Config, database: Status) -> Finding {
 }
 
 async fn approvers(name: &str, config: &Config, storage: Option<&Storage>) -> Finding {
-    let (directory, rule) = (&config.directory, &config.directory.approvals[name].rule);
+    let (directory, terms) = (&config.directory, &config.directory.approvals[name]);
+    let (rule, Some(group)) = (&terms.rule, terms.rule.group.as_ref().or(terms.fallback.as_ref())) else {
+        return (Status::Ok, "its people are named for each action, and it has no fallback".to_owned());
+    };
     let (mut with_keys, mut without) = (0, Vec::new());
-    for (name, person) in directory.people.iter().filter(|(_, person)| person.groups.contains(&rule.group)) {
+    for (name, person) in directory.people.iter().filter(|(_, person)| person.groups.contains(group)) {
         let has_a_key = match storage {
             Some(storage) => storage
                 .identity

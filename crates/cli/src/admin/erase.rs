@@ -43,7 +43,13 @@ impl Erase {
         if let Some(text) = &self.matching {
             return report(&storage.eraser.erase_matching(text, self.reason, self.dry_run).await?, self.dry_run);
         }
-        let erased = storage.eraser.erase(&self.ids, None, self.reason).await.context("the erasure is not complete")?;
+        let mut ids = Vec::new();
+        for id in self.ids {
+            let is_plain = id.bytes().all(|it| it.is_ascii_hexdigit());
+            let found = if is_plain { storage.eraser.ids_beginning(&id).await? } else { Vec::new() };
+            ids.push(crate::prefix::one_of(&id, found)?.unwrap_or(id));
+        }
+        let erased = storage.eraser.erase(&ids, None, self.reason).await.context("the erasure is not complete")?;
         erased.iter().for_each(|id| say!("Erased {id}."));
         Ok(())
     }

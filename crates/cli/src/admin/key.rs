@@ -113,10 +113,22 @@ async fn list(storage: &Storage, file: &Roster, person: &str, json: bool) -> any
     Ok(())
 }
 
+/// As many characters as the pages show are too many for a mistyped name to pass for a key.
+async fn whole_key(text: &str, file: &Roster, storage: &Storage) -> anyhow::Result<String> {
+    let mut keys = Vec::new();
+    let is_cut = text.len() >= 8 && text.parse::<KeyId>().is_err() && !file.people.contains_key(text);
+    for person in file.people.keys().filter(|_| is_cut) {
+        keys.extend(
+            storage.identity.personal_keys.all_keys_of(file, person).await?.iter().map(|it| it.key.to_string()),
+        );
+    }
+    Ok(crate::prefix::one_of(text, keys)?.unwrap_or_else(|| text.to_owned()))
+}
+
 async fn revoke(path: &Path, key_or_person: &str, keep: &[KeyId]) -> anyhow::Result<()> {
     let (settings, file) = Roster::salvage(path)?;
     with_store(&settings, async |storage| {
-        let ended = match key_or_person.parse::<KeyId>() {
+        let ended = match whole_key(key_or_person, &file, storage).await?.parse::<KeyId>() {
             Ok(key) if !file.people.contains_key(key_or_person) => {
                 let person = storage.identity.personal_keys.person_with(&file, key).await?;
                 let person = person.context("nobody has this key; `keyturn key list PERSON` shows them")?;

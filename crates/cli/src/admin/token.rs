@@ -37,7 +37,7 @@ pub enum Token {
     Revoke(Holder),
 }
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[group(required = true, multiple = false)]
 pub struct Holder {
     /// An agent or a person
@@ -138,6 +138,18 @@ async fn list(storage: &Storage, json: bool) -> anyhow::Result<()> {
 
 async fn revoke(holder: &Holder, file: &Roster, storage: &Storage) -> anyhow::Result<()> {
     let mut named = storage.identity.authenticator.tokens().await?;
+    // A name such as `dee` could be the start of an id too.
+    let is_a_name = |text: &String| {
+        file.agents.contains_key(text)
+            || file.people.contains_key(text)
+            || named.iter().any(|it| it.holder.name() == text)
+    };
+    let whole = holder
+        .name
+        .as_ref()
+        .filter(|text| !is_a_name(text))
+        .map(|start| crate::prefix::one_of(start, named.iter().map(|it| id(it.sha256))));
+    let holder = &Holder { name: whole.transpose()?.flatten().or(holder.name.clone()), ..holder.clone() };
     named.retain(|issued| holder.includes_token(issued.sha256, &issued.holder));
     let secrets = storage.identity.authenticator.revoke_tokens(&named).await?;
     report(&Ended { secrets, ..Ended::default() });

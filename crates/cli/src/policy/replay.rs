@@ -31,18 +31,18 @@ impl Replay {
                 Replayed::Same => {}
                 Replayed::Skipped => skipped += 1,
                 Replayed::LacksFact => lacking += 1,
-                Replayed::Changed { action, before, after, rules } => {
+                Replayed::Changed { action, summary, before, after, rules } => {
                     changed += 1;
                     if self.json {
                         let side = |ruled: &Ruled| json!({"outcome": ruled.outcome, "demands": ruled.demands});
                         let (id, agent, tool) = (&action.id, &action.agent, &action.tool);
                         output::json(
-                            json!({"id": id, "agent": agent, "tool": tool, "before": side(before), "after": side(&after), "rules": rules}),
+                            json!({"id": id, "agent": agent, "tool": tool, "summary": summary, "before": side(before), "after": side(&after), "rules": rules}),
                         );
                     } else {
                         let by = if rules.is_empty() { String::new() } else { format!(", by {}", rules.join(", ")) };
                         say!(
-                            "{}  {}  {}: {} -> {}{by}",
+                            "{}  {}  {}: {} -> {}{by}  {summary}",
                             action.id,
                             action.created_at,
                             action.tool,

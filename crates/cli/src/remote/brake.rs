@@ -90,6 +90,7 @@ impl Brake {
             }
             Command::List(_) => client.get("/v1/brakes").await?,
             Command::Lift { id, .. } => {
+                let id = &client.whole_id(id, "/v1/brakes").await?;
                 confirm_lift(&client, id).await?;
                 client.send(client.request(Method::DELETE, &format!("/v1/brakes/{}", encode(id)))).await?
             }
@@ -125,7 +126,7 @@ impl Brake {
                     answer["items"].as_array().into_iter().flatten().map(row),
                 );
             }
-            Command::Lift { id, .. } => say!("The brake {id} is lifted."),
+            Command::Lift { .. } => say!("The brake {} is lifted.", text_of(&answer["id"])),
         }
         Ok(())
     }

@@ -9,6 +9,8 @@ use serde_json::Value;
 /// Longer than the longest `wait`.
 const TIMEOUT: Duration = Duration::from_secs(90);
 
+const ID_CHARS: usize = 32;
+
 pub struct Client {
     http: reqwest::Client,
     base: String,
@@ -52,6 +54,24 @@ impl Client {
 
     pub fn action_path(id: &str, rest: &str) -> String {
         format!("/v1/actions/{}{rest}", encode(id))
+    }
+
+    /// The same, for an id that may be cut short.
+    pub async fn find_action(&self, id: &str, rest: &str) -> anyhow::Result<String> {
+        let is_cut = (1..ID_CHARS).contains(&id.len()) && id.bytes().all(|it| it.is_ascii_hexdigit());
+        let whole = if is_cut {
+            self.whole_id(&id.to_lowercase(), &format!("/v1/actions?limit=5&id={id}")).await?
+        } else {
+            id.to_owned()
+        };
+        Ok(Self::action_path(&whole, rest))
+    }
+
+    /// Among the `items` of a list. Where none begins so, the gate is left to refuse it.
+    pub async fn whole_id(&self, start: &str, list: &str) -> anyhow::Result<String> {
+        let listed = self.get(list).await?.json()?;
+        let ids = listed["items"].as_array().into_iter().flatten().filter_map(|it| Some(it["id"].as_str()?.to_owned()));
+        Ok(crate::prefix::one_of(start, ids)?.unwrap_or_else(|| start.to_owned()))
     }
 
     pub fn request(&self, method: Method, path: &str) -> RequestBuilder {

@@ -43,12 +43,7 @@ pub fn action(action: &Value) {
     }
     field("successor", &action["successor"]);
     for need in action["approval"]["needs"].as_array().into_iter().flatten() {
-        let people: Vec<_> = need["approved_by"].as_array().into_iter().flatten().map(text_of).collect();
-        line(
-            "approval",
-            format!("{}: {} of {} {}", text_of(&need["name"]), people.len(), need["quorum"], people.join(", "))
-                .trim_end(),
-        );
+        line("approval", &need_in_words(need));
     }
     for lapsed in action["approval"]["lapsed"].as_array().into_iter().flatten() {
         line("lapsed", &format!("the vote of {} ({})", text_of(&lapsed["person"]), text_of(&lapsed["code"])));
@@ -59,4 +54,23 @@ pub fn action(action: &Value) {
     field("result", &action["result"]);
     field("digest", &action["digest"]);
     field("page", &action["url"]);
+}
+
+fn need_in_words(need: &Value) -> String {
+    let names =
+        |list: &Value| list.as_array().into_iter().flatten().map(|it| text_of(it).into_owned()).collect::<Vec<_>>();
+    let how =
+        |name: String| need["standing"][&name].as_str().map_or(name.clone(), |id| format!("{name} (standing {id})"));
+    let counted: Vec<_> = names(&need["approved_by"]).into_iter().map(how).collect();
+    let mut text =
+        format!("{}: {} of {} {}", text_of(&need["name"]), counted.len(), need["quorum"], counted.join(", "))
+            .trim_end()
+            .to_owned();
+    if need["people"].is_array() {
+        text += &format!("; it asks {}", names(&need["people"]).join(", "));
+    }
+    if let Some(before) = need["after"].as_str() {
+        text += &format!("; {} {before}", if need["has_turn"] == true { "after" } else { "it waits for" });
+    }
+    text
 }

@@ -2,7 +2,6 @@ use keyturn_base::canonical;
 use serde_json::{Value, json};
 
 use super::Connection;
-use super::client::Client;
 
 #[derive(clap::Args)]
 pub struct Intervention {
@@ -22,8 +21,9 @@ impl Intervention {
 
     async fn send(self, route: &str, mut body: Value) -> anyhow::Result<()> {
         body["reason"] = self.reason.into();
-        let path = Client::action_path(&self.id, &format!("/{route}"));
-        self.connection.print_action(&self.connection.client()?.post(&path, &body).await?)
+        let client = self.connection.client()?;
+        self.connection
+            .print_action(&client.post(&client.find_action(&self.id, &format!("/{route}")).await?, &body).await?)
     }
 }
 

@@ -1,5 +1,7 @@
 //! The API, from a terminal.
 
+mod amend;
+mod approve;
 mod brake;
 mod bridge;
 mod client;
@@ -9,9 +11,12 @@ mod intervene;
 mod pages;
 mod read;
 mod recovery;
+mod standing;
 mod stuck;
 mod vote;
 
+pub use self::amend::Amend;
+pub use self::approve::Approve;
 pub use self::brake::Brake;
 pub use self::bridge::Bridge;
 pub use self::client::Client;
@@ -19,7 +24,8 @@ pub use self::hook::Hook;
 pub use self::intervene::{Intervention, Resolve};
 pub use self::read::{List, Show};
 pub use self::recovery::Recovery;
-pub use self::vote::{Ballot, Reject, signed_vote};
+pub use self::standing::Standing;
+pub use self::vote::{Reject, signed_vote};
 
 #[derive(clap::Args)]
 struct Address {

@@ -2,7 +2,7 @@ use keyturn_base::canonical::text_of;
 use serde_json::Value;
 
 use super::Connection;
-use super::client::Client;
+
 use super::pages::{Page, Paging};
 use crate::output;
 
@@ -55,7 +55,8 @@ impl List {
             return super::stuck::list(&self.connection, &self.filter, &self.paging).await;
         }
         let client = self.connection.client()?;
-        let page = Page::fetch(&client, "/v1/actions", &self.filter, &self.paging).await?;
+        let path = if self.connection.json { "/v1/actions" } else { "/v1/actions?summary=true" };
+        let page = Page::fetch(&client, path, &self.filter, &self.paging).await?;
         if self.connection.json {
             output::json(serde_json::to_string(&page)?);
             return Ok(());
@@ -70,10 +71,14 @@ impl List {
                 &document["agent"],
                 &document["tool"],
                 &document["task"],
+                &action["summary"],
             ]
             .map(|cell| text_of(cell).into_owned())
         };
-        output::table(["ID", "CREATED", "STATE", "CODE", "AGENT", "TOOL", "TASK"], page.actions()?.iter().map(row));
+        output::table(
+            ["ID", "CREATED", "STATE", "CODE", "AGENT", "TOOL", "TASK", "SUMMARY"],
+            page.actions()?.iter().map(row),
+        );
         if let Some(next) = &page.next {
             note!("There are more: add --cursor {next}");
         }
@@ -94,7 +99,8 @@ pub struct Show {
 
 impl Show {
     pub async fn run(self) -> anyhow::Result<()> {
-        let path = Client::action_path(&self.id, &format!("?wait={}", self.wait));
-        self.connection.print_action(&self.connection.client()?.get(&path).await?)
+        let client = self.connection.client()?;
+        self.connection
+            .print_action(&client.get(&client.find_action(&self.id, &format!("?wait={}", self.wait)).await?).await?)
     }
 }

@@ -1,14 +1,15 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
+use keyturn_base::canonical;
 use keyturn_base::digest::Digest;
 use keyturn_base::keys::PrivateKey;
 use keyturn_core::model::{Statement, StatementType, Verdict, Vote};
 use keyturn_identity::key_file;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::Connection;
-use super::client::Client;
+use super::client::{Answer, Client};
 
 #[derive(clap::Args)]
 pub struct Ballot {
@@ -17,14 +18,14 @@ pub struct Ballot {
     /// Your private key, from `keyturn key generate`
     #[arg(long, env = "KEYTURN_KEY", value_name = "FILE")]
     key: PathBuf,
-    /// A note, which is recorded. After a rejection the agent reads it
+    /// A note, which is recorded. After a rejection or a change the agent reads it
     #[arg(long, default_value = "")]
-    note: String,
+    pub(super) note: String,
     /// Sign only if the document has this digest, as `keyturn show` printed it
     #[arg(long)]
     digest: Option<Digest>,
     #[command(flatten)]
-    connection: Connection,
+    pub(super) connection: Connection,
 }
 
 #[derive(clap::Args)]
@@ -42,24 +43,52 @@ impl Reject {
     }
 }
 
+/// An action, as it was read for signing.
+pub(super) struct Reading {
+    pub client: Client,
+    pub key: PrivateKey,
+    pub person: String,
+    pub action: Value,
+}
+
+impl Reading {
+    pub fn path(&self, rest: &str) -> String {
+        Client::action_path(self.action["id"].as_str().unwrap_or_default(), rest)
+    }
+
+    pub async fn vote(&self, verdict: Verdict, note: &str) -> anyhow::Result<Answer> {
+        self.client
+            .post(&self.path("/votes"), &signed_vote(&self.action, &self.person, verdict, note.to_owned(), &self.key)?)
+            .await
+    }
+
+    /// The body that a standing approval or an amendment is posted in.
+    pub fn signed(&self, statement: &impl serde::Serialize) -> Value {
+        let signature = self.key.sign(canonical::to_string(&json!(statement)).as_bytes());
+        json!({"statement": statement, "key": self.key.public(), "signature": signature})
+    }
+}
+
 impl Ballot {
-    pub async fn cast(self, verdict: Verdict) -> anyhow::Result<()> {
+    pub(super) async fn read(&self) -> anyhow::Result<Reading> {
         let key =
             key_file::read(&self.key).with_context(|| format!("the key {} cannot be used", self.key.display()))?;
         let client = self.connection.client()?;
-        let me = client.get("/v1/me").await?.json()?;
-        let action = client.get(&Client::action_path(&self.id, "")).await?.json()?;
-        let vote = signed_vote(&action, me["name"].as_str().unwrap_or_default(), verdict, self.note, &key)?;
-        let digest = vote.statement.action;
+        let person = client.get("/v1/me").await?.json()?["name"].as_str().unwrap_or_default().to_owned();
+        let action = client.get(&client.find_action(&self.id, "").await?).await?.json()?;
+        let digest = Digest::of_json(&action["document"]);
         ensure!(
             self.digest.is_none_or(|pinned| pinned == digest),
             "the document's digest is {digest}, so nothing was signed"
         );
-        self.connection.print_action(&client.post(&Client::action_path(&self.id, "/votes"), &vote).await?)
+        Ok(Reading { client, key, person, action })
+    }
+
+    pub(super) async fn cast(self, verdict: Verdict) -> anyhow::Result<()> {
+        self.connection.print_action(&self.read().await?.vote(verdict, &self.note).await?)
     }
 }
 
-/// Signs the hash of the document itself, not the digest that the gate says it has.
 pub fn signed_vote(
     action: &Value,
     person: &str,
@@ -67,6 +96,11 @@ pub fn signed_vote(
     note: String,
     key: &PrivateKey,
 ) -> anyhow::Result<Vote> {
+    Ok(statement_on(action, person, verdict, note)?.sign(key))
+}
+
+/// It has the hash of the document itself, not the digest that the gate says it has.
+pub(super) fn statement_on(action: &Value, person: &str, verdict: Verdict, note: String) -> anyhow::Result<Statement> {
     let statement = || {
         Some(Statement {
             kind: StatementType::V1,
@@ -79,7 +113,5 @@ pub fn signed_vote(
             expires_at: action["approval"]["expires_at"].as_str()?.to_owned(),
         })
     };
-    Ok(statement()
-        .with_context(|| format!("the action is {}, and has not asked for approval", action["state"]))?
-        .sign(key))
+    statement().with_context(|| format!("the action is {}, and has not asked for approval", action["state"]))
 }

@@ -53,7 +53,9 @@ pub struct Held {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Superseded {
     pub successor: String,
-    pub route: String,
+    /// `None` after an amendment.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub route: Option<String>,
     pub released: bool,
 }
 

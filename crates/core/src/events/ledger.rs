@@ -104,3 +104,24 @@ pub struct DatabaseRestored {
     pub lost_from: Option<Time>,
     pub noticed_at: Time,
 }
+
+/// The statement itself is in the records that it covers, where an erasure reaches its values.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct StandingGranted {
+    pub id: String,
+    pub person: String,
+    pub approval: String,
+    pub agent: String,
+    pub task: Option<String>,
+    pub tool: String,
+    pub max_uses: u32,
+    pub expires_at: Time,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct StandingRevoked {
+    pub id: String,
+    pub person: String,
+    pub expires_at: Time,
+    pub in_force_at: Time,
+}

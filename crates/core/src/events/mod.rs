@@ -14,14 +14,17 @@ pub use self::action::{
     DecisionMade, Deferred, Ended, Explained, Held, OutcomeRecorded, Proposed, RecheckResult, Rechecked, Resolved,
     Superseded,
 };
-pub use self::approval::{Escalated, NeedMet, QuorumMet, Reminded, VoteLapsed, VoteRefused};
+pub use self::approval::{
+    Amended, Escalated, NeedMet, QuorumMet, Reminded, StandingApplied, StandingLapsed, VoteLapsed, VoteRefused,
+};
 pub use self::call::{
     Alarm, Armed, Basis, CheckKind, Checked, InDoubt, LookedUp, Reserved, Subject, ToolAnswered, UNEXPECTED_EFFECT,
 };
 pub use self::containment::{Containment, ContainmentOutcome, ContainmentSummary, Links};
 pub use self::ledger::{
     ActionErased, AlarmAcknowledged, BrakeChanged, DatabaseRestored, GateKeyAdded, GateKeyRetired, KeyEnrolled,
-    KeyRevoked, PersonOffboarded, RecordSealed, RequestRefused, RulesChanged, SecretChanged,
+    KeyRevoked, PersonOffboarded, RecordSealed, RequestRefused, RulesChanged, SecretChanged, StandingGranted,
+    StandingRevoked,
 };
 pub use self::payload::{Event, Kind, Payload};
 pub use self::signal::{FactsFound, Scanned, SignalLapsed, SignalReceived, SignalRefused};

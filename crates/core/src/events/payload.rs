@@ -6,12 +6,15 @@ use serde::{Deserialize, Serialize};
 use super::action::{
     DecisionMade, Deferred, Ended, Explained, Held, OutcomeRecorded, Proposed, Rechecked, Resolved, Superseded,
 };
-use super::approval::{Escalated, QuorumMet, Reminded, VoteLapsed, VoteRefused};
+use super::approval::{
+    Amended, Escalated, QuorumMet, Reminded, StandingApplied, StandingLapsed, VoteLapsed, VoteRefused,
+};
 use super::call::{Alarm, Armed, Checked, InDoubt, LookedUp, ToolAnswered};
 use super::containment::Containment;
 use super::ledger::{
     ActionErased, AlarmAcknowledged, BrakeChanged, DatabaseRestored, GateKeyAdded, GateKeyRetired, KeyEnrolled,
-    KeyRevoked, PersonOffboarded, RecordSealed, RequestRefused, RulesChanged, SecretChanged,
+    KeyRevoked, PersonOffboarded, RecordSealed, RequestRefused, RulesChanged, SecretChanged, StandingGranted,
+    StandingRevoked,
 };
 use super::signal::{FactsFound, Scanned, SignalLapsed, SignalReceived, SignalRefused};
 use crate::model::{Action, Ballot};
@@ -60,6 +63,9 @@ events! {
     VoteCast(Box<Ballot>) = "vote.cast",
     VoteRefused(VoteRefused) = "vote.refused",
     VoteLapsed(VoteLapsed) = "vote.lapsed",
+    StandingApplied(Box<StandingApplied>) = "standing.applied",
+    StandingLapsed(StandingLapsed) = "standing.lapsed",
+    Amended(Box<Amended>) = "action.amended",
     Reminded(Reminded) = "approval.reminded",
     Escalated(Escalated) = "approval.escalated",
     QuorumMet(QuorumMet) = "quorum.met",
@@ -102,6 +108,8 @@ events! {
     InviteCancelled(SecretChanged) = "invite.cancelled",
     PersonOffboarded(PersonOffboarded) = "person.offboarded",
     DatabaseRestored(DatabaseRestored) = "database.restored",
+    StandingGranted(StandingGranted) = "standing.granted",
+    StandingRevoked(StandingRevoked) = "standing.revoked",
 }
 
 impl Payload {

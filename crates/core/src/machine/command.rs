@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::checks::Fetched;
 use super::commands::{ClaimTerms, Newcomers, Report};
-use crate::model::{Answer, Ballot, Observation, Reading, Refusal, Reply, Resolution};
+use crate::model::{Answer, Ballot, Observation, Reading, Refusal, Reply, Resolution, Signed};
 use crate::rules::Caller;
 
 #[derive(Clone, Debug)]
@@ -14,6 +14,12 @@ pub enum Command {
         by: Caller,
         ballot: Result<Box<Ballot>, Refusal>,
     },
+    Amend {
+        by: Caller,
+        signed: Box<Signed>,
+    },
+    /// A standing approval has been granted that may cover the action.
+    Covered,
     Cancel {
         by: Caller,
         reason: String,
@@ -80,7 +86,7 @@ pub enum Command {
 impl Command {
     pub fn name(&self) -> &'static str {
         match self {
-            Self::Vote { .. } => "vote",
+            Self::Vote { .. } | Self::Amend { .. } | Self::Covered => "vote",
             Self::Cancel { .. } => "cancel",
             Self::Resume { .. } => "resume",
             Self::Resolve { .. } => "resolve",
@@ -111,6 +117,7 @@ impl Command {
     pub fn caller(&self) -> Option<&Caller> {
         match self {
             Self::Vote { by, .. }
+            | Self::Amend { by, .. }
             | Self::Cancel { by, .. }
             | Self::Resume { by, .. }
             | Self::Resolve { by, .. }
@@ -122,6 +129,7 @@ impl Command {
             | Self::LookedUp { .. }
             | Self::Observed { .. }
             | Self::Called
+            | Self::Covered
             | Self::Braked
             | Self::Tick
             | Self::Answered { .. }

@@ -4,7 +4,7 @@ use super::command::Command;
 use super::commands::{Submission, reads_of_submission, submit, take_over};
 use super::context::{NoStep, Step, World};
 use super::stepping::{reads_of_command, step};
-use crate::model::{Action, Evaluated, Observation, Parent, State};
+use crate::model::{Action, Evaluated, Observation, Parent, Reason, State};
 use crate::rules::Directory;
 use crate::shared::SharedState;
 
@@ -13,11 +13,18 @@ pub enum Input {
     Command(Command),
 }
 
-/// A deferred action's successor, in case this commit supersedes it.
+/// An action's successor, in case this commit supersedes it.
 pub struct Successor<'a> {
     pub proposed: &'a Action,
     pub parent: Option<&'a Parent>,
     pub evaluation: &'a dyn Evaluated,
+}
+
+impl Successor<'_> {
+    /// Its arguments may differ, and with them its budgets, its veto and its `once_per` effect.
+    pub fn reads(&self, directory: &Directory) -> Vec<String> {
+        reads_of_command(self.proposed, &Command::Tick, self.evaluation, directory)
+    }
 }
 
 /// The two steps are stored together, and the last of them has the changes to the shared state.
@@ -58,10 +65,13 @@ impl Input {
             Self::Submission(submission) => submit(action, parent, submission, world)?,
             Self::Command(command) => step(action, command, world)?,
         };
-        let is_superseded = (action.state(), own.action.state()) == (State::Deferred, State::Superseded);
+        let is_superseded = !action.state().is_final() && own.action.state() == State::Superseded;
         let Some(Successor { proposed, parent, evaluation }) = successor.filter(|_| is_superseded) else {
             return Ok(Steps { own, successors: None });
         };
+        if let (Self::Command(Command::Amend { .. }), Some(fault)) = (self, evaluation.fault()) {
+            return Err(Reason::AmendInvalid.because(&fault.message).into());
+        }
         let world = World { evaluation, shared: std::mem::take(&mut own.shared), ..successors_world };
         Ok(Steps { successors: Some(take_over(proposed, parent, &own.action, world)?), own })
     }

@@ -17,7 +17,7 @@ pub use self::commands::{
     ClaimTerms, Newcomers, Report, Submission, Unkeyed, reads_of_submission, submit, take_over, wants_facts,
 };
 pub use self::commit::{Commit, Version};
-pub use self::context::{Effect, NoStep, Step, World, require_rules_in_force};
+pub use self::context::{Effect, NoStep, Step, World};
 pub use self::input::{Input, Steps, Successor};
 pub use self::stepping::{reads_of_command, step};
 pub use self::transitions::ABSENCE_TIMEOUT;

@@ -36,9 +36,14 @@ pub struct Rig {
 
 pub struct Policy {
     pub ruling: Result<Consent, Denial>,
+    document: Document,
 }
 
 impl Evaluated for Policy {
+    fn document(&self) -> &Fields {
+        &self.document
+    }
+
     fn fault(&self) -> Option<&Denial> {
         None
     }
@@ -103,10 +108,16 @@ impl Rig {
             max_pending: 9,
             needs_issued_tasks: false,
         };
-        let rule = ApprovalRule { name: "finance".into(), group: "finance".into(), quorum: 2, allow_requester: false };
-        let approval =
-            ApprovalTerms { rule, expires_after: Duration::from_secs(300), remind_every: None, escalate: None };
+        let rule = ApprovalRule {
+            name: "finance".into(),
+            group: Some("finance".into()),
+            quorum: 2,
+            ..ApprovalRule::default()
+        };
+        let approval = ApprovalTerms { rule, expires_after: Duration::from_secs(300), ..ApprovalTerms::default() };
         let tool = ToolTerms {
+            sha256: Digest::of("refund"),
+            amendable: vec!["order".into()],
             by_agent: false,
             clean_errors: false,
             timeout: TIMEOUT,
@@ -120,7 +131,11 @@ impl Rig {
             rules: Digest::of("rules"),
             max_wait: Duration::from_secs(600),
             agents: [("agent".into(), agent)].into(),
-            people: ["ana", "ben", "olga"].map(|name| (name.to_owned(), member(name))).into(),
+            people: ["ana", "ben", "olga"]
+                .map(|name| (name.to_owned(), member(name)))
+                .into_iter()
+                .collect::<BTreeMap<_, _>>()
+                .into(),
             approvals: [("finance".into(), approval)].into(),
             tools: [("refund".into(), tool)].into(),
             routes: [("desk".into(), None)].into(),
@@ -129,7 +144,7 @@ impl Rig {
             issuers: Default::default(),
         };
         let consent = Consent { permits: Vec::new(), approvals: Vec::new(), deferrals: Vec::new() };
-        let policy = Policy { ruling: Ok(consent) };
+        let policy = Policy { ruling: Ok(consent), document: document("first") };
         let (recorded, effect, shared) = Default::default();
         Self { directory, policy, now: Time(1_000_000), action: proposed("first"), recorded, effect, shared }
     }
@@ -228,6 +243,10 @@ impl Rig {
 }
 
 fn proposed(key: &str) -> Action {
+    Action::proposed(&document(key), Vec::new())
+}
+
+fn document(key: &str) -> Document {
     let fields = Fields {
         salt: Some(keyturn_base::salt::Salt([7; 16])),
         deployment: "test".into(),
@@ -246,5 +265,5 @@ fn proposed(key: &str) -> Action {
         context: json!({}),
         parent: None,
     };
-    Action::proposed(&Document::new(fields), Vec::new())
+    Document::new(fields)
 }

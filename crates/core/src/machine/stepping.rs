@@ -2,10 +2,11 @@
 
 use super::checks::{Subject, memory, reads_to_decide, reserve, signals, turns};
 use super::command::Command;
-use super::commands::vote;
-use super::context::{Machine, Step, World, require_rules_in_force};
+use super::commands::{amend, vote};
+use super::context::{Machine, Step, World};
 use crate::model::{Action, Evaluated, Refusal};
 use crate::rules::Directory;
+use crate::shared::require_rules_in_force;
 
 /// An error leaves nothing to commit.
 pub fn step(action: &Action, command: &Command, world: World<'_>) -> Result<Step, Refusal> {
@@ -17,6 +18,8 @@ pub fn step(action: &Action, command: &Command, world: World<'_>) -> Result<Step
     machine.observation = command.observation();
     match command {
         Command::Vote { by, ballot } => machine.vote(by, ballot.as_deref())?,
+        Command::Amend { by, signed } => machine.amend(by, signed)?,
+        Command::Covered => machine.cover()?,
         Command::Cancel { by, reason } => machine.cancel(by, reason)?,
         Command::Resume { by, reason } => machine.resume(by, reason)?,
         Command::Receipts { by, receipts } => machine.push_receipts(by, receipts.as_deref())?,
@@ -41,7 +44,7 @@ pub fn step(action: &Action, command: &Command, world: World<'_>) -> Result<Step
     machine.finish(Some(action))
 }
 
-/// The entries of the shared state that the step may touch. A successor needs none that its predecessor does not.
+/// The entries of the shared state that the step may touch.
 pub fn reads_of_command(
     action: &Action,
     command: &Command,
@@ -53,6 +56,7 @@ pub fn reads_of_command(
     let mut keys = if command.decides() { reads_to_decide(&subject) } else { Vec::new() };
     match command {
         Command::Vote { ballot: Ok(ballot), .. } => keys.extend(vote::reads(ballot)),
+        Command::Amend { signed, .. } => keys.push(amend::reads(signed)),
         Command::Receipts { receipts: Ok(tokens), .. } => keys.extend(signals::reads(tokens)),
         Command::Fetched { answers } | Command::Claim { receipts: answers, .. } => {
             keys.extend(signals::reads(answers.iter().flat_map(|(_, answer)| answer)))

@@ -9,7 +9,8 @@ use keyturn_base::named_enum;
 use keyturn_base::time::Time;
 use serde::{Deserialize, Serialize};
 
-use super::approval::{Approval, Need};
+use super::amendment::Amendment;
+use super::approval::{Approval, Assent, Need};
 use super::call::Finding;
 use super::decision::{Decision, Ruled};
 use super::document::Document;
@@ -38,6 +39,9 @@ pub struct Action {
     /// Everyone who has voted, on this decision or an earlier one.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub voters: BTreeSet<String>,
+    /// What people have changed, in it and its predecessors.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub amendments: Vec<Amendment>,
     /// How many refusals have been recorded for each caller, which bounds the record.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub refusals: BTreeMap<String, u32>,
@@ -137,6 +141,7 @@ impl Action {
             decision: None,
             approval: None,
             voters: BTreeSet::new(),
+            amendments: Vec::new(),
             refusals: BTreeMap::new(),
             run: None,
             result: None,
@@ -171,6 +176,37 @@ impl Action {
 
     pub fn needs(&self) -> impl Iterator<Item = &Need> {
         self.approval.iter().flat_map(|approval| &approval.needs)
+    }
+
+    /// The ids of the rules that have asked for approval.
+    pub fn asked_by(&self) -> impl Iterator<Item = &String> {
+        let first = self.decision.iter().flat_map(|decided| &decided.terms.rules);
+        first.chain(self.approval.iter().flat_map(|approval| &approval.also_asked_by))
+    }
+
+    /// Whose standing approvals count.
+    pub fn standing_approvers(&self) -> impl Iterator<Item = &String> {
+        self.needs().flat_map(|need| need.standing.keys())
+    }
+
+    /// The scanner has found nothing in it, and nobody has changed it, so a standing approval could cover it.
+    pub fn is_ordinary(&self) -> bool {
+        self.amendments.is_empty() && self.decision.as_ref().is_some_and(|it| it.terms.findings.is_empty())
+    }
+
+    /// For `ApprovalRule::hash_of_name`.
+    pub fn salt_of_name(&self, name: &str) -> Digest {
+        let plain = Digest::of_parts(&[b"keyturn.named\n", name.as_bytes()]);
+        self.salted(self.facts.as_ref().map_or(plain, |facts| facts.salt.over(plain)))
+    }
+
+    /// For a model to read before anything else, where a person has changed its call.
+    pub fn changes_in_words(&self) -> Option<String> {
+        let told: Vec<_> = self.amendments.iter().map(Amendment::in_words).collect();
+        let is_erased =
+            self.amendments.iter().flat_map(|it| &it.changes).all(|it| it.before.is_none() && it.after.is_none());
+        let changes = if is_erased { String::new() } else { format!(" {}", told.join(" ")) };
+        (!told.is_empty()).then(|| format!("A person changed your call, so your own arguments were not sent.{changes}"))
     }
 
     pub fn signals(&self) -> BTreeMap<String, Signal> {
@@ -231,7 +267,13 @@ impl Action {
     /// `keyed_arguments` lets the gate, and nobody else, still tell a retry from another call under the same key.
     pub fn erased(&self, keyed_arguments: Digest) -> Self {
         let target_sha256 = self.target_sha256.map(|plain| self.salted(plain));
-        let header = Header { salt: None, arguments_sha256: keyed_arguments, target_sha256, ..Header::clone(self) };
+        let header = Header {
+            salt: None,
+            proposed_sha256: None,
+            arguments_sha256: keyed_arguments,
+            target_sha256,
+            ..Header::clone(self)
+        };
         let mut left = Self {
             header: Arc::new(header),
             message: format!(
@@ -251,7 +293,8 @@ impl Action {
             errors.clear();
         }
         left.approval.iter_mut().for_each(|approval| approval.messages.clear());
-        left.approval.iter_mut().flat_map(|it| &mut it.ballots).for_each(|ballot| ballot.vote.erase_note());
+        left.approval.iter_mut().flat_map(|it| &mut it.ballots).for_each(Assent::erase);
+        left.amendments.iter_mut().for_each(Amendment::erase);
         left
     }
 
@@ -265,11 +308,17 @@ impl Action {
         };
         let advice = match self.state() {
             _ if self.alarm => Class::Forbidden.advice(),
+            State::Superseded if !self.amendments.is_empty() => {
+                "Wait for its successor, and do not submit it again under a new key."
+            }
             State::AwaitingClaim => "Claim it, run it once, and report how it went.",
             state => state.class().advice(),
         };
         let reasons: String = self.issuers_reasons().map(|reason| format!(" {reason}")).collect();
-        format!("{}{reasons}{alarm} {advice}", self.message)
+        let changes = self.changes_in_words().map(|changes| format!("{changes} ")).unwrap_or_default();
+        let standing =
+            self.standing_approvers().map(|person| format!(" A standing approval by {person} counts for it."));
+        format!("{changes}{}{}{reasons}{alarm} {advice}", self.message, standing.collect::<String>())
     }
 }
 

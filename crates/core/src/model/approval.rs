@@ -1,10 +1,11 @@
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use keyturn_base::digest::Digest;
 use keyturn_base::time::Time;
 use serde::{Deserialize, Serialize};
 
 use super::refusal::Reason;
+use super::standing::{Cover, StandingTerms};
 use super::vote::{Ballot, Verdict};
 use crate::rules::ApprovalRule;
 
@@ -15,8 +16,10 @@ pub struct Approval {
     pub expires_at: Time,
     /// Why people are asked, in the policy's words.
     pub messages: Vec<String>,
+    /// A stage comes after the one that it follows.
     pub needs: Vec<Need>,
-    pub ballots: Vec<Ballot>,
+    /// In the order in which they came.
+    pub ballots: Vec<Assent>,
     pub asked_at: Time,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub met_at: Option<Time>,
@@ -28,6 +31,35 @@ pub struct Approval {
     /// Who was asked only later, on joining a group.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub joined: BTreeSet<String>,
+    /// The rules that have asked since the decision, for approvals that it already needed.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub also_asked_by: BTreeSet<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Assent {
+    Vote(Ballot),
+    Standing(Cover),
+}
+
+impl Assent {
+    pub fn person(&self) -> &str {
+        match self {
+            Self::Vote(ballot) => ballot.person(),
+            Self::Standing(cover) => &cover.person,
+        }
+    }
+
+    pub(super) fn erase(&mut self) {
+        match self {
+            Self::Vote(ballot) => ballot.vote.erase_note(),
+            Self::Standing(cover) => {
+                cover.signed.erase();
+                cover.taken = None;
+            }
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -42,26 +74,51 @@ pub struct Reminded {
     pub last_at: Time,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Need {
     pub rule: ApprovalRule,
+    /// Whom the rule names.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub people: BTreeSet<String>,
     pub approved_by: Vec<String>,
+    /// For those of them who count by a standing approval: its id.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub standing: BTreeMap<String, String>,
     /// The second group, once it may vote too.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub escalated_to: Option<String>,
+    /// For a stage that follows another: when that was met.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub turn_since: Option<Time>,
+    /// Who counts in an earlier stage, or must be kept for a later one.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub in_other_stages: BTreeSet<String>,
 }
 
 impl Need {
     pub fn new(rule: ApprovalRule) -> Self {
-        Self { rule, approved_by: Vec::new(), escalated_to: None }
+        Self { rule, ..Self::default() }
     }
 
     pub fn groups(&self) -> impl Iterator<Item = &str> {
-        [self.rule.group.as_str()].into_iter().chain(self.escalated_to.as_deref())
+        self.rule.group.as_deref().into_iter().chain(self.escalated_to.as_deref())
     }
 
     pub fn missing(&self) -> usize {
         self.rule.quorum.saturating_sub(self.approved_by.len())
+    }
+
+    pub fn has_its_turn(&self) -> bool {
+        self.rule.after.is_none() || self.turn_since.is_some()
+    }
+
+    /// It lacks approvals, and would take them now.
+    pub fn is_asked(&self) -> bool {
+        self.missing() > 0 && self.has_its_turn()
+    }
+
+    pub fn has_place_for(&self, person: &str) -> bool {
+        !self.approved_by.iter().any(|counted| counted == person) && !self.in_other_stages.contains(person)
     }
 }
 
@@ -70,11 +127,28 @@ impl Approval {
         self.needs.iter().filter(|need| need.missing() > 0)
     }
 
+    pub fn asked_needs(&self) -> impl Iterator<Item = &Need> {
+        self.needs.iter().filter(|need| need.is_asked())
+    }
+
     pub fn is_met(&self) -> bool {
         self.open_needs().next().is_none()
     }
 
+    pub fn votes(&self) -> impl Iterator<Item = &Ballot> {
+        self.ballots.iter().filter_map(|it| if let Assent::Vote(ballot) = it { Some(ballot) } else { None })
+    }
+
+    pub fn covers(&self) -> impl Iterator<Item = &Cover> {
+        self.ballots.iter().filter_map(|it| if let Assent::Standing(cover) = it { Some(cover) } else { None })
+    }
+
+    /// When the first of its standing approvals expires.
+    pub fn covered_until(&self) -> Option<Time> {
+        self.covers().filter_map(|cover| Some(StandingTerms::read(&cover.signed).ok()?.expires_at)).min()
+    }
+
     pub fn has_vote(&self, person: &str, verdict: Verdict) -> bool {
-        self.ballots.iter().any(|ballot| ballot.person() == person && ballot.vote.statement.verdict == verdict)
+        self.votes().any(|ballot| ballot.person() == person && ballot.vote.statement.verdict == verdict)
     }
 }

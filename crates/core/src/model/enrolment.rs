@@ -7,7 +7,7 @@ use keyturn_base::passkey::Passkey;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::rules::{Directory, Person};
+use crate::rules::Directory;
 
 const TYPE: &str = "keyturn-enrolment+jwt";
 
@@ -49,8 +49,7 @@ pub struct Holder {
 
 /// The one person whose key this is, by the config or else by its enrolment. Revocation is in the shared state.
 pub fn holder_of(key: KeyId, enrolment: Option<&str>, directory: &Directory, gate_keys: &Keyring) -> Option<Holder> {
-    let lists_it = |person: &Person| person.keys.iter().any(|listed| KeyId::from(*listed) == key);
-    if let Some((name, _)) = directory.people.iter().find(|(_, person)| lists_it(person)) {
+    if let Some(name) = directory.people.with_key(key) {
         return Some(Holder { person: name.clone(), passkey: None });
     }
     let enrolment = Enrolment::verify(enrolment?, gate_keys)?;

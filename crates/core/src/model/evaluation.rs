@@ -9,6 +9,7 @@ use keyturn_base::time::Time;
 
 use super::action::Action;
 use super::decision::{Consent, Denial};
+use super::document::Fields;
 use super::facts::FactValues;
 use super::memory::{Memory, Remembered};
 use super::receipt::Signal;
@@ -54,6 +55,8 @@ pub struct Charge {
 
 /// One action's document, evaluated under the config in force. Every question is pure.
 pub trait Evaluated {
+    fn document(&self) -> &Fields;
+
     /// Why the document cannot be sent as it is, if it cannot: an unknown or changed tool, or bad arguments.
     fn fault(&self) -> Option<&Denial>;
 
@@ -68,6 +71,11 @@ pub trait Evaluated {
 
     /// What its success adds to each of its task's sets.
     fn remembered(&self, _result: Option<&Reply>, _facts: &FactValues) -> Vec<Remembered> {
+        Vec::new()
+    }
+
+    /// The names and addresses that an approval rule's `people` comes to.
+    fn named_by(&self, _approval: &str, _facts: &FactValues) -> Vec<String> {
         Vec::new()
     }
 

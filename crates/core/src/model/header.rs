@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::document::{Document, EffectClass};
 use super::task::Task;
+use crate::rules::ApprovalRule;
 
 /// The version of the state's JSON. A record signs those bytes, so a later form cannot replace a stored one.
 pub const FORMAT: u32 = 1;
@@ -45,6 +46,12 @@ pub struct Header {
     /// For a call that came without a key: the action that a repeat of it finds, which is this one or a predecessor.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub attaches_to: Option<String>,
+    /// Once a person has changed the arguments: the hash of those that the agent sent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub proposed_sha256: Option<Digest>,
+    /// The approvals that it needed before that change, and so needs still.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub owed: Vec<ApprovalRule>,
     /// The agent's own, which the action's spans continue.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub traceparent: Option<String>,
@@ -75,6 +82,8 @@ impl Header {
             routes: Vec::new(),
             predecessor: None,
             attaches_to: None,
+            proposed_sha256: None,
+            owed: Vec::new(),
             traceparent: None,
             tracestate: None,
             created_at: Time::default(),

@@ -1,6 +1,7 @@
 //! An action, and all that is said, signed and decided about it.
 
 mod action;
+mod amendment;
 mod approval;
 mod call;
 mod decision;
@@ -19,13 +20,16 @@ mod receipt_check;
 mod refusal;
 mod reply;
 mod run;
+mod signed;
+mod standing;
 pub mod state;
 mod successor;
 mod task;
 mod vote;
 
 pub use self::action::{Absence, Action, Decided, Lookup, Reservation};
-pub use self::approval::{Approval, Lapsed, Need, Reminded};
+pub use self::amendment::{AmendTerms, AmendType, Amendment, Change, amended};
+pub use self::approval::{Approval, Assent, Lapsed, Need, Reminded};
 pub use self::call::{Answer, AnswerKind, Finding, Reading, Resolution};
 pub use self::decision::{
     ArgumentError, BY_BRAKE, BY_BUDGET, Consent, Decision, Denial, Outcome, Recorded, Requirement, Ruled,
@@ -44,7 +48,10 @@ pub use self::receipt::{Origin, Receipt, SCANNER, Signal, SignalVerdict, TYPE, c
 pub use self::refusal::{Reason, Refusal};
 pub use self::reply::{Content, Reply};
 pub use self::run::{Next, Run};
+pub use self::signed::Signed;
+pub use self::standing::{Cover, Standing, StandingTerms, StandingType, can_be_answered};
 pub use self::state::{Class, Code, State};
 pub(crate) use self::successor::successor_id;
+pub use self::successor::{MAX_AMENDMENTS, ids_if_amended};
 pub use self::task::Task;
 pub use self::vote::{Ballot, MAX_NOTE_CHARS, Statement, StatementType, Verdict, Vote, checked_reason};

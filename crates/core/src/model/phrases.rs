@@ -112,6 +112,9 @@ impl Reason {
             Self::VoteKey => "its key is revoked or is not theirs",
             Self::VoteIneligible | Self::Forbidden => "they may not vote on this action",
             Self::VoteMismatch => "it was signed for something else",
+            Self::VoteEarly => "an earlier stage had yet to approve",
+            Self::StandingEnded => "it has expired, been revoked or been used up",
+            Self::StandingRefused => "it no longer covers this action",
             Self::VoteClosed => "the action was not open to votes",
             _ => "it could not be read",
         }

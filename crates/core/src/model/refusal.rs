@@ -39,6 +39,11 @@ named_enum! {
         VoteIneligible = "vote.ineligible",
         VoteMismatch = "vote.mismatch",
         VoteClosed = "vote.closed",
+        VoteEarly = "vote.early",
+        StandingRefused = "standing.refused",
+        StandingEnded = "standing.ended",
+        StandingUnknown = "standing.unknown",
+        AmendInvalid = "amend.invalid",
         SignalInvalid = "signal.invalid",
         SignalClosed = "signal.closed",
         TaskWider = "task.wider",
@@ -65,8 +70,9 @@ impl Reason {
             | Self::CrossSite
             | Self::VoteSignature
             | Self::VoteKey
+            | Self::StandingRefused
             | Self::VoteIneligible => 403,
-            Self::RouteUnknown | Self::ActionUnknown | Self::BrakeUnknown => 404,
+            Self::RouteUnknown | Self::ActionUnknown | Self::BrakeUnknown | Self::StandingUnknown => 404,
             Self::MethodNotAllowed => 405,
             Self::ActionFinal
             | Self::ActionSent
@@ -79,12 +85,14 @@ impl Reason {
             | Self::ClaimMissing
             | Self::VoteMismatch
             | Self::VoteClosed
+            | Self::VoteEarly
+            | Self::StandingEnded
             | Self::SignalClosed
             | Self::TaskExists
             | Self::KeyTaken => 409,
             Self::InviteInvalid => 410,
             Self::RequestTooLarge => 413,
-            Self::KeyReused | Self::ReplacesInvalid | Self::SignalInvalid => 422,
+            Self::KeyReused | Self::ReplacesInvalid | Self::SignalInvalid | Self::AmendInvalid => 422,
             Self::RateLimited | Self::TooManyPending => 429,
             Self::RecordInvalid => 500,
             Self::Unavailable | Self::Stale => 503,

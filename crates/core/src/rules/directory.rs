@@ -5,8 +5,6 @@ use std::time::Duration;
 
 use keyturn_base::crontab::Crontab;
 use keyturn_base::digest::Digest;
-use keyturn_base::keys::PublicKey;
-use keyturn_base::named_enum;
 use keyturn_base::text::wildcard_matches;
 use keyturn_base::time::Time;
 
@@ -15,6 +13,7 @@ use super::budget::Budget;
 use super::caller::Caller;
 use super::issuer::Issuer;
 use super::knowledge::{Knowledge, NO_KNOWLEDGE};
+use super::people::{People, Role};
 use super::tool::ToolTerms;
 
 #[derive(Clone, Debug)]
@@ -26,7 +25,7 @@ pub struct Directory {
     pub rules: Digest,
     pub max_wait: Duration,
     pub agents: BTreeMap<String, Agent>,
-    pub people: BTreeMap<String, Person>,
+    pub people: People,
     pub approvals: BTreeMap<String, ApprovalTerms>,
     pub tools: BTreeMap<String, ToolTerms>,
     /// By tool.
@@ -47,29 +46,6 @@ pub struct Agent {
     pub max_pending: u64,
     /// Its own token only creates tasks, so that it cannot start afresh under a new name.
     pub needs_issued_tasks: bool,
-}
-
-#[derive(Clone, Debug)]
-pub struct Person {
-    pub tenant: String,
-    pub email: Option<String>,
-    pub groups: BTreeSet<String>,
-    pub roles: BTreeSet<Role>,
-    pub keys: Vec<PublicKey>,
-}
-
-impl Person {
-    /// Operators and auditors see all that their tenant does.
-    pub fn oversees(&self) -> bool {
-        !self.roles.is_empty()
-    }
-}
-
-named_enum! {
-    pub enum Role {
-        Operator = "operator",
-        Auditor = "auditor",
-    }
 }
 
 impl Agent {
@@ -116,9 +92,15 @@ impl Directory {
             if self.people.get(name).is_some_and(|person| person.roles.contains(&Role::Operator)))
     }
 
-    /// Whether the tenant has enough people in the rule's group.
+    /// Whether the tenant has enough people in the rule's group. Whom a fact will name is not known yet.
     pub fn can_be_met_in(&self, rule: &ApprovalRule, tenant: &str) -> bool {
-        let members = self.people.values().filter(|it| it.tenant == tenant && it.groups.contains(&rule.group));
-        members.count() >= rule.quorum
+        let is_colleague = |name: &&String| self.people.get(*name).is_some_and(|it| it.tenant == tenant);
+        rule.group
+            .as_ref()
+            .is_none_or(|group| self.people.in_group(group).iter().filter(is_colleague).count() >= rule.quorum)
+    }
+
+    pub fn allows_standing(&self) -> bool {
+        self.approvals.values().any(|terms| terms.standing.is_some())
     }
 }

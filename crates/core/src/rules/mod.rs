@@ -6,12 +6,14 @@ mod caller;
 mod directory;
 mod issuer;
 mod knowledge;
+mod people;
 mod tool;
 
 pub use self::approval::{ApprovalRule, ApprovalTerms, Escalation};
 pub use self::budget::{Budget, Per, amount};
 pub use self::caller::Caller;
-pub use self::directory::{Agent, Directory, Person, Role};
+pub use self::directory::{Agent, Directory};
 pub use self::issuer::{Issuer, SignalKind};
 pub use self::knowledge::{FactTerms, Knowledge};
+pub use self::people::{People, Person, Role};
 pub use self::tool::{Readback, ToolTerms};

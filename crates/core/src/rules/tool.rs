@@ -2,11 +2,14 @@
 
 use std::time::Duration;
 
+use keyturn_base::digest::Digest;
 use keyturn_base::time::Time;
 
 /// How a tool may be called and checked.
 #[derive(Clone, Debug)]
 pub struct ToolTerms {
+    /// Covers whatever shapes the request. An action that was proposed under another is returned, not sent.
+    pub sha256: Digest,
     pub timeout: Duration,
     pub retry_for: Duration,
     pub idempotent_for: Option<Duration>,
@@ -15,6 +18,8 @@ pub struct ToolTerms {
     pub by_agent: bool,
     /// An error that its agent reports means that it did nothing.
     pub clean_errors: bool,
+    /// The arguments that an approver may change.
+    pub amendable: Vec<String>,
 }
 
 impl ToolTerms {

@@ -10,8 +10,8 @@ use super::repeats::RepeatCounter;
 use super::restore::Restore;
 use super::spending::Spending;
 use super::state::{Entry, entry};
-use super::values::{OnceHolder, Prepared, Rules, Turn, Undelivered, Veto};
-use crate::model::{Action, Memory, Task};
+use super::values::{Granted, OnceHolder, Prepared, Rules, Turn, Undelivered, Veto};
+use crate::model::{Action, Memory, Standing, Task};
 
 pub fn veto(action: &Action) -> Entry<Veto> {
     entry(format!("veto/{}/{}/{}/{}", action.tenant, action.agent, action.tool, action.arguments_sha256))
@@ -25,7 +25,8 @@ impl From<Undelivered> for String {
 
 /// The actions that a repeat of this call attaches to, for as long as their callers have not been given their results.
 pub fn undelivered(action: &Action) -> Entry<Undelivered> {
-    let call = Digest::of_json(&json!([action.task, action.tool, action.arguments_sha256]));
+    let call =
+        Digest::of_json(&json!([action.task, action.tool, action.proposed_sha256.unwrap_or(action.arguments_sha256)]));
     entry(format!("undelivered/{}/{}/{call}", action.tenant, action.agent))
 }
 
@@ -110,6 +111,25 @@ pub fn revoked_at(key: KeyId) -> Entry<Time> {
 pub fn token_revoked_at(sha256: Digest) -> Entry<Time> {
     entry(format!("revoked/token/{sha256}"))
 }
+
+/// The standing approvals that have uses left, for one task or for any.
+pub fn standing(tenant: &str, agent: &str, tool: &str, task: Option<&str>) -> Entry<Vec<Standing>> {
+    entry(format!("{STANDING}{tenant}/{agent}/{tool}/{}", task.unwrap_or_default()))
+}
+
+pub const STANDING: &str = "standing/";
+
+/// It outlasts the uses, so that the same statement is never granted twice.
+pub fn granted(id: &str) -> Entry<Granted> {
+    entry(format!("granted/{id}"))
+}
+
+/// When the revoked standing approval would have expired.
+pub fn standing_revoked(id: &str) -> Entry<Time> {
+    entry(format!("{STANDING_REVOKED}{id}"))
+}
+
+pub const STANDING_REVOKED: &str = "revoked/standing/";
 
 pub fn offboarded_at(person: &str) -> Entry<Time> {
     entry(format!("offboarded/{person}"))

@@ -9,7 +9,8 @@ use serde::de::DeserializeOwned;
 
 use super::repeats::RepeatCounter;
 use super::spending::Spending;
-use super::values::{Prepared, Turn, Undelivered, Veto};
+use super::values::{Granted, Prepared, Turn, Undelivered, Veto};
+use crate::model::{Standing, StandingTerms};
 use crate::rules::Directory;
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
@@ -36,12 +37,14 @@ pub enum Fate {
 type Judge = fn(&str, &str, &Directory, Time) -> Option<Fate>;
 
 /// By the start of their keys.
-pub const EXPIRING: [(&str, Judge); 9] = [
+pub const EXPIRING: [(&str, Judge); 11] = [
     ("fence/", |action, _, _, _| ends_with(vec![action.to_owned()], Duration::ZERO)),
+    ("granted/", |_, value, _, now| over_if(read::<Granted>(value)?.expires_at + CLOCK_MARGIN < now)),
     ("nonce/", |_, value, _, _| ends_with(vec![read(value)?], NONCE_LIFE)),
     ("pending/", |_, value, _, _| over_if(read::<u64>(value)? == 0)),
     ("prepared/", |_, value, _, now| over_if(read::<Prepared>(value)?.at + PREPARED_LIFE < now)),
     ("spent/", spending),
+    ("standing/", standing),
     ("streak/", |_, value, _, now| over_if(read::<RepeatCounter>(value)?.has_lapsed(now))),
     ("turn/", turn),
     ("undelivered/", |_, value, _, _| ends_with(read::<Undelivered>(value)?.0, RESULT_LIFE)),
@@ -56,6 +59,11 @@ fn spending(rest: &str, value: &str, directory: &Directory, now: Time) -> Option
         None => budget.resets.as_ref()?.next_after(spending.opened_at)?,
     };
     over_if(end + CLOCK_MARGIN < now)
+}
+
+fn standing(_: &str, value: &str, _: &Directory, now: Time) -> Option<Fate> {
+    let has_expired = |it: &Standing| StandingTerms::read(&it.signed).is_ok_and(|terms| terms.expires_at < now);
+    over_if(read::<Vec<Standing>>(value)?.iter().all(has_expired))
 }
 
 /// By then no lookup is left that began before its last call.

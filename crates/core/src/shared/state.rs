@@ -1,6 +1,7 @@
 //! The entries that a step was given, and its changes to them.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use keyturn_base::digest::Digest;
 use keyturn_base::gate_secret::GateSecret;
@@ -28,6 +29,8 @@ pub struct SharedState {
     changed: BTreeMap<String, Option<String>>,
     /// `None` where nothing is stored, as in a dry run.
     secret: Option<GateSecret>,
+    /// Every brake and revocation. Which keys have signed standing approvals is known only once those are read.
+    restrictions: Option<Arc<BTreeMap<String, String>>>,
 }
 
 /// Brakes and revocations, which are signed as a set.
@@ -46,6 +49,15 @@ impl SharedState {
         Self { secret: Some(secret), ..self }
     }
 
+    /// Those that were loaded by name go before these.
+    pub fn with_restrictions(self, restrictions: Option<Arc<BTreeMap<String, String>>>) -> Self {
+        Self { restrictions, ..self }
+    }
+
+    pub fn restrictions_under(&self, prefix: &str) -> Vec<String> {
+        self.restrictions.iter().flat_map(|all| all.keys()).filter(|key| key.starts_with(prefix)).cloned().collect()
+    }
+
     /// For a hash of what an agent said that is to stand in a value. The store does the same to those in a name.
     pub fn keyed(&self, plain: Digest) -> Digest {
         self.secret.as_ref().map_or(plain, |secret| secret.keyed(&plain.0))
@@ -62,8 +74,14 @@ impl SharedState {
                 format!("A stored entry under {} cannot be read.", entry.key.split('/').next().unwrap_or_default())
             })
         };
-        let text = self.changed.get(&entry.key).or_else(|| self.loaded.get(&entry.key)).ok_or_else(unreadable)?;
-        text.as_deref().map(|text| serde_json::from_str(text).map_err(|_| unreadable())).transpose()
+        let by_name = self.changed.get(&entry.key).or_else(|| self.loaded.get(&entry.key)).map(Option::as_ref);
+        let of_the_set =
+            || self.restrictions.as_ref().filter(|_| is_restriction(&entry.key)).map(|all| all.get(&entry.key));
+        by_name
+            .or_else(of_the_set)
+            .ok_or_else(unreadable)?
+            .map(|text| serde_json::from_str(text).map_err(|_| unreadable()))
+            .transpose()
     }
 
     pub fn set<T: Serialize>(&mut self, entry: Entry<T>, value: &T) {

@@ -64,3 +64,13 @@ pub struct Turn {
     pub waiting: Vec<String>,
     pub taken_at: Time,
 }
+
+/// Where a standing approval is, and whose.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Granted {
+    pub tenant: String,
+    pub person: String,
+    /// The key of the entry that has it while it is in force.
+    pub place: String,
+    pub expires_at: Time,
+}

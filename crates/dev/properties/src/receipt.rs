@@ -59,7 +59,7 @@ fn directory(key: &PrivateKey) -> Directory {
         max_wait: max_age,
         issuers: [("watch".into(), issuer)].into(),
         agents: [].into(),
-        people: [].into(),
+        people: Default::default(),
         approvals: [].into(),
         tools: [].into(),
         routes: [].into(),

@@ -6,7 +6,7 @@ use keyturn_base::digest::Digest;
 use keyturn_base::time::Time;
 use keyturn_core::events::{Event, Kind, Payload};
 use keyturn_core::machine::{Command, Effect, Step};
-use keyturn_core::model::{Action, Fence, State};
+use keyturn_core::model::{Action, Fence, StandingTerms, State};
 use keyturn_core::rules::Readback;
 use keyturn_core::shared::BrakeOutcome;
 
@@ -22,6 +22,9 @@ pub struct Auditor {
     /// Who really signed an approval, of which action and decision.
     pub approvals: BTreeSet<(Digest, Digest, &'static str)>,
     pub revoked: BTreeSet<&'static str>,
+    /// The standing approvals that were granted and not revoked, and the actions that each has let run.
+    pub standing: BTreeMap<String, StandingTerms>,
+    pub uses: BTreeMap<String, BTreeSet<String>>,
     /// The actions whose effects came before a restore.
     pub outlived: BTreeSet<String>,
     /// For each action, the requests that the tool may have taken.
@@ -37,6 +40,10 @@ fn is_arming(event: &Event) -> bool {
     matches!(event.kind(), Kind::DispatchStart | Kind::FenceRenewed)
 }
 
+pub(super) fn is_resent(action: &Action) -> bool {
+    action.run.as_ref().is_some_and(|run| run.unanswered) || matches!(action.state(), State::Executing | State::InDoubt)
+}
+
 pub(super) fn readback(action: &Action) -> Readback {
     Rules::Usual.directory().tools[&action.tool].readback
 }
@@ -47,6 +54,7 @@ impl Auditor {
         (self.acknowledged, self.revoked) = (backup.acknowledged, backup.revoked);
         // Nothing can tell of a lost request that had no effect, so that one may be made again.
         self.requests = backup.requests;
+        self.standing.clear();
     }
 
     pub fn acknowledge(&mut self, id: &str, command: Option<&Command>) {
@@ -70,8 +78,7 @@ impl Auditor {
         }
         let is_permitted = !matches!(rules, Rules::Forbid | Rules::BrokenPolicy | Rules::ToolChanged);
         require(is_permitted, "promise 5: an action was armed though a check fails")?;
-        let is_resend = old.run.as_ref().is_some_and(|run| run.unanswered)
-            || matches!(old.state(), State::Executing | State::InDoubt);
+        let is_resend = is_resent(old);
         let brakes: Vec<_> =
             database.brakes.iter().filter(|brake| brake.terms.until.is_none_or(|end| now < end)).collect();
         let is_braked = brakes.iter().any(|brake| is_resend || brake.terms.outcome != BrakeOutcome::RequireApproval);
@@ -87,14 +94,6 @@ impl Auditor {
             !new.tool.ends_with("signalled") || !new.receipts.is_empty(),
             "promise 1: an action was armed with no receipt",
         )?;
-        if rules.needs_approval(&before.document) || !brakes.is_empty() || old.approval.is_some() {
-            let decision = new.decision.as_ref().map(|decided| decided.digest);
-            let signers =
-                self.approvals.iter().filter(|(action, signed, _)| (*action, Some(*signed)) == (new.digest, decision));
-            let counts = |name: &str| rules.is_in_finance(name) && name != "dana" && !self.revoked.contains(name);
-            let quorum = signers.filter(|(.., name)| counts(name)).count();
-            require(quorum >= rules.quorum(), "promise 6: an action was armed without a quorum")?;
-        }
         Ok(())
     }
 

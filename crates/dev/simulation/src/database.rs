@@ -57,7 +57,10 @@ impl Database {
 
     /// Only the entries that the step asked for, so that one which it forgot shows.
     pub fn load(&self, keys: Vec<String>) -> SharedState {
+        let revoked = self.shared.iter().filter(|(key, _)| key.starts_with("revoked/"));
+        let revoked = revoked.map(|(key, value)| (key.clone(), value.clone())).collect::<BTreeMap<_, _>>();
         SharedState::new(keys.into_iter().map(|key| (key.clone(), self.shared.get(&key).cloned())))
+            .with_restrictions(Some(revoked.into()))
     }
 
     pub fn write_shared(&mut self, shared: SharedState) {

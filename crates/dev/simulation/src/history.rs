@@ -18,6 +18,7 @@ use crate::tool::Tool;
 const SIGN_EVERY: u64 = 32;
 const RESTORE_EVERY: u64 = 3;
 const FACTS_EVERY: u64 = 5;
+const APPROVERS_EVERY: u64 = 7;
 /// Longer than any action may wait.
 const CALM_FOR: Duration = Duration::from_secs(700);
 /// An action in doubt is read back for ever. A few calm readbacks show that it has nothing more to learn.
@@ -41,6 +42,7 @@ pub struct History {
     /// A copy that may be restored, with what had been acknowledged by then.
     pub backup: Option<(Database, Auditor)>,
     has_restores: bool,
+    has_approvers: bool,
     pub met: BTreeMap<&'static str, u64>,
     pub trace: Option<Vec<String>>,
 }
@@ -51,7 +53,8 @@ impl History {
         // Calls on one account must meet often enough to race.
         let (others, drawing) = rules::TOOLS.split_at(6);
         let tools = if seed % FACTS_EVERY == 1 { drawing } else { others };
-        Self {
+        let mut history = Self {
+            has_approvers: seed % APPROVERS_EVERY < 2,
             time,
             storm: random.u8(5..45),
             database: Database::new(seed.is_multiple_of(SIGN_EVERY)),
@@ -69,7 +72,16 @@ impl History {
             met: BTreeMap::new(),
             trace: is_traced.then(Vec::new),
             random,
+        };
+        if history.has_approvers {
+            let tool = history.calls[0].tool.clone();
+            history.calls = history
+                .calls
+                .iter()
+                .map(|call| rules::for_approvers(call, &tool, &mut history.random).into())
+                .collect();
         }
+        history
     }
 
     pub fn run(&mut self) -> Verdict {
@@ -81,7 +93,11 @@ impl History {
                 72..80 => self.do_harm(),
                 80..83 if self.has_restores => self.back_up_or_restore(),
                 83..86 if rules::draws(&self.calls[0].tool) => self.change_the_account(),
-                _ => self.act_as_somebody(),
+                _ => {
+                    if !(self.has_approvers && self.act_as_an_approver()) {
+                        self.act_as_somebody()
+                    }
+                }
             }
         }
         self.calm_down();

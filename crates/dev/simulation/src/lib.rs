@@ -5,6 +5,7 @@
 #![cfg(test)]
 
 mod account;
+mod approvers;
 mod audit;
 mod database;
 mod ending;
@@ -13,6 +14,7 @@ mod history;
 mod lookups;
 mod node;
 mod people;
+mod quorums;
 mod restores;
 mod rules;
 mod task;
@@ -70,6 +72,12 @@ const MUST_MEET: &[&str] = &[
     "fact.missing",
     "policy.resample",
     "votes voided",
+    "vote.early",
+    "armed in stages",
+    "armed by standing",
+    "armed as amended",
+    "standing.lapsed",
+    "standing revoked",
     "policy.denied",
     "policy.error",
     "tool.changed",

@@ -7,10 +7,10 @@ use keyturn_base::keys::Keyring;
 use keyturn_base::salt::Salt;
 use keyturn_base::time::{SteadyTime, Time};
 use keyturn_core::machine::{Command, Commit, Effect, Input, NoStep, Steps, Submission, Successor, Version, World};
-use keyturn_core::model::{Answer, Code, Fence, State, receipt};
+use keyturn_core::model::{AmendTerms, Answer, Code, Document, Fence, Fields, State, amended, receipt};
 use serde_json::json;
 
-use crate::audit::Verdict;
+use crate::audit::{Verdict, is_resent};
 use crate::database::Row;
 use crate::history::History;
 use crate::rules::{Evaluation, Rules, draws, key};
@@ -87,6 +87,18 @@ impl History {
         for (before, step) in [(&row, &steps.own)].into_iter().chain(successor.as_ref().zip(steps.successors.as_ref()))
         {
             self.auditor.check_step(&self.database, before, step, rules, self.clock(node))?;
+            if matches!(step.effect, Some(Effect::Call(_))) && !is_resent(&before.action) {
+                let now = self.clock(node);
+                self.auditor.check_quorums(&self.database, before, step, rules, now)?;
+                let needs = || step.action.needs();
+                for (has, what) in [
+                    (needs().any(|it| it.rule.after.is_some()), "armed in stages"),
+                    (needs().any(|it| !it.standing.is_empty()), "armed by standing"),
+                    (!step.action.amendments.is_empty(), "armed as amended"),
+                ] {
+                    has.then(|| self.meet(what));
+                }
+            }
             self.check_facts(&before.action, step, input.observation())?;
             if step.action.facts.as_ref().is_some_and(|it| it.before.is_some()) && !step.action.voters.is_empty() {
                 self.meet("votes voided");
@@ -118,7 +130,16 @@ impl History {
     fn step(&mut self, node: usize, row: &Row, input: &Input, rules: Rules) -> Result<(Steps, Option<Row>), NoStep> {
         let (evaluation, directory) = (Evaluation::new(rules, &row.document), rules.directory());
 
+        let successor = successor_of(row, input);
+        let its_evaluation = successor.as_ref().map(|it| Evaluation::new(rules, &it.document));
+        let next = successor.as_ref().zip(its_evaluation.as_ref());
+        let next = next.map(|(it, evaluation)| Successor {
+            proposed: &it.action,
+            parent: it.document.parent.as_ref(),
+            evaluation,
+        });
         let mut keys = input.reads(&row.action, &evaluation, directory);
+        keys.extend(next.iter().flat_map(|it| it.reads(directory)));
         // An entry that cannot be read must stop the step, and not pass for absent.
         if !keys.is_empty() && self.rarely_goes_wrong() && self.random.bool() {
             keys.swap_remove(self.random.usize(..keys.len()));
@@ -133,14 +154,7 @@ impl History {
             evaluation: &evaluation,
             shared: self.database.load(keys),
         };
-        let successor = (row.action.state() == State::Deferred)
-            .then(|| Row::proposed(Rc::new(row.document.successor(&row.action, Salt([2; 16])))));
-        let next = successor.as_ref().map(|it| Successor {
-            proposed: &it.action,
-            parent: it.document.parent.as_ref(),
-            evaluation: &evaluation,
-        });
-        Ok((input.take(&row.action, None, next, world)?, successor))
+        Ok((input.take(&row.action, None, next, world)?, successor.clone()))
     }
 
     fn call(&mut self, node: usize, row: Row, fence: &Fence) -> Verdict {
@@ -208,4 +222,16 @@ impl History {
         self.tasks
             .push((node, Task::Commit { row, command: Some(command), facts: None, rules: self.nodes[node].rules }));
     }
+}
+
+fn successor_of(row: &Row, input: &Input) -> Option<Row> {
+    let goes_on = |route| row.document.successor(&row.action, route, Salt([2; 16]));
+    let fields = match input {
+        Input::Command(Command::Amend { signed, .. }) => Fields {
+            arguments: amended(&row.document.arguments, &AmendTerms::read(signed).ok()?.changes),
+            ..goes_on(None)
+        },
+        _ => (row.action.state() == State::Deferred).then(|| goes_on(row.action.awaited_route.clone()))?,
+    };
+    Some(Row::proposed(Rc::new(Document::new(fields))))
 }

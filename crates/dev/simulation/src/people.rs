@@ -45,7 +45,7 @@ impl History {
         }
     }
 
-    fn send(&mut self, action: &Action, command: Command) {
+    pub fn send(&mut self, action: &Action, command: Command) {
         let times = if self.rarely_goes_wrong() { 2 } else { 1 };
         for _ in 0..times {
             let node = self.any_node();

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use keyturn_core::machine::Command;
-use keyturn_core::model::{Action, Code, Resolution};
+use keyturn_core::model::{Action, Code, Resolution, ids_if_amended};
 use keyturn_core::rules::Readback;
 use keyturn_core::shared::{Brake, BrakeOutcome, BrakeTerms, Restore, SET_BY, entries};
 
@@ -57,9 +57,11 @@ impl History {
         let directory = Rules::Usual.directory();
         let mut is_left = false;
         for call in self.calls.clone() {
-            let successor =
-                call.successor(&Action::proposed(&call, Vec::new()), keyturn_base::salt::Salt([2; 16])).action_id();
-            let ran = [call.action_id(), successor].into_iter().filter(|id| self.auditor.outlived.contains(id));
+            let action = Action::proposed(&call, Vec::new());
+            let ran = [call.action_id()]
+                .into_iter()
+                .chain(ids_if_amended("simulation", &action).take(3))
+                .filter(|id| self.auditor.outlived.contains(id));
             for id in ran.filter(|_| directory.tools[&call.tool].readback != Readback::Settles).collect::<Vec<_>>() {
                 let state = self.database.rows.get(&id).map(|row| row.action.state());
                 is_left |= state.is_none_or(|state| state.is_stoppable());

@@ -41,6 +41,11 @@ pub fn draws(tool: &str) -> bool {
     tool.starts_with("drawing")
 }
 
+/// Ana and Ben are in finance too.
+pub fn is_a_manager(name: &str) -> bool {
+    ["ana", "ben", "olga"].contains(&name)
+}
+
 pub fn key(name: &str) -> &'static PrivateKey {
     static KEYS: LazyLock<BTreeMap<&str, PrivateKey>> = LazyLock::new(|| {
         let names = PEOPLE.into_iter().chain(["gate", "issuer"]);
@@ -96,11 +101,18 @@ impl Rules {
         let person = |name: &str| Person {
             tenant: "t".into(),
             email: None,
-            groups: self.is_in_finance(name).then(|| "finance".to_owned()).into_iter().collect(),
+            groups: self
+                .is_in_finance(name)
+                .then(|| "finance".to_owned())
+                .into_iter()
+                .chain(is_a_manager(name).then(|| "managers".to_owned()))
+                .collect(),
             roles: (name == "olga").then_some(Role::Operator).into_iter().collect(),
             keys: vec![key(name).public()],
         };
         let terms = |is_keyed: bool, readback| ToolTerms {
+            sha256: Digest::of(self.tool_version()),
+            amendable: vec!["large".into(), "order".into()],
             by_agent: false,
             clean_errors: false,
             timeout: TIMEOUT,
@@ -126,11 +138,16 @@ impl Rules {
             max_pending: 99,
             needs_issued_tasks: false,
         };
-        let rule = ApprovalRule {
-            name: "finance".into(),
-            group: "finance".into(),
-            quorum: self.quorum(),
-            allow_requester: false,
+        let approval = |(name, group, quorum, after): (&str, &str, usize, Option<&str>)| {
+            let (group, after) = (Some(group.to_owned()), after.map(str::to_owned));
+            let terms = ApprovalTerms {
+                rule: ApprovalRule { name: name.to_owned(), group, quorum, after, ..ApprovalRule::default() },
+                expires_after: Duration::from_secs(300),
+                remind_every: Some(Duration::from_secs(100)),
+                standing: Some(Duration::from_secs(120)),
+                ..ApprovalTerms::default()
+            };
+            (name.to_owned(), terms)
         };
         let issuer = Issuer {
             kind: SignalKind::Anomaly,
@@ -152,16 +169,13 @@ impl Rules {
             rules: Digest::of([self as u8]),
             max_wait: Duration::from_secs(600),
             agents: [("agent".into(), agent)].into(),
-            people: PEOPLE.map(|name| (name.to_owned(), person(name))).into(),
-            approvals: [(
-                "finance".into(),
-                ApprovalTerms {
-                    rule,
-                    expires_after: Duration::from_secs(300),
-                    remind_every: Some(Duration::from_secs(100)),
-                    escalate: None,
-                },
-            )]
+            people: BTreeMap::from(PEOPLE.map(|name| (name.to_owned(), person(name)))).into(),
+            approvals: [
+                ("finance", "finance", self.quorum(), None),
+                ("manager", "managers", 1, None),
+                ("second", "finance", 1, Some("manager")),
+            ]
+            .map(approval)
             .into(),
             tools: TOOLS.map(|(name, is_keyed, readback)| (name.to_owned(), terms(is_keyed, readback))).into(),
             routes: [("desk".into(), None)].into(),
@@ -186,7 +200,7 @@ pub fn document(key: usize, tools: &[(&str, bool, Readback)], random: &mut fastr
         key: key.to_string(),
         tool: tools[random.usize(..tools.len())].0.into(),
         tool_version: Some("1".into()),
-        tool_sha256: None,
+        tool_sha256: Some(Digest::of("1")),
         operation: None,
         target: None,
         arguments: json!({"order": random.u8(..5), "large": random.u8(..5) < 2, "later": random.u8(..10) == 0}),
@@ -196,6 +210,13 @@ pub fn document(key: usize, tools: &[(&str, bool, Readback)], random: &mut fastr
         parent: None,
         salt: Some(keyturn_base::salt::Salt([1; 16])),
     })
+}
+
+/// The same, for a history about approvers: all of one tool, and large or in stages.
+pub fn for_approvers(call: &Document, tool: &str, random: &mut fastrand::Rng) -> Document {
+    let (mut fields, is_staged) = (Fields { tool: tool.to_owned(), ..Fields::clone(call) }, random.bool());
+    (fields.arguments["staged"], fields.arguments["large"]) = (json!(is_staged), json!(!is_staged));
+    Document::new(fields)
 }
 
 /// Stands in for the schema and the Cedar policy.
@@ -213,6 +234,10 @@ impl<'a> Evaluation<'a> {
 }
 
 impl Evaluated for Evaluation<'_> {
+    fn document(&self) -> &Fields {
+        self.document
+    }
+
     fn fault(&self) -> Option<&Denial> {
         self.fault.as_ref()
     }
@@ -230,7 +255,7 @@ impl Evaluated for Evaluation<'_> {
     }
 
     fn ruling(&self, policy_context: &PolicyContext) -> Result<Consent, Denial> {
-        let demand = |name: &str, applies: bool| {
+        let demand = |name: &str, applies: bool| -> Vec<_> {
             applies.then(|| Requirement { rule: name.into(), name: name.into(), message: None }).into_iter().collect()
         };
         let left = policy_context.facts.get("account", "left");
@@ -242,7 +267,11 @@ impl Evaluated for Evaluation<'_> {
             Rules::BrokenPolicy => Err(Denial::new(Code::PolicyError, "")),
             rules => Ok(Consent {
                 permits: Vec::new(),
-                approvals: demand("finance", rules.needs_approval(self.document)),
+                approvals: [
+                    demand("finance", rules.needs_approval(self.document)),
+                    demand("second", self.document.arguments["staged"] == true),
+                ]
+                .concat(),
                 deferrals: demand("desk", self.document.arguments["later"] == true && policy_context.route.is_empty()),
             }),
         }

@@ -5,15 +5,20 @@ use std::time::Duration;
 
 use keyturn_base::canonical;
 use keyturn_core::machine::Command;
-use keyturn_core::model::{Action, Ballot, Code, Reason, Refusal, Reply, Resolution, State, Vote, checked_reason};
+use keyturn_core::model::{
+    Action, Ballot, Change, Code, Evaluated, Reason, Refusal, Reply, Resolution, Signed, State, Vote, checked_reason,
+};
 use keyturn_core::rules::Caller;
 use keyturn_identity::PersonalKeys;
 use keyturn_store::{ActionRepo, Store, Stored};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::queries::Queries;
 use crate::commit::{Committer, Dispatcher, Waiters};
+use crate::evaluate::Evaluation;
 use crate::runtime::LiveConfig;
+
+const DECISION_WAIT: Duration = Duration::from_secs(10);
 
 /// What callers do to a stored action.
 pub struct Commands {
@@ -49,6 +54,29 @@ impl Commands {
         let has_outcome =
             |it: &Action| it.state() != State::Executing && it.code != Code::FactBusy && !it.is_being_asked_about();
         Ok(self.queries.wait_until(voted, subscription, wait, has_outcome).await)
+    }
+
+    /// Gives the successor, once it has been decided or has come to rest.
+    pub async fn amend(self: &Arc<Self>, by: &Caller, id: &str, mut signed: Signed) -> Result<Arc<Stored>, Refusal> {
+        signed.enrolment = self.personal_keys.enrolment_of(signed.proof.key_id()).await?;
+        let amended = self.committer.apply(id, Command::Amend { by: by.clone(), signed: Box::new(signed) }).await?;
+        let successor = amended.action.phase.successor().ok_or_else(Refusal::unknown_action)?;
+        self.queries.await_action(by, successor, DECISION_WAIT, |it| !it.is_being_asked_about()).await
+    }
+
+    /// What an amendment would change, or why it would be refused, before anybody signs it.
+    pub async fn try_changes(
+        &self,
+        by: &Caller,
+        id: &str,
+        changes: &Map<String, Value>,
+    ) -> Result<Vec<Change>, Refusal> {
+        let (stored, config) = (self.queries.action(by, id).await?, self.live.config());
+        let evaluation = Evaluation::again(config, Arc::new(stored.document()?));
+        let amendable = evaluation.tool().map_or(&[][..], |tool| &tool.terms.amendable);
+        let changed = Change::all(&evaluation.document.arguments, changes, amendable)?;
+        let fault = evaluation.amended(&stored.action, changes).fault().cloned();
+        fault.map_or(Ok(changed), |fault| Err(Reason::AmendInvalid.because(fault.message)))
     }
 
     /// `receipts` is what was sent, or why it is no list of receipts. Either way a refusal is recorded.

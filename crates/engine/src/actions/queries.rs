@@ -59,7 +59,7 @@ impl Queries {
     ) -> Result<Arc<Stored>, Refusal> {
         let deadline = tokio::time::Instant::now() + at_most.min(LONGEST_WAIT);
         let mut stored = self.await_action(caller, id, at_most, Action::is_at_rest).await?;
-        // A chain has a link for each route at most.
+        // A chain has a link for each route and each amendment.
         for _ in 0..MAX_CHAIN {
             let Some(successor) = stored.action.phase.successor().map(str::to_owned).filter(|_| follow) else { break };
             stored = self

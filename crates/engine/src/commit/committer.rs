@@ -7,7 +7,7 @@ use keyturn_base::random;
 use keyturn_base::salt::Salt;
 use keyturn_base::time::Time;
 use keyturn_config::ConfigSnapshot;
-use keyturn_core::machine::{Command, Commit, Effect, Input, NoStep, Successor, Version, World};
+use keyturn_core::machine::{Command, Commit, Effect, Input, NoStep, Version, World};
 use keyturn_core::model::{Reason, Refusal, State};
 use keyturn_core::shared::SharedState;
 use keyturn_ledger::{LedgerEntry, seal_entry};
@@ -100,8 +100,9 @@ impl Committer {
         let (before, began) = (context.verified.stored.clone(), Instant::now());
         let (name, snapshot) = (input.name(), context.snapshot.clone());
         let evaluation = &*context.evaluation;
-        let entries = input.reads(&before.action, evaluation, &evaluation.config.directory);
+        let mut entries = input.reads(&before.action, evaluation, &evaluation.config.directory);
         let successor = sparing_others(evaluation.document.bytes().len(), || context.prepare(&input));
+        entries.extend(successor.iter().flat_map(|it| it.as_successor().reads(&evaluation.config.directory)));
         let caller = if let Input::Command(command) = &input { command.caller().cloned() } else { None };
         let is_claim = matches!(input, Input::Command(Command::Claim { .. }));
         let (this, nonce) = (self.clone(), random::bytes());
@@ -198,11 +199,7 @@ impl Committer {
             evaluation: &*context.evaluation,
             shared,
         };
-        let next = successor.map(|it| Successor {
-            proposed: &it.verified.stored.action,
-            parent: it.evaluation.document.parent.as_ref(),
-            evaluation: &*it.evaluation,
-        });
+        let next = successor.map(StepContext::as_successor);
         let before = &context.verified.stored.action;
         let Commit { own, successor: first, shared, next_in_turn, refusal } =
             input.take(before, context.evaluation.document.parent.as_ref(), next, world)?.into_commit(before);

@@ -7,8 +7,9 @@ use futures_util::future::join_all;
 use keyturn_base::throttle::is_time_to_log;
 use keyturn_config::Tool;
 use keyturn_core::machine::{ABSENCE_TIMEOUT, Command, Effect, FETCH_TIMEOUT, Fetched, Input};
-use keyturn_core::model::{Answer, Code, Fence, Finding, Reading, Reason, Reply};
+use keyturn_core::model::{Answer, Code, Fence, Finding, Reading, Reason, Reply, ids_if_amended};
 use keyturn_store::GateKeys;
+use keyturn_tools::Call;
 use keyturn_tools::fetch_receipt;
 
 use super::committer::{Committer, Dispatch};
@@ -69,10 +70,23 @@ impl Dispatch for Dispatcher {
 impl Dispatcher {
     /// Just before an arming both must be fresh, so the facts come with the tool's answer.
     async fn look_up_after_restore(&self, context: &StepContext) -> Option<Command> {
-        let reading = self.read_back(context, false).await?;
+        let (reading, amended) = tokio::join!(self.read_back(context, false), self.look_for_amended(context));
+        let reading = reading.map(|own| if own.finding == Finding::Absent { amended.unwrap_or(own) } else { own })?;
         let is_last =
             context.verified.stored.action.code == Code::RestoreChecking && reading.finding == Finding::Absent;
         Some(Command::LookedUp { reading, facts: if is_last { self.lookups.observe(context).await } else { None } })
+    }
+
+    /// In the lost time a person may have changed it, and that call has another id. `None` if the tool shows no such.
+    async fn look_for_amended(&self, context: &StepContext) -> Option<Reading> {
+        let action = &context.verified.stored.action;
+        let tool =
+            context.evaluation.tool().filter(|it| !it.terms.amendable.is_empty() && action.approval.is_some())?;
+        let ids: Vec<_> = ids_if_amended(&context.evaluation.document.deployment, action).collect();
+        let readings = join_all(ids.iter().map(|id| self.read(context, (tool, id), None, tool.terms.timeout))).await;
+        let shown = readings.into_iter().filter(|it| ![Finding::Absent, Finding::Refused].contains(&it.finding));
+        let shown = shown.min_by_key(|it| it.finding == Finding::Unknown)?;
+        Some(if shown.finding == Finding::Unknown { shown } else { Reading { finding: Finding::Mismatch, ..shown } })
     }
 
     /// A question is harmless to drop, at a stop or for want of a slot: it is asked again when its lease runs out.
@@ -83,17 +97,28 @@ impl Dispatcher {
         };
         let _slot = self.slots.take(format!("tool/{}", action.tool))?;
         let timeout = if is_brief { tool.terms.timeout.min(ABSENCE_TIMEOUT) } else { tool.terms.timeout };
-        self.lifecycle.stopping.run_until_cancelled(self.read(context, tool, action.result.as_ref(), timeout)).await
+        self.lifecycle
+            .stopping
+            .run_until_cancelled(self.read(context, (tool, &action.id), action.result.as_ref(), timeout))
+            .await
     }
 
-    async fn read(&self, context: &StepContext, tool: &Tool, result: Option<&Reply>, timeout: Duration) -> Reading {
+    async fn read(
+        &self,
+        context: &StepContext,
+        (tool, action_id): (&Tool, &str),
+        result: Option<&Reply>,
+        timeout: Duration,
+    ) -> Reading {
         let Some(readback) = &tool.readback else { return Reading::UNKNOWN };
         let Some(asked) = readback.tool().map_or(Some(tool), |name| context.snapshot.config.tools.get(name)) else {
             return Reading::UNKNOWN;
         };
         let (span, fits) =
             (Outbound::begin("readback", context), |arguments: &_| asked.schema.errors(arguments).is_empty());
-        let reading = readback.read(&asked.executor, fits, context.call(asked, &span), result, timeout).await;
+        let reading = readback
+            .read(&asked.executor, fits, Call { action_id, ..context.call(asked, &span) }, result, timeout)
+            .await;
         self.observer.observe_outbound(context, span, reading.finding.as_str(), reading.reply.as_ref());
         let name = &context.evaluation.document.tool;
         if reading.finding == Finding::Unknown && is_time_to_log(&format!("readback {name}")) {
@@ -153,8 +178,12 @@ impl Dispatcher {
         };
         let mut reading = None;
         if is_worth_reading {
-            reading =
-                tokio::time::timeout(PROMPT_READBACK, self.read(context, tool, result, tool.terms.timeout)).await.ok();
+            reading = tokio::time::timeout(
+                PROMPT_READBACK,
+                self.read(context, (tool, &context.verified.stored.action.id), result, tool.terms.timeout),
+            )
+            .await
+            .ok();
         }
         Command::Answered { attempt, answer, reading }
     }

@@ -30,7 +30,11 @@ impl RefusalLog {
         let Some(by) = command.caller().filter(|by| self.live.config().directory.may_see(by, action)) else {
             return Refusal::unknown_action();
         };
-        let reason = if matches!(command, Command::Vote { .. }) { Reason::VoteClosed } else { Reason::ActionFinal };
+        let reason = if matches!(command, Command::Vote { .. } | Command::Amend { .. }) {
+            Reason::VoteClosed
+        } else {
+            Reason::ActionFinal
+        };
         let refusal = reason.because(format!("The action has ended: it was {}.", action.state().in_words()));
         self.list_refusal(by, action, &refusal).await;
         refusal

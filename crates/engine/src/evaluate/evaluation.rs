@@ -12,12 +12,12 @@ use keyturn_base::text::suggest;
 use keyturn_config::{Config, Tool};
 use keyturn_core::model::{
     Action, ArgumentError, Charge, Code, Consent, Denial, Document, Evaluated, FactValues, Fields, Parent,
-    PolicyContext, Reason, Refusal, Remembered, Reply, Vote,
+    PolicyContext, Reason, Refusal, Remembered, Reply, Vote, amended,
 };
 use keyturn_policy::{Matched, Subject, scanner};
 use keyturn_tools::mcp::McpTool;
 use keyturn_tools::template::Values;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::proposal::Proposal;
 use super::remembering::remembered;
@@ -80,7 +80,7 @@ impl Evaluation {
             key,
             tool: proposal.tool,
             tool_version: tool.map(|tool| tool.version.clone()),
-            tool_sha256: tool.map(|tool| tool.sha256),
+            tool_sha256: tool.map(|tool| tool.terms.sha256),
             operation: tool.map(|tool| tool.executor.operation().to_owned()),
             target: inspected.as_ref().ok().map(|(target, _)| target.clone()),
             arguments: proposal.arguments,
@@ -105,7 +105,7 @@ impl Evaluation {
         let changed = || {
             Denial::new(Code::ToolChanged, format!("The tool {} has changed since this was proposed.", document.tool))
         };
-        let tool = config.tools.get(&document.tool).filter(|tool| Some(tool.sha256) == document.tool_sha256);
+        let tool = config.tools.get(&document.tool).filter(|tool| Some(tool.terms.sha256) == document.tool_sha256);
         let inspected = tool
             .ok_or_else(changed)
             .and_then(|tool| inspect(&document.tenant, &document.tool, tool, &document.arguments, &config))
@@ -113,10 +113,22 @@ impl Evaluation {
         Self::new(config, document, inspected)
     }
 
+    /// The call that takes the place of this one, with some arguments changed.
+    pub fn amended(&self, predecessor: &Action, changes: &Map<String, Value>) -> Self {
+        let mut fields = self.document.successor(predecessor, None, Salt::random());
+        fields.arguments = amended(&fields.arguments, changes);
+        fields.target = self.tool().and_then(|tool| tool.executor.target(&fields.tool, &fields.arguments).ok());
+        Self::again(self.config.clone(), Arc::new(Document::new(fields)))
+    }
+
     pub fn successor(&self, deferred: &Action) -> Self {
         Self {
             config: self.config.clone(),
-            document: Arc::new(self.document.successor(deferred, Salt::random())),
+            document: Arc::new(Document::new(self.document.successor(
+                deferred,
+                deferred.awaited_route.clone(),
+                Salt::random(),
+            ))),
             inspected: self.inspected.clone(),
             findings: self.findings.clone(),
             foreseen: OnceLock::new(),
@@ -166,6 +178,18 @@ impl Evaluation {
 }
 
 impl Evaluated for Evaluation {
+    fn document(&self) -> &Fields {
+        &self.document
+    }
+
+    fn named_by(&self, approval: &str, facts: &FactValues) -> Vec<String> {
+        let (templates, values) =
+            (self.config.routing.get(approval).into_iter().flatten(), Values::with_facts(&self.document, facts));
+        let members = |value| if let Value::Array(members) = value { members } else { vec![value] };
+        let named = templates.filter_map(|template| template.render_value(values).ok()).flat_map(members);
+        named.map(|name| canonical::text_of(&name).into_owned()).collect()
+    }
+
     fn fault(&self) -> Option<&Denial> {
         self.inspected.as_ref().err()
     }

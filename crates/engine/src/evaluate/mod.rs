@@ -3,6 +3,7 @@
 mod assumed_facts;
 mod dry_run;
 mod evaluation;
+mod headline;
 mod proposal;
 mod remembering;
 mod replaying;
@@ -10,6 +11,7 @@ mod step_context;
 
 pub use self::dry_run::{Assumptions, DryRun, DryRunOutcome};
 pub use self::evaluation::Evaluation;
+pub use self::headline::{Summary, amount, fact_label, label, summary, summary_without_facts};
 pub(crate) use self::proposal::{DEFAULT_TASK, idempotency_key, is_name};
 pub use self::proposal::{Proposal, parse_request, read_receipts};
 pub use self::replaying::{Replayed, replay};

@@ -12,6 +12,7 @@ use keyturn_store::{Access, Store, StoreError, Stored};
 use super::assumed_facts;
 use super::dry_run::assumed_signals;
 use super::evaluation::Evaluation;
+use super::headline::summary;
 use super::proposal::Proposal;
 use crate::runtime::StartError;
 
@@ -19,6 +20,7 @@ pub enum Replayed<'a> {
     Same,
     Changed {
         action: &'a Action,
+        summary: String,
         before: &'a Ruled,
         after: Box<Ruled>,
         rules: Vec<String>,
@@ -105,5 +107,11 @@ fn replay_one<'a>(
             demands.map_or(consent.permits, |demands| Requirement::rules(&demands))
         },
     );
-    Some(Replayed::Changed { action, before, after: after.into(), rules })
+    Some(Replayed::Changed {
+        action,
+        summary: summary(action, &document, config).plain(),
+        before,
+        after: after.into(),
+        rules,
+    })
 }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use futures_util::future::{BoxFuture, Shared};
 use keyturn_config::ConfigSnapshot;
-use keyturn_core::machine::{Command, Input, Submission};
-use keyturn_core::model::{Action, Observation, PolicyContext, State, claimed_signal};
+use keyturn_core::machine::{Command, Input, Submission, Successor};
+use keyturn_core::model::{Action, AmendTerms, Observation, PolicyContext, State, claimed_signal};
 use keyturn_store::{VerifiedAction, clock};
 
 use super::evaluation::Evaluation;
@@ -25,7 +25,15 @@ impl StepContext {
         Self { verified, evaluation, snapshot, observing: None }
     }
 
-    /// Does ahead of the commit what would hold up the writer. For a deferred action that includes its successor.
+    pub(crate) fn as_successor(&self) -> Successor<'_> {
+        Successor {
+            proposed: &self.verified.stored.action,
+            parent: self.evaluation.document.parent.as_ref(),
+            evaluation: &*self.evaluation,
+        }
+    }
+
+    /// Does ahead of the commit what would hold up the writer. For a deferral or an amendment that includes the successor.
     pub(crate) fn prepare(&self, input: &Input) -> Option<Self> {
         let action: &Action = &self.verified.stored.action;
         let tokens: Vec<_> = match input {
@@ -42,6 +50,11 @@ impl StepContext {
             Input::Command(Command::Vote { ballot: Ok(ballot), .. }) => {
                 self.evaluation.verify_ahead(&ballot.vote);
                 Vec::new()
+            }
+            Input::Command(Command::Amend { signed, .. }) => {
+                return Some(
+                    self.followed_by(self.evaluation.amended(action, &AmendTerms::read(signed).ok()?.changes)),
+                );
             }
             Input::Command(_) => Vec::new(),
         };
@@ -65,13 +78,18 @@ impl StepContext {
         if action.awaited_route.as_ref().is_some_and(|route| !open_routes.contains(route)) {
             self.evaluation.foresee(policy_context.clone());
         }
-        let evaluation = Arc::new(self.evaluation.successor(action));
+        let evaluation = self.evaluation.successor(action);
         evaluation.foresee(PolicyContext {
             signals: Default::default(),
             route: action.awaited_route.clone()?,
             ..policy_context
         });
-        let verified = VerifiedAction::proposed(evaluation.document.clone(), action.lineage.clone());
-        Some(Self::new(verified, evaluation, self.snapshot.clone()))
+        Some(self.followed_by(evaluation))
+    }
+
+    fn followed_by(&self, evaluation: Evaluation) -> Self {
+        let verified =
+            VerifiedAction::proposed(evaluation.document.clone(), self.verified.stored.action.lineage.clone());
+        Self::new(verified, Arc::new(evaluation), self.snapshot.clone())
     }
 }

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use arc_swap::ArcSwap;
 use keyturn_config::{Config, ConfigSnapshot};
-use keyturn_core::machine::require_rules_in_force;
 use keyturn_core::model::{Reason, Refusal};
 use keyturn_core::shared::entries;
+use keyturn_core::shared::require_rules_in_force;
 use keyturn_store::{GateKeys, Store, StoreError, unavailable};
 
 pub struct LiveConfig {

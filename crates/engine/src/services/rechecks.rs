@@ -10,6 +10,7 @@ use keyturn_core::shared::SharedState;
 use keyturn_identity::Leavers;
 use keyturn_store::{Changes, ReadSet, Store, clock, unavailable};
 
+use crate::actions::StandingApprovals;
 use crate::admin::{ORDER, Recheck};
 use crate::commit::Committer;
 use crate::runtime::{LONGEST_SLEEP, Lifecycle, LiveConfig, Wakeups};
@@ -24,6 +25,7 @@ pub struct Rechecks {
     pub(crate) leavers: Arc<Leavers>,
     pub(crate) lifecycle: Arc<Lifecycle>,
     pub(crate) live: Arc<LiveConfig>,
+    pub(crate) standing: Arc<StandingApprovals>,
     pub(crate) store: Store,
     pub(crate) wakeups: Arc<Wakeups>,
 }
@@ -43,6 +45,9 @@ impl Rechecks {
     async fn catch_up_with_rules(self: &Arc<Self>) -> Result<(), Refusal> {
         self.live.check_current().await?;
         self.leavers.end_leavers(&self.live.config()).await?;
+        if self.store.entry(&Recheck::entry()).await?.is_some() {
+            self.standing.end_those_unfounded().await?;
+        }
         while let Some(recheck) = self.store.entry(&Recheck::entry()).await? {
             let rest = self.recheck_some(&recheck).await?;
             let advance = move |mut shared: SharedState| {

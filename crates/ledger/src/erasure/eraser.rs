@@ -64,6 +64,11 @@ impl Eraser {
         self.scrub().await.map(|()| chains.concat())
     }
 
+    /// A few of them, which is enough to tell whether there is just one.
+    pub async fn ids_beginning(&self, start: &str) -> Result<Vec<String>, Refusal> {
+        self.store.ids_beginning(start, 5).await.map_err(unavailable)
+    }
+
     /// The action first, and then all that it was deferred from or to, corrects or was corrected by.
     pub async fn chain_of(&self, first: Arc<Stored>) -> Result<Vec<Arc<Stored>>, Refusal> {
         let (mut chain, mut looked_at) = (vec![first], 0);

@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use keyturn_base::canonical::text_of;
 use keyturn_base::loose_json;
-use keyturn_core::model::{Code, Reason, Refusal, State, checked_reason};
+use keyturn_core::events::Payload;
+use keyturn_core::model::{AmendTerms, Code, Reason, Refusal, State, checked_reason};
+use keyturn_record::Envelope;
 use keyturn_store::{Stored, VerifiedAction, unavailable};
 use serde_json::Value;
 use unicode_normalization::UnicodeNormalization;
@@ -68,7 +70,13 @@ impl Sought {
     fn find_in(&self, stored: &Stored) -> Result<(bool, bool), Refusal> {
         let (action, document) = (&stored.action, stored.document()?);
         let events = keyturn_record::read_events(stored.record()).unwrap_or_default();
-        let is_in_notes = events.iter().filter_map(|event| event.words()).any(|words| self.is_in(words));
+        // The rest of a standing approval is the gate's own names, and its values are among the arguments.
+        let noted = |event: &Envelope| match event.read() {
+            Ok(Some(Payload::Amended(it))) => AmendTerms::read(&it.signed).is_ok_and(|terms| self.is_in(&terms.note)),
+            Ok(Some(Payload::StandingApplied(_))) => false,
+            _ => event.words().is_some_and(|words| self.is_in(words)),
+        };
+        let is_in_notes = events.iter().filter(|event| event.words().is_some()).any(noted);
         let is_named = self.is_in(&document.key) || self.is_in(&document.task);
         if stored.erased_at.is_some() {
             return Ok((is_in_notes, is_named));

@@ -9,7 +9,7 @@ use keyturn_record::Envelope;
 pub(super) struct Order<'a> {
     pub(crate) by: Option<&'a Caller>,
     pub(crate) reason: &'a str,
-    /// Whether a reason to cancel, resume or resolve goes too. A vote's note always does.
+    /// Whether a reason to cancel, resume or resolve goes too. What a person has signed always does.
     pub(crate) takes_reason: &'a (dyn Fn(&str) -> bool + Sync),
 }
 
@@ -19,6 +19,7 @@ impl<'a> Order<'a> {
     }
 
     pub(crate) fn takes(&self, event: &Envelope) -> bool {
-        event.kind == Kind::VoteCast.as_str() || event.words().is_some_and(self.takes_reason)
+        [Kind::VoteCast, Kind::StandingApplied, Kind::Amended].into_iter().any(|kind| event.is(kind))
+            || event.words().is_some_and(self.takes_reason)
     }
 }

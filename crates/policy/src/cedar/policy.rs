@@ -57,6 +57,12 @@ impl Policy {
         self.slices.get(tool).is_some_and(|slice| slice.mentions.iter().any(|mention| mention.touches(&path)))
     }
 
+    /// The approvals that a rule for this tool could demand.
+    pub fn approvals_for(&self, tool: &str) -> impl Iterator<Item = &str> {
+        let rules = self.slices.get(tool).into_iter().flat_map(|slice| &slice.rules);
+        rules.filter(|rule| rule.outcome == Outcome::RequireApproval).filter_map(|rule| rule.demand.as_deref())
+    }
+
     pub fn rule_count(&self) -> usize {
         self.rule_count
     }

@@ -2,6 +2,7 @@
 
 mod account;
 mod context;
+mod quorum;
 mod tally;
 mod votes;
 
@@ -37,6 +38,8 @@ pub fn check(origin: &str, events: &[Envelope], bytes: &[Vec<u8>], keys: &Keyrin
         decision: None,
         policies: BTreeSet::new(),
         approved_by: BTreeSet::new(),
+        standing: Vec::new(),
+        amended_by: None,
         admitted: false,
         found: false,
         notes_erased: BTreeSet::new(),
@@ -67,7 +70,11 @@ pub fn check(origin: &str, events: &[Envelope], bytes: &[Vec<u8>], keys: &Keyrin
 }
 
 /// The kinds whose payloads are read after the proposal. The others are for people to read.
-const CHECKED: [Kind; 16] = [
+const CHECKED: [Kind; 20] = [
+    Kind::StandingApplied,
+    Kind::StandingLapsed,
+    Kind::Amended,
+    Kind::Escalated,
     Kind::SignalReceived,
     Kind::Decided,
     Kind::VoteCast,
@@ -96,7 +103,13 @@ impl Audit<'_> {
             Some(Payload::SignalReceived(received)) => self.receipt(&received.receipt)?,
             Some(Payload::Decided(made)) => self.decision(made, event)?,
             Some(Payload::VoteCast(ballot)) => self.vote(*ballot, event)?,
-            Some(Payload::VoteLapsed(lapsed)) => self.votes.lapse(&lapsed.person),
+            Some(Payload::VoteLapsed(lapsed)) => self.votes.lapse(|it| it.standing.is_none() && it.key == lapsed.key),
+            Some(Payload::StandingApplied(applied)) => self.standing(*applied, event)?,
+            Some(Payload::StandingLapsed(lapsed)) => {
+                self.votes.lapse(|it| it.standing.as_ref().is_some_and(|it| it.id == lapsed.id))
+            }
+            Some(Payload::Amended(amended)) => self.amendment(*amended, event)?,
+            Some(Payload::Escalated(escalated)) => drop(self.votes.escalated.insert(escalated.name)),
             Some(Payload::QuorumMet(met)) => self.recount(&met, event.time)?,
             Some(Payload::DispatchStart(armed) | Payload::FenceRenewed(armed)) => {
                 self.account.armed_at.push(event.time);

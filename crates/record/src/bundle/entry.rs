@@ -120,6 +120,13 @@ impl Entry<'_> {
                 && matches!(&seal, Some(Payload::Containment(it)) if (it.arguments_sha256, it.target_sha256) == hashes)
         });
         require(document.is_some(), "keyturn.document_mismatch", "its document does not match its digest")?;
+        let mut terms = account.standing.iter().filter_map(|used| used.terms.as_ref());
+        let is_covered = terms.all(|(_, terms)| document.as_ref().is_some_and(|document| terms.fits(document)));
+        require(
+            is_covered,
+            "keyturn.standing_invalid",
+            "a standing approval is for other arguments, or another version of the tool",
+        )?;
         Ok((Some(record), document))
     }
 }

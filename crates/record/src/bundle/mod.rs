@@ -3,7 +3,7 @@
 //! They hold a signed manifest, each policy, and for each ledger its head and then its events, with their records.
 
 mod entry;
-mod standing;
+mod in_force;
 mod verify;
 
 use std::io::Read;

@@ -11,7 +11,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::entry::{Entry, Opened};
-use super::standing::Standing;
+use super::in_force::InForce;
 use super::{Extent, MANIFEST_TYPE, Manifest, malformed, read_frame};
 use crate::checkpoint::Checkpoint;
 use crate::failure::{Failure, require};
@@ -164,7 +164,7 @@ impl<R: Read, F: FnMut(&Opened)> Reader<'_, R, F> {
     ) -> Result<(), Failure> {
         let (manifest, keys) = (self.manifest, self.keys);
         let mut last: Option<(Digest, Time)> = None;
-        let mut standing = Standing::default();
+        let mut in_force = InForce::default();
         check_history(saved, frontier)?;
         while frontier.size() < extent.last {
             let frames = self.next_frames(extent.last - frontier.size())?;
@@ -184,7 +184,7 @@ impl<R: Read, F: FnMut(&Opened)> Reader<'_, R, F> {
                 last = Some((opened.leaf, opened.event.time));
                 frontier.push(0, opened.leaf);
                 check_history(saved, frontier)?;
-                standing
+                in_force
                     .follow(&opened)
                     .and_then(|()| self.count(&opened))
                     .map_err(|failure| failure.within(name_of(&opened)))?;

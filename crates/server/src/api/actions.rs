@@ -20,8 +20,21 @@ use crate::http::{Bearer, Parameters, PathId, Problem, body, header_text, idempo
 
 const DEFAULT_LIMIT: usize = 100;
 const MAX_LIMIT: usize = 500;
-const FILTERS: &[&str] =
-    &["q", "state", "tool", "agent", "task", "final", "alarm", "acknowledged", "since", "until", "limit", "cursor"];
+const FILTERS: &[&str] = &[
+    "q",
+    "id",
+    "state",
+    "tool",
+    "agent",
+    "task",
+    "final",
+    "alarm",
+    "acknowledged",
+    "since",
+    "until",
+    "limit",
+    "cursor",
+];
 
 #[derive(Serialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -145,6 +158,7 @@ pub async fn show(
     get, path = "/v1/actions",
     params(
         ("q" = Option<String>, Query, description = "Words that must all be in its arguments, summary or names, or begin its id"),
+        ("id" = Option<String>, Query, description = "How its id begins"),
         ("state" = Option<String>, Query),
         ("tool" = Option<String>, Query),
         ("agent" = Option<String>, Query),
@@ -154,6 +168,7 @@ pub async fn show(
         ("acknowledged" = Option<bool>, Query, description = "`false` for only those with an alarm that nobody has acknowledged"),
         ("since" = Option<String>, Query, format = DateTime, description = "Created at or after"),
         ("until" = Option<String>, Query, format = DateTime, description = "Created before"),
+        ("summary" = Option<bool>, Query, description = "`true` adds each action's `summary`"),
         ("limit" = Option<usize>, Query, minimum = 1, description = "100 by default, and 500 at most"),
         ("cursor" = Option<String>, Query, description = "The `next` of the page before"),
     ),
@@ -178,6 +193,9 @@ pub async fn list(State(app): State<App>, Bearer(caller): Bearer, query: Paramet
             .get("acknowledged", "false, or left out", |text| (text == "false").then_some(()))?
             .is_some(),
         search: query.text("q")?,
+        id: query.get("id", "the start of an id, in hexadecimal", |text| {
+            text.bytes().all(|it| it.is_ascii_hexdigit()).then(|| text.to_lowercase())
+        })?,
         since: time("since")?,
         until: time("until")?,
         cursor: query.get("cursor", "the `next` of an earlier page", |text| text.parse().ok())?,
@@ -185,7 +203,9 @@ pub async fn list(State(app): State<App>, Bearer(caller): Bearer, query: Paramet
         ..Filter::default()
     };
     let page = app.gate.queries.list(&caller, &filter).await?;
-    let items = page.items.iter().map(|stored| ActionView::new(stored, &caller, &app)).collect::<Result<_, _>>()?;
+    let has_summary = query.get("summary", "true, or left out", |text| (text == "true").then_some(()))?.is_some();
+    let view = if has_summary { ActionView::summarised } else { ActionView::new };
+    let items = page.items.iter().map(|stored| view(stored, &caller, &app)).collect::<Result<_, _>>()?;
     let next = page.next.map(|cursor| cursor.to_string());
     Ok(Json(ActionList { items, next, looked_back_to: page.looked_back_to }).into_response())
 }

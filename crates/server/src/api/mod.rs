@@ -8,7 +8,9 @@ mod discovery;
 mod evidence;
 mod ledger;
 mod recovery;
+mod standing;
 mod view;
+mod votes;
 
 use axum::Router;
 use axum::http::header::CONTENT_TYPE;
@@ -43,7 +45,10 @@ pub fn routes(path: &str) -> Router<App> {
         .routes(routes!(containment::budgets))
         .routes(routes!(containment::create_task))
         .routes(routes!(recovery::recovery))
-        .routes(routes!(commands::vote))
+        .routes(routes!(votes::vote))
+        .routes(routes!(votes::amend))
+        .routes(routes!(standing::grant, standing::list))
+        .routes(routes!(standing::revoke))
         .routes(routes!(commands::cancel))
         .routes(routes!(commands::resume))
         .routes(routes!(commands::resolve))

@@ -1,6 +1,7 @@
 //! An action as the API shows it.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -9,6 +10,7 @@ use keyturn_base::digest::Digest;
 use keyturn_base::time::Time;
 use keyturn_core::model::{Action, ArgumentError, Class, Code, Content, Outcome, Reason, Refusal, Reply, State};
 use keyturn_core::rules::{Caller, Directory};
+use keyturn_engine::evaluate::{summary, summary_without_facts};
 use keyturn_store::{Acknowledgement, Stored};
 use serde::Serialize;
 use serde_json::Value;
@@ -29,6 +31,9 @@ pub struct ActionView<'a> {
     /// What is shown, signed and sent. It never changes.
     #[schema(value_type = Object)]
     document: Value,
+    /// The action as a sentence. Only a list that asks for it has it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    summary: Option<String>,
     #[schema(schema_with = states, required)]
     state: State,
     #[serde(rename = "final")]
@@ -61,6 +66,9 @@ pub struct ActionView<'a> {
     /// The id of the action that took over from this one.
     #[schema(required)]
     successor: Option<&'a str>,
+    /// Present where people have changed the arguments that the agent sent: each change, the oldest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    amendments: Vec<AmendmentView<'a>>,
     /// Present where its agent gave its claim a `label`.
     #[serde(skip_serializing_if = "Option::is_none")]
     claim_label: Option<&'a str>,
@@ -157,6 +165,33 @@ struct NeedView<'a> {
     name: &'a str,
     quorum: usize,
     approved_by: &'a [String],
+    /// Present where some of them count by a standing approval: its id, by person.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    standing: &'a BTreeMap<String, String>,
+    /// Present for a stage: the approval that comes before it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    after: Option<&'a str>,
+    /// Present for a stage: whether those before it have been met.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    has_turn: Option<bool>,
+    /// Present where its rule names too few people: the group that is asked. Only a person gets this and the next.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fallback: Option<&'a str>,
+    /// Present where it names people.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    people: Vec<&'a str>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = Amendment)]
+struct AmendmentView<'a> {
+    person: &'a str,
+    /// The names of those that were changed. The successor's document has their values.
+    arguments: Vec<&'a str>,
+    note: &'a str,
+    /// For a model to read, with the old values and the new.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    message: Option<String>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -193,13 +228,31 @@ enum BodyView<'a> {
 }
 
 impl<'a> ActionView<'a> {
+    pub fn summarised(stored: &'a Stored, reader: &Caller, app: &App) -> Result<Self, Refusal> {
+        let (document, config) = (stored.document()?, app.gate.live.config());
+        let summary = match reader.agent() {
+            Some(_) => summary_without_facts(&document, &config),
+            None => summary(&stored.action, &document, &config),
+        };
+        Ok(Self { summary: Some(summary.plain()), ..Self::new(stored, reader, app)? })
+    }
+
     pub fn new(stored: &'a Stored, reader: &Caller, app: &App) -> Result<Self, Refusal> {
         let action = &*stored.action;
-        let facts = action.facts.as_ref().filter(|_| reader.agent().is_none());
+        let is_a_person = reader.agent().is_none();
+        let facts = action.facts.as_ref().filter(|_| is_a_person);
+        let is_routed = |approval: &str| app.gate.live.config().routing.contains_key(approval);
+        let amendments = action.amendments.iter().map(|it| AmendmentView {
+            person: &it.person,
+            arguments: it.changes.iter().map(|change| change.argument.as_str()).collect(),
+            note: &it.note,
+            message: stored.erased_at.is_none().then(|| it.in_words()),
+        });
         Ok(Self {
             id: &action.id,
             digest: action.digest,
             document: document(stored.document_bytes())?,
+            summary: None,
             state: action.state(),
             is_final: action.state().is_final(),
             class: action.state().class(),
@@ -227,12 +280,18 @@ impl<'a> ActionView<'a> {
                     name: &need.rule.name,
                     quorum: need.rule.quorum,
                     approved_by: &need.approved_by,
+                    standing: &need.standing,
+                    after: need.rule.after.as_deref(),
+                    has_turn: need.rule.after.as_ref().map(|_| need.has_its_turn()),
+                    fallback: need.rule.group.as_deref().filter(|_| is_a_person && is_routed(&need.rule.name)),
+                    people: need.people.iter().filter(|_| is_a_person).map(String::as_str).collect(),
                 });
                 let lapsed = approval.lapsed.iter().map(|it| LapsedView { person: &it.person, code: it.code.as_str() });
                 ApprovalView { expires_at: approval.expires_at, needs: needs.collect(), lapsed: lapsed.collect() }
             }),
             result: action.result.as_ref().map(|reply| ResultView::new(reply, stored)),
             successor: action.phase.successor(),
+            amendments: amendments.collect(),
             claim_label: action.run.as_ref().and_then(|run| run.claim_label.as_deref()),
             signals: (action.code == Code::SignalMissing)
                 .then(|| SignalsView::new(action, &app.gate.live.config().directory)),

@@ -41,7 +41,7 @@ pub async fn optional<T: DeserializeOwned + Default>(body: Body) -> Result<T, Re
     if bytes.trim_ascii().is_empty() { Ok(T::default()) } else { fit(parse_request(&bytes)?) }
 }
 
-fn fit<T: DeserializeOwned>(value: Value) -> Result<T, Refusal> {
+pub(super) fn fit<T: DeserializeOwned>(value: Value) -> Result<T, Refusal> {
     // Left to itself, serde would take a list for the fields in their order.
     if !value.is_object() {
         return Err(Reason::RequestInvalid.because("The body must be a JSON object. See /openapi.json."));

@@ -7,6 +7,6 @@ mod extract;
 mod problem;
 pub mod sign_ins;
 
-pub use self::commands::{Justification, read_vote};
+pub use self::commands::{Justification, read_signed, read_vote};
 pub use self::extract::{Bearer, Parameters, PathId, bearer_token, header_text, idempotency_key};
 pub use self::problem::{Problem, ProblemDocument, status_of};

@@ -41,6 +41,14 @@ pub fn result(stored: &Stored, app: &App) -> CallToolResult {
             result
         }
     };
+    // Any other answer has this in its message.
+    if let Some(changes) = action.changes_in_words().filter(|_| brief.get("message").is_none()) {
+        result
+            .content
+            .insert(0, ContentBlock::text(format!("{changes} What follows is the result of the changed call.")));
+        result.structured_content = None;
+        brief["message"] = changes.into();
+    }
     let mut meta = MetaObject::default();
     meta.insert("keyturn/action".to_owned(), brief);
     result.meta = Some(meta);
@@ -106,7 +114,11 @@ pub fn refusal(refusal: &Refusal) -> CallToolResult {
 /// `id` stays that of the first action, whichever successor has taken over.
 pub fn working(id: &str, action: &Action) -> Task {
     Task::new(id, TaskStatus::Working, action.created_at.to_string(), action.updated_at.to_string())
-        .with_status_message(&action.message)
+        .with_status_message(
+            action
+                .changes_in_words()
+                .map_or_else(|| action.message.clone(), |changes| format!("{changes} {}", action.message)),
+        )
         .with_poll_interval_ms(POLL_EVERY_MS)
 }
 

@@ -15,7 +15,7 @@ use axum::routing::{get, post};
 use self::account::{enrolment, keys_page};
 use self::common::{assets, page, session};
 pub use self::console::{Banner, budget_left, budget_name, offers};
-use self::inbox::{action_page, list_page, review_page};
+use self::inbox::{action_page, amend_form, list_page, review_page, standing_form, standing_page};
 use crate::app::App;
 
 /// Nothing inline, nothing from outside, no framing, and no script that writes markup.
@@ -47,6 +47,11 @@ pub fn routes() -> Router<App> {
         .route("/inbox/keys/{id}/revoke", post(keys_page::revoke))
         .route("/inbox/actions/{id}/record", get(action_page::record))
         .route("/inbox/actions/{id}/votes", post(action_page::vote))
+        .route("/inbox/actions/{id}/amend", post(amend_form::amend))
+        .route("/inbox/actions/{id}/amend/draft", post(amend_form::draft))
+        .route("/inbox/actions/{id}/standing/draft", post(standing_form::draft))
+        .route("/inbox/standing", get(standing_page::show).post(standing_form::grant))
+        .route("/inbox/standing/{id}/revoke", post(standing_page::revoke))
         .route("/inbox/enrol", get(enrolment::show).post(enrolment::enrol))
         .route("/inbox/invite", post(enrolment::open_invite))
         .route("/inbox/passkeys", post(enrolment::sort_passkeys))

@@ -117,7 +117,11 @@ impl Wake {
 fn audience(action: &Action) -> Option<String> {
     let tasks = action.lineage.iter().map(|task| format!("task:{}|", task.id));
     let groups = action.needs().flat_map(|need| need.groups()).map(|group| format!("group:{group}|"));
-    let voters = action.voters.iter().map(|person| format!("person:{person}|"));
+    // Lists tell that approval was asked for by a group, so a rule that names people has one with no name.
+    let groups = groups.chain(action.needs().any(|need| need.rule.group.is_none()).then(|| "group:|".to_owned()));
+    let named = action.needs().flat_map(|need| &need.people);
+    let voters =
+        action.voters.iter().chain(action.standing_approvers()).chain(named).map(|person| format!("person:{person}|"));
     let members: String = groups.chain(voters).chain(tasks).collect();
     (!members.is_empty()).then(|| format!("|{members}"))
 }

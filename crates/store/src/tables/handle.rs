@@ -17,7 +17,7 @@ pub struct Tables {
 pub struct Verified {
     pub(super) seal: String,
     pub(super) version: i64,
-    pub(super) entries: std::collections::BTreeMap<String, String>,
+    pub(crate) entries: Arc<std::collections::BTreeMap<String, String>>,
 }
 
 impl Tables {

@@ -17,7 +17,8 @@ use crate::error::Result;
 pub(crate) const LOCK: &str = "ledger";
 
 /// What the set of brakes and revocations is checked against.
-pub const RESTRICTING: [Kind; 4] = [Kind::BrakeSet, Kind::BrakeLifted, Kind::KeyRevoked, Kind::PersonOffboarded];
+pub const RESTRICTING: [Kind; 5] =
+    [Kind::StandingRevoked, Kind::BrakeSet, Kind::BrakeLifted, Kind::KeyRevoked, Kind::PersonOffboarded];
 
 pub struct LedgerRow {
     pub tenant: String,

@@ -37,6 +37,8 @@ pub struct Filter {
     pub decided: bool,
     /// Words that must all be found in it. The engine turns them into a `Store::search`.
     pub search: Option<String>,
+    /// How their ids begin.
+    pub id: Option<String>,
     pub since: Option<Time>,
     /// Exclusive.
     pub until: Option<Time>,
@@ -77,6 +79,13 @@ impl Tables {
         self.page(select.sql(filter.order()).sql(" LIMIT ?").bind(filter.limit as i64 + 1), filter.limit).await
     }
 
+    /// Of any tenant.
+    pub async fn ids_beginning(&self, start: &str, limit: i64) -> Result<Vec<String>> {
+        let rows =
+            self.database.read(beginning(Statement::new("SELECT id"), start).sql(" LIMIT ?").bind(limit)).await?;
+        rows.iter().map(|row| row.text(0)).collect()
+    }
+
     /// Every tenant's actions after a cursor, oldest first. The first cursor is 0.
     pub async fn history(&self, cursor: i64) -> Result<Page<ActionRow>> {
         let select =
@@ -112,6 +121,11 @@ impl Filter {
     fn admits_only(&self, is_such: fn(State) -> bool) -> bool {
         self.state.is_some_and(is_such) || (!self.states.is_empty() && self.states.iter().copied().all(is_such))
     }
+}
+
+/// An id is hexadecimal, so `g` sorts after all that can follow its start.
+fn beginning(select: Statement, start: &str) -> Statement {
+    select.sql(" FROM actions WHERE id >= ? AND id < ?").bind(start).bind(format!("{start}g"))
 }
 
 /// Adds the table, and the conditions of a visibility and of a filter but for its cursor and its search.
@@ -152,6 +166,10 @@ pub(crate) fn fitting(select: Statement, tenant: &str, visibility: &Visibility<'
     let select = match filter.states.as_slice() {
         [] => select,
         states => select.sql(" AND state IN ").list(states.iter().map(|state| state.as_str())),
+    };
+    let select = match &filter.id {
+        Some(start) => beginning(select.sql(" AND seq IN (SELECT seq"), start).sql(")"),
+        None => select,
     };
     match visibility {
         Visibility::All => select,

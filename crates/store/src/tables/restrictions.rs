@@ -143,7 +143,7 @@ impl Tables {
         changes: impl Iterator<Item = (&'a String, &'a Option<String>)>,
     ) -> Result<String> {
         let unsound = || StoreError::Database("its brakes and revocations are not as the gate signed them".to_owned());
-        let mut entries = set.ok_or_else(unsound)?.entries.clone();
+        let mut entries = Restrictions::clone(&set.ok_or_else(unsound)?.entries);
         for (key, value) in changes {
             match value {
                 Some(value) => entries.insert(key.clone(), value.clone()),
@@ -165,7 +165,7 @@ impl Tables {
             return Ok(None);
         };
         let is_sealed = self.secret()?.has_keyed(&message(version, entries), tag);
-        Ok(is_sealed.then(|| Verified { seal: text.clone(), version, entries: entries.clone() }))
+        Ok(is_sealed.then(|| Verified { seal: text.clone(), version, entries: Arc::new(entries.clone()) }))
     }
 
     /// Gives the newest that this process knows.

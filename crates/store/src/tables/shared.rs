@@ -56,6 +56,10 @@ pub struct Loaded<'a> {
 }
 
 impl Loaded<'_> {
+    pub fn set(&self) -> Option<Arc<BTreeMap<String, String>>> {
+        self.restrictions.as_ref().map(|set| set.entries.clone())
+    }
+
     /// `None` where nobody can say whether there is such an entry, so that whatever asks for it fails.
     pub fn get(&self, key: &str) -> Option<Option<String>> {
         if is_restriction(key) {
@@ -97,7 +101,7 @@ impl Tables {
         };
         let loaded = Loaded { names: &names, found, restrictions };
         let shared = SharedState::new(keys.iter().filter_map(|key| Some((key.clone(), loaded.get(key)?))));
-        Ok(Some(shared.keyed_by(self.secret()?.clone())))
+        Ok(Some(shared.keyed_by(self.secret()?.clone()).with_restrictions(loaded.set())))
     }
 
     /// Deletes those of these rows, as `entries_under` gave them, that have not changed since.

@@ -147,7 +147,7 @@ async fn stage(
     if names.has_restrictions() {
         loaded.restrictions = tables.restrictions_in(transaction, loaded.found.get(SEAL).map(String::as_str)).await?;
     }
-    let (mut writes, mut changed, mut wakes) = (Vec::new(), BTreeMap::new(), Vec::new());
+    let (mut writes, mut changed, mut wakes) = (Vec::new(), BTreeMap::<String, Option<String>>::new(), Vec::new());
     let (mut outgoing, secret) = (Outgoing::default(), tables.secret()?);
     if jobs.iter().any(|job| job.reads().is_alone) {
         transaction.announce_other_change();
@@ -156,7 +156,13 @@ async fn stage(
         let ReadSet { action, entries: keys, .. } = job.reads();
         let is_current = action.as_ref().is_none_or(|(id, version)| versions.get(id).unwrap_or(&0) == version);
         let load = |key: &String| Some((key.clone(), changed.get(key).cloned().or_else(|| loaded.get(key))?));
-        let shared = is_current.then(|| SharedState::new(keys.iter().filter_map(load)).keyed_by(secret.clone()));
+        // The set is as it was before the batch, so what earlier steps have revoked goes with it.
+        let revoked = changed.range("revoked/".to_owned().."revoked0".to_owned()).map(|(key, _)| key);
+        let shared = is_current.then(|| {
+            SharedState::new(keys.iter().chain(revoked).filter_map(load))
+                .keyed_by(secret.clone())
+                .with_restrictions(loaded.set())
+        });
         let changes = job.step(shared);
         changed.extend(changes.shared.into_changes());
         wakes.extend(changes.wake);

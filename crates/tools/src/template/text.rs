@@ -161,7 +161,7 @@ impl Placeholder {
             ["item", path @ ..] if scope.has_item => (Source::Item, path),
             ["item", ..] => return Err(unknown("only the `arguments` of a fact with `each` have an item")),
             ["agent"] if scope.facts.is_some() => (Source::Agent, &[][..]),
-            ["user"] if scope.facts.is_some() => (Source::User, &[][..]),
+            ["user"] | ["user", "manager"] if scope.facts.is_some() => (Source::User, &names[1..]),
             _ => return Err(unknown("write {args.NAME} or {action.id}; for a plain brace, put a space after it")),
         };
         let path: Vec<_> = path.iter().map(|name| (*name).to_owned()).collect();

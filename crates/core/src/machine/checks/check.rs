@@ -2,8 +2,8 @@
 
 use super::halt::Halt;
 use crate::machine::context::Machine;
-use crate::model::{Action, Consent, Evaluated, FactValues};
-use crate::rules::{ApprovalRule, Directory};
+use crate::model::{Action, Consent, Evaluated, FactValues, Need};
+use crate::rules::Directory;
 
 pub(crate) struct Check {
     /// The keys of the shared state that `run` may read. It fails on any other.
@@ -33,5 +33,5 @@ pub(crate) struct Checking<'a> {
 #[derive(Default)]
 pub(crate) struct Cleared {
     pub consent: Consent,
-    pub approvals: Vec<ApprovalRule>,
+    pub needs: Vec<Need>,
 }

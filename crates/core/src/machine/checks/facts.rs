@@ -21,7 +21,7 @@ pub(super) const KNOWN: Check = Check { reads: |_| Vec::new(), run: |machine, _|
 pub(super) const FRESH: Check = Check {
     reads: |_| Vec::new(),
     run: |machine, _| {
-        let awaits_votes = machine.action.approval.as_ref().is_some_and(|approval| !approval.is_met());
+        let awaits_votes = machine.awaits_votes();
         let is_fresh = machine.fact_terms().is_none() || machine.observation.is_some();
         if is_fresh || awaits_votes { Ok(()) } else { Err(Halt::Facts(Wait::LookUp)) }
     },

@@ -1,5 +1,6 @@
 //! A file for each thing that can happen to an action.
 
+pub mod amend;
 mod answered;
 mod cancel;
 mod claim;

@@ -31,19 +31,21 @@ impl Machine<'_> {
             return Ok(());
         }
         let before = self.action.approval.clone();
-        self.drop_lapsed_votes()?;
         requirements.extend(self.approvals_by_brakes()?);
-        match self.approvals_for(&requirements) {
+        self.note_who_asks(&requirements);
+        self.drop_lapsed_votes()?;
+        match self.needs_for(&requirements) {
             Err(denial) => return self.deny(denial),
-            Ok(rules) if rules.iter().eq(self.action.approval_rules()) => self.ask(newcomers),
-            Ok(rules) => {
-                if let Err(denial) = self.check_quorums(&rules, &requirements) {
+            Ok(needs) if self.has_these_needs(&needs) => self.ask(newcomers),
+            Ok(needs) => {
+                if let Err(denial) = self.check_quorums(&needs, &requirements) {
                     return self.deny(denial);
                 }
                 self.record_recheck(RecheckResult::Tightened);
-                self.ask_for_approval(&requirements, rules);
+                self.ask_for_approval(&requirements, needs);
             }
         }
+        self.count_standing()?;
         if self.action.approval == before {
             return Ok(());
         }
@@ -69,7 +71,7 @@ impl Machine<'_> {
 
     fn ask(&mut self, newcomers: &Newcomers) {
         let Some(approval) = &mut self.action.approval else { return };
-        let is_asked = |group: &str| approval.open_needs().any(|need| need.groups().any(|asked| asked == group));
+        let is_asked = |group: &str| approval.asked_needs().any(|need| need.groups().any(|asked| asked == group));
         let asked: Vec<_> = newcomers.iter().filter(|(_, group)| is_asked(group)).map(|it| it.0.clone()).collect();
         approval.joined.extend(asked);
     }

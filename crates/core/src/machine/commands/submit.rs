@@ -1,14 +1,14 @@
-//! The first step of an action: an agent's proposal, or the successor of a deferred one.
+//! The first step of an action: an agent's proposal, or the successor of one that was deferred or amended.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use crate::events::{Event, Payload, Proposed, Scanned};
 use crate::machine::checks::{Halt, Subject, Wait, brakes, reads_to_decide, signals, turns};
-use crate::machine::context::{Machine, NoStep, Step, World, require_rules_in_force};
+use crate::machine::context::{Machine, NoStep, Step, World};
 use crate::model::{Action, Evaluated, Header, Observation, Parent, Reason, Refusal, SCANNER};
 use crate::rules::{Caller, Directory};
-use crate::shared::{Undelivered, entries};
+use crate::shared::{Undelivered, entries, require_rules_in_force};
 
 /// People clear a queue in minutes, so asking again sooner is futile.
 const PENDING_RETRY_AFTER: Duration = Duration::from_secs(60);
@@ -138,21 +138,32 @@ pub fn take_over(
     predecessor: &Action,
     world: World<'_>,
 ) -> Result<Step, Refusal> {
+    let route = parent.and_then(|parent| parent.route.as_ref());
+    let is_amended = !predecessor.amendments.is_empty();
     let header = Header {
+        proposed_sha256: predecessor.proposed_sha256.or(is_amended.then_some(predecessor.arguments_sha256)),
+        owed: if route.is_some() { predecessor.owed.clone() } else { predecessor.approval_rules().cloned().collect() },
         owner: predecessor.owner.clone(),
         attaches_to: predecessor.attaches_to.clone(),
         traceparent: predecessor.traceparent.clone(),
         tracestate: predecessor.tracestate.clone(),
         predecessor: Some(predecessor.id.clone()),
         expires_at: predecessor.expires_at,
-        routes: predecessor.routes.iter().chain(&predecessor.awaited_route).cloned().collect(),
+        routes: predecessor.routes.iter().chain(route).cloned().collect(),
         brakes_at_submission: predecessor.brakes_at_submission.clone(),
         created_at: world.now,
         ..Header::clone(proposed)
     };
-    let action = Action { header: Arc::new(header), released: predecessor.released.clone(), ..proposed.clone() };
+    let action = Action {
+        header: Arc::new(header),
+        released: route.map(|_| predecessor.released.clone()).unwrap_or_default(),
+        amendments: predecessor.amendments.clone(),
+        voters: predecessor.amendments.iter().map(|amendment| amendment.person.clone()).collect(),
+        ..proposed.clone()
+    };
     let mut machine = Machine::open(action, None, parent, world);
     machine.decide()?;
+    machine.action.first_fetch = is_amended && machine.is_asking();
     machine.keep_lookup_due()?;
     machine.finish(None)
 }

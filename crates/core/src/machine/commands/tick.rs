@@ -20,7 +20,8 @@ impl Machine<'_> {
     pub(crate) fn take_due_step(&mut self) -> Progress {
         if self.action.state() == State::AwaitingApproval && !self.is_overdue() && !self.has_a_group_changed() {
             self.drop_lapsed_votes()?;
-            if self.action.approval.as_ref().is_some_and(|approval| !approval.is_met()) {
+            self.count_standing()?;
+            if self.awaits_votes() {
                 self.remind();
                 return Ok(());
             }

@@ -1,7 +1,9 @@
+use keyturn_base::digest::Digest;
+
 use crate::events::{Payload, VoteRefused};
 use crate::machine::checks::quorum;
 use crate::machine::context::{Machine, Progress};
-use crate::model::{Ballot, Code, MAX_NOTE_CHARS, Phase, Reason, Refusal, State, Statement, Verdict};
+use crate::model::{Approval, Assent, Ballot, Code, MAX_NOTE_CHARS, Phase, Reason, Refusal, State, Statement, Verdict};
 use crate::rules::Caller;
 use crate::shared::{Veto, entries};
 
@@ -41,15 +43,9 @@ impl Machine<'_> {
             let detail = format!("The note has more than {MAX_NOTE_CHARS} characters. Shorten it.");
             return Ok(Some(Reason::VoteMalformed.because(detail)));
         }
-        let bindings = [
-            ("deployment", statement.deployment == self.world.directory.deployment),
-            ("action", statement.action == self.action.digest),
-            ("decision", statement.decision == approval.decision),
-            ("expires_at", statement.expires_at == approval.expires_at.to_string()),
-        ];
-        if let Some((field, _)) = bindings.iter().find(|(_, holds)| !holds) {
-            let detail = format!("The statement's {field} is not this action's. Load the action again, and sign that.");
-            return Ok(Some(Reason::VoteMismatch.because(detail)));
+        let bound_to = (&*statement.deployment, statement.action, statement.decision, &*statement.expires_at);
+        if let Some(mismatch) = self.mismatch(approval, bound_to) {
+            return Ok(Some(mismatch));
         }
         if let Some(flaw) = self.flaw_in(ballot)? {
             return Ok(Some(flaw));
@@ -66,13 +62,32 @@ impl Machine<'_> {
             Verdict::Approve => directory.may_approve_any(caller, &self.action),
             Verdict::Reject | Verdict::Revise => directory.may_reject(caller, &self.action),
         };
-        Ok((!is_eligible).then(|| {
-            Reason::VoteIneligible.because(if directory.is_owner(caller, &self.action) {
-                "The agent acts for you, so you may reject this action but not approve it."
-            } else {
-                "You are in none of the groups that this action asks."
-            })
-        }))
+        Ok((!is_eligible).then(|| self.ineligible(caller)))
+    }
+
+    /// Where a statement's deployment, action, decision or expiry is not this one's.
+    pub(crate) fn mismatch(&self, approval: &Approval, bound_to: (&str, Digest, Digest, &str)) -> Option<Refusal> {
+        let (deployment, action, decision, expires_at) = bound_to;
+        let bindings = [
+            ("deployment", deployment == self.world.directory.deployment),
+            ("action", action == self.action.digest),
+            ("decision", decision == approval.decision),
+            ("expires_at", expires_at == approval.expires_at.to_string()),
+        ];
+        let (field, _) = bindings.into_iter().find(|(_, holds)| !holds)?;
+        Some(
+            Reason::VoteMismatch.because(format!(
+                "The statement's {field} is not this action's. Load the action again, and sign that."
+            )),
+        )
+    }
+
+    pub(crate) fn ineligible(&self, person: &str) -> Refusal {
+        Reason::VoteIneligible.because(if self.world.directory.is_owner(person, &self.action) {
+            "The agent acts for you, so you may reject this action but not approve it."
+        } else {
+            "You are not among those whom this action asks."
+        })
     }
 
     fn count(&mut self, by: &Caller, ballot: &Ballot) -> Progress {
@@ -82,12 +97,22 @@ impl Machine<'_> {
         }
         self.drop_lapsed_votes()?;
         let statement = &ballot.vote.statement;
-        let is_repeat = self.action.approval.as_ref().is_some_and(|it| it.has_vote(by.name(), statement.verdict));
+        let (directory, is_approval) = (self.world.directory, statement.verdict == Verdict::Approve);
+        let has_voted = self.action.approval.as_ref().is_some_and(|it| it.has_vote(by.name(), statement.verdict));
+        // A vote that counted elsewhere is asked for again once its person's stage has come.
+        let is_repeat = has_voted && !directory.waits_for(by.name(), &self.action);
+        if is_approval && !has_voted && directory.is_early(by.name(), &self.action) {
+            let early = Reason::VoteEarly
+                .because("An earlier stage has yet to approve this. You will be told when it is your turn.");
+            self.refuse(by, early, |code| Payload::VoteRefused(VoteRefused { code }));
+            self.await_votes();
+            return Ok(());
+        }
         if !is_repeat {
             self.record_by(by, Payload::VoteCast(Box::new(ballot.clone())));
             self.action.voters.insert(by.name().to_owned());
             if let Some(approval) = &mut self.action.approval {
-                approval.ballots.push(ballot.clone());
+                approval.ballots.push(Assent::Vote(ballot.clone()));
                 approval.lapsed.retain(|lapsed| lapsed.person != by.name());
             }
         }
@@ -103,7 +128,22 @@ impl Machine<'_> {
 
     fn approve(&mut self) -> Progress {
         self.recount();
-        if !self.action.approval.as_ref().is_some_and(|approval| approval.is_met()) {
+        self.count_standing()?;
+        self.go_on_if_approved()
+    }
+
+    /// A standing approval has been granted that may cover it.
+    pub(crate) fn cover(&mut self) -> Progress {
+        if self.action.state() != State::AwaitingApproval || self.is_overdue() {
+            return Ok(());
+        }
+        self.drop_lapsed_votes()?;
+        self.count_standing()?;
+        if self.events.is_empty() { Ok(()) } else { self.go_on_if_approved() }
+    }
+
+    fn go_on_if_approved(&mut self) -> Progress {
+        if self.awaits_votes() {
             self.await_votes();
         } else if self.action.state() == State::AwaitingApproval {
             self.decide()?;

@@ -42,9 +42,18 @@ impl Machine<'_> {
         let is_unsent = !self.action.run.as_ref().is_some_and(|run| run.unanswered);
         if is_unsent {
             self.reserve()?;
+            self.take_standing_uses()?;
         }
         if let Some(approval) = self.action.approval.as_ref().filter(|_| is_unsent) {
-            let met = |need: &Need| NeedMet { name: need.rule.name.clone(), approved_by: need.approved_by.clone() };
+            let met = |need: &Need| {
+                let named = need.approved_by.iter().filter(|person| need.people.contains(*person));
+                NeedMet {
+                    name: need.rule.name.clone(),
+                    approved_by: need.approved_by.clone(),
+                    named: named.map(|person| (person.clone(), self.action.salt_of_name(person))).collect(),
+                    standing: need.standing.clone(),
+                }
+            };
             let needs = approval.needs.iter().map(met).collect();
             self.record(Payload::QuorumMet(QuorumMet { decision: approval.decision, needs }));
         }

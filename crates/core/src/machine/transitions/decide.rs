@@ -1,13 +1,18 @@
 //! What follows from the checks: at submission, and again before every arming.
 
+use std::time::Duration;
+
 use keyturn_base::digest::Digest;
 use keyturn_base::time::Time;
 
 use crate::events::{DecisionMade, Payload, RecheckResult, Rechecked};
 use crate::machine::checks::{Cleared, Halt};
 use crate::machine::context::{Machine, Progress};
-use crate::model::{Approval, BY_BUDGET, Decided, Decision, Denial, Need, Outcome, Phase, Recorded, Requirement};
+use crate::model::{
+    Approval, Assent, BY_BUDGET, Decided, Decision, Denial, Need, Outcome, Phase, Recorded, Requirement,
+};
 use crate::rules::ApprovalRule;
+use crate::stages::chains;
 
 impl Machine<'_> {
     /// Takes a stored, unsent action as far as it may go now. This can only stop or tighten what was decided.
@@ -33,23 +38,33 @@ impl Machine<'_> {
             self.make_decision(Outcome::Defer, Requirement::rules(&closed_routes), Vec::new(), None);
             return self.defer(deferral);
         }
+        let awaited_votes = self.awaits_votes();
         let has_changed = self.action.decision.as_ref().is_some_and(|it| it.terms.facts != self.hash_of_steady_facts());
         let why_anew = if has_changed { RecheckResult::Changed } else { RecheckResult::Tightened };
-        let asks_the_same =
-            cleared.approvals.iter().eq(self.action.approval_rules()) && !self.is_newly_over_budget(&cleared);
+        let asks_the_same = self.has_these_needs(&cleared.needs) && !self.is_newly_over_budget(&cleared);
         if self.action.decision.is_some() && !has_changed && asks_the_same {
             self.record_recheck(RecheckResult::Stands);
-        } else if cleared.approvals.is_empty() {
+        } else if cleared.needs.is_empty() {
             self.record_recheck(why_anew);
             self.make_decision(Outcome::Allow, cleared.consent.permits, Vec::new(), None);
         } else {
             self.record_recheck(why_anew);
-            self.ask_for_approval(&cleared.consent.approvals, cleared.approvals);
+            self.ask_for_approval(&cleared.consent.approvals, cleared.needs);
         }
 
-        if self.action.approval.as_ref().is_some_and(|approval| !approval.is_met()) {
+        if self.action.approval.is_some() {
+            self.note_who_asks(&cleared.consent.approvals);
+            // The checks may have changed its cost, or what asks for approval.
+            self.drop_lapsed(|assent| matches!(assent, Assent::Standing(_)))?;
+            self.count_standing()?;
+        }
+        if self.awaits_votes() {
             self.await_votes();
             return Ok(());
+        }
+        // While votes were missing, the checks asked for no fresh facts or receipts.
+        if awaited_votes {
+            return self.decide();
         }
         match (self.holding_brake()?, closed_routes.first()) {
             (Some(brake), _) => self.hold_for_brake(&brake),
@@ -83,11 +98,11 @@ impl Machine<'_> {
     }
 
     /// A new decision, with no votes, that ends no later than any before it.
-    pub(crate) fn ask_for_approval(&mut self, requirements: &[Requirement], approvals: Vec<ApprovalRule>) {
-        let terms = approvals.iter().filter_map(|rule| self.world.directory.approvals.get(&rule.name));
-        let expires_at =
-            terms.map(|terms| self.world.now + terms.expires_after).fold(self.action.deadline(), Time::min);
-        let needs = approvals.iter().map(|rule| Need::new(rule.clone())).collect();
+    pub(crate) fn ask_for_approval(&mut self, requirements: &[Requirement], needs: Vec<Need>) {
+        let terms = |stage: usize| self.world.directory.approvals.get(&needs[stage].rule.name);
+        let times = chains(&needs).filter_map(|chain| chain.into_iter().map(|it| Some(terms(it)?.expires_after)).sum());
+        let expires_at = times.map(|time: Duration| self.world.now + time).fold(self.action.deadline(), Time::min);
+        let approvals = needs.iter().map(|need| need.rule.clone()).collect();
         // What was once asked for is never dropped, though the rule that asked may match no more.
         let earlier = self.action.decision.as_ref().filter(|_| requirements.is_empty());
         let rules = earlier.map_or_else(|| Requirement::rules(requirements), |it| it.terms.rules.clone());
@@ -104,7 +119,9 @@ impl Machine<'_> {
             reminded: None,
             lapsed: Vec::new(),
             joined: Default::default(),
+            also_asked_by: Default::default(),
         });
+        self.recount();
     }
 
     fn make_decision(

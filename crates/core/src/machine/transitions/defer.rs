@@ -70,7 +70,11 @@ impl Machine<'_> {
         }
         let successor = successor_id(&self.world.directory.deployment, &self.action);
         let message = format!("The route {route} has passed it on as action {successor}, which takes its place.");
-        self.record(Payload::Superseded(Superseded { successor: successor.clone(), route, released: is_released }));
+        self.record(Payload::Superseded(Superseded {
+            successor: successor.clone(),
+            route: Some(route),
+            released: is_released,
+        }));
         self.end_unsent(Phase::Superseded { successor }, Code::ActionSuperseded, message)
     }
 }

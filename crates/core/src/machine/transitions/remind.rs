@@ -16,7 +16,7 @@ impl<'a> Machine<'a> {
         let Some(mut approval) = self.action.approval.take() else { return };
         let (now, asked_at) = (self.world.now, approval.asked_at);
         let is_reminder_due = self.next_reminder(&approval).is_some_and(|at| at <= now);
-        for need in approval.needs.iter_mut().filter(|need| need.missing() > 0) {
+        for need in approval.needs.iter_mut().filter(|need| need.is_asked()) {
             if let Some((_, group)) = self.escalation(need, asked_at).filter(|(at, _)| *at <= now) {
                 self.record(Payload::Escalated(Escalated { name: need.rule.name.clone(), group: group.to_owned() }));
                 need.escalated_to = Some(group.to_owned());
@@ -33,13 +33,16 @@ impl<'a> Machine<'a> {
 
     pub(crate) fn next_reminding(&self) -> Option<Time> {
         let approval = self.action.approval.as_ref()?;
-        let escalations = approval.open_needs().filter_map(|need| self.escalation(need, approval.asked_at));
+        let escalations = approval.asked_needs().filter_map(|need| self.escalation(need, approval.asked_at));
         escalations.map(|(at, _)| at).chain(self.next_reminder(approval)).min()
     }
 
     /// Nobody of a rule's new group can see the action until it is decided again.
     pub(crate) fn has_a_group_changed(&self) -> bool {
-        self.action.needs().any(|need| self.terms_of(need).is_some_and(|terms| terms.rule.group != need.rule.group))
+        let differs = |need: &Need| {
+            self.terms_of(need).is_some_and(|it| it.rule.group.is_some() && it.rule.group != need.rule.group)
+        };
+        self.action.needs().any(differs)
     }
 
     fn terms_of(&self, need: &Need) -> Option<&'a ApprovalTerms> {
@@ -49,14 +52,13 @@ impl<'a> Machine<'a> {
     fn escalation(&self, need: &Need, asked_at: Time) -> Option<(Time, &'a str)> {
         let escalate = self.terms_of(need)?.escalate.as_ref();
         let outstanding = escalate.filter(|escalate| need.escalated_to.as_ref() != Some(&escalate.group))?;
-        Some((asked_at + outstanding.after, &outstanding.group))
+        Some((need.turn_since.unwrap_or(asked_at) + outstanding.after, &outstanding.group))
     }
 
     fn next_reminder(&self, approval: &Approval) -> Option<Time> {
-        let every = approval.open_needs().filter_map(|need| self.terms_of(need)?.remind_every).min()?;
-        match approval.reminded {
-            Some(reminded) => (reminded.times < MAX_REMINDERS).then_some(reminded.last_at + every),
-            None => Some(approval.asked_at + every),
-        }
+        let (times, last_at) = approval.reminded.map_or((0, approval.asked_at), |it| (it.times, it.last_at));
+        let next =
+            |need: &Need| Some(last_at.max(need.turn_since.unwrap_or(last_at)) + self.terms_of(need)?.remind_every?);
+        approval.asked_needs().filter_map(next).min().filter(|_| times < MAX_REMINDERS)
     }
 }

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use self::sieve::Sieve;
 use self::words::{SHORTEST_ID_PREFIX, begins_id, fold, is_hexadecimal};
-use super::headline::summary_without_facts;
+use crate::evaluate::summary_without_facts;
 use crate::runtime::sparing_others;
 
 const MAX_CHARS: usize = 1000;

@@ -15,6 +15,9 @@ macro_rules! embed {
 const FILES: &[(&str, &str)] = embed![
     "style.css",
     "icon.svg",
+    "amend.js",
+    "draft.js",
+    "standing.js",
     "back.js",
     "ballot.js",
     "changes.js",

@@ -6,7 +6,7 @@ use keyturn_base::time::Time;
 use keyturn_config::Config;
 use keyturn_core::model::{Action, Refusal, State};
 use keyturn_core::rules::Caller;
-use keyturn_engine::actions::summary;
+use keyturn_engine::evaluate::summary;
 use keyturn_store::{Filter, Page, Stored};
 
 use super::verbatim::Headline;

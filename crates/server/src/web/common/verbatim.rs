@@ -3,7 +3,7 @@
 use askama::Template;
 use keyturn_base::marks::{Mark, Marked, with_marked_ends, with_marks};
 use keyturn_base::text::{Piece, is_right_to_left};
-use keyturn_engine::actions::Summary;
+use keyturn_engine::evaluate::Summary;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Script {

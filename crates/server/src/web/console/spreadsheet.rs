@@ -15,7 +15,7 @@ use keyturn_base::time::Time;
 use keyturn_config::Config;
 use keyturn_core::model::Refusal;
 use keyturn_core::rules::Caller;
-use keyturn_engine::actions::summary;
+use keyturn_engine::evaluate::summary;
 use keyturn_store::{Filter, Stored};
 
 use super::{calendar, selection};

@@ -11,16 +11,18 @@ use axum::response::{IntoResponse, Response};
 use chrono_tz::Tz;
 use keyturn_base::time::Time;
 use keyturn_core::events::Kind;
-use keyturn_core::model::{Action, Content, Refusal};
+use keyturn_core::model::{Action, Content, Refusal, State as ActionState};
 use keyturn_core::rules::Caller;
 use keyturn_engine::actions::Tab;
 use keyturn_store::{Acknowledgement, Filter};
 use keyturn_tools::AgentTool;
 use serde_json::{Value, json};
 
+use super::amend_form::{Control, Editable};
 use super::approval_view::ApprovalView;
 use super::changes::{Change, changes};
 use super::folded::Folded;
+use super::standing_form::Offer;
 use crate::app::App;
 use crate::http::{PathId, Problem, read_vote};
 use crate::web::common::{Chrome, Row, Rows, ScriptSession, Verbatim, Visit, render};
@@ -40,6 +42,8 @@ struct ActionPage<'a> {
     successors: Vec<Row>,
     earlier: Rows,
     acknowledgement: Option<Acknowledgement>,
+    editable: Vec<Editable>,
+    standing: Option<Offer>,
     /// Another action that waits for the reader.
     next: Option<String>,
 }
@@ -105,7 +109,12 @@ async fn build(app: &App, person: &Caller, chrome: &Chrome, id: &str) -> Result<
             changes: document.map(|document| changes(&document, &view.document)),
         })
     });
+    let is_open = action.state() == ActionState::AwaitingApproval && !view.is_outdated;
+    let tool =
+        config.tools.get(&action.tool).filter(|_| is_open && config.directory.may_approve_any(person.name(), action));
     Ok(render(&ActionPage {
+        editable: tool.map(|tool| Editable::all(tool, &view.document.arguments)).unwrap_or_default(),
+        standing: tool.and_then(|_| Offer::new(person.name(), action, &view.document, &config)),
         chrome,
         view: &view,
         description: config.tools.get(&action.tool).and_then(|tool| tool.description.as_deref()),

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use chrono_tz::Tz;
 use keyturn_base::marks::Mark;
-use keyturn_core::model::{Action, Document, Reason, Refusal, Verdict};
+use keyturn_core::model::{Action, Approval, Document, Need, Reason, Refusal, Verdict};
 use keyturn_core::rules::Caller;
-use keyturn_engine::actions::{amount, summary};
 use keyturn_engine::admin::Balance;
+use keyturn_engine::evaluate::{amount, summary};
 use keyturn_record::Verified;
 use keyturn_store::Stored;
 use keyturn_tools::Preview;
@@ -43,6 +43,8 @@ pub struct ApprovalView {
     /// Its tool is no longer defined as it was, so the request cannot be shown.
     pub is_outdated: bool,
     pub has_approved: bool,
+    /// The reader's stage has yet to come.
+    pub is_early: bool,
     pub may_approve: bool,
     pub may_reject: bool,
 }
@@ -75,7 +77,10 @@ impl ApprovalView {
         let tool = config.tools.get(&action.tool);
         let schema = tool.map_or(&Value::Null, |tool| tool.schema.source());
         let (name, voting) = (person.name(), action.approval.as_ref().filter(|_| action.state().is_stoppable()));
-        let has_approved = voting.is_some_and(|approval| approval.has_vote(name, Verdict::Approve));
+        let directory = &config.directory;
+        let has_approved =
+            voting.is_some_and(|it| it.has_vote(name, Verdict::Approve)) && !directory.waits_for(name, &action);
+        let is_early = voting.is_some() && !has_approved && directory.is_early(name, &action);
         let preview = wording::request(&action, &document, &config);
         let (mut arguments, mut context) = (Vec::new(), Vec::new());
         if stored.erased_at.is_none() {
@@ -90,8 +95,9 @@ impl ApprovalView {
             request: Request::new(&document, preview),
             canonical: Verbatim::code(&String::from_utf8_lossy(document.bytes())),
             cautions: cautions(&action, &document, arguments.iter().chain(&context), &facts),
-            is_outdated: action.state().is_stoppable() && tool.map(|tool| tool.sha256) != document.tool_sha256,
-            may_approve: voting.is_some() && !has_approved && config.directory.may_approve_any(name, &action),
+            is_outdated: action.state().is_stoppable() && tool.map(|tool| tool.terms.sha256) != document.tool_sha256,
+            may_approve: voting.is_some() && !has_approved && !is_early && directory.may_approve_any(name, &action),
+            is_early,
             may_reject: voting.is_some() && config.directory.may_reject(name, &action),
             has_approved,
             arguments,
@@ -106,9 +112,25 @@ impl ApprovalView {
 
     /// What those who have voted on this decision wrote.
     pub fn notes(&self) -> Vec<Note> {
-        let ballots = self.action.approval.iter().flat_map(|approval| &approval.ballots);
+        let ballots = self.action.approval.iter().flat_map(Approval::votes);
         let statements = ballots.map(|ballot| &ballot.vote.statement).filter(|it| !it.note.is_empty());
         statements.map(|it| Note { person: it.person.clone(), text: Verbatim::part(&it.note) }).collect()
+    }
+
+    /// Each of them, with how they count.
+    pub fn approvers(&self, need: &Need) -> String {
+        let told = |name: &String| {
+            if need.standing.contains_key(name) { format!("{name} (by a standing approval)") } else { name.clone() }
+        };
+        need.approved_by.iter().map(told).collect::<Vec<_>>().join(", ")
+    }
+
+    /// Whose turn it is, where there are stages.
+    pub fn turn(&self, need: &Need) -> Option<String> {
+        let has_stages = self.action.approval_rules().any(|rule| rule.after.is_some());
+        let before = need.rule.after.as_ref().filter(|_| !need.has_its_turn());
+        (has_stages && need.missing() > 0 && self.action.state().is_stoppable())
+            .then(|| before.map_or("Their turn".to_owned(), |before| format!("After {before}")))
     }
 
     /// A sentence for each vote that no longer counts.
@@ -117,6 +139,8 @@ impl ApprovalView {
         let why = |code: Reason| match code {
             Reason::VoteKey => "the key that signed it no longer counts",
             Reason::VoteIneligible => "they may no longer approve this",
+            Reason::StandingEnded => "it was a standing approval, which has ended or has too little left",
+            Reason::StandingRefused => "it was a standing approval, which no longer covers this",
             _ => "it no longer fits this decision",
         };
         lapsed.map(|vote| format!("The vote of {} has lapsed: {}.", vote.person, why(vote.code))).collect()

@@ -44,6 +44,11 @@ pub fn rows(value: &Value, schema: &Value, request: Option<&Preview>) -> Vec<Row
     fill(Table { rows: Vec::new(), path: Vec::new(), request, is_built: false }, value, schema)
 }
 
+/// Of an argument at the top.
+pub fn title(schema: &Value, name: &str) -> String {
+    schema["properties"][name]["title"].as_str().map_or_else(|| keyturn_engine::evaluate::label(name), str::to_owned)
+}
+
 /// For what a template has made of the arguments.
 pub fn built_rows(value: &Value) -> Vec<Row> {
     fill(Table { rows: Vec::new(), path: Vec::new(), request: None, is_built: true }, value, &Value::Null)
@@ -109,7 +114,7 @@ impl Table<'_> {
             // An undeclared key is quoted, so that it cannot pose as a declared one's title.
             let label = match properties.get(key) {
                 Some(property) => {
-                    property["title"].as_str().map_or_else(|| keyturn_engine::actions::label(key), str::to_owned)
+                    property["title"].as_str().map_or_else(|| keyturn_engine::evaluate::label(key), str::to_owned)
                 }
                 None if properties.is_object() => format!("“{key}”"),
                 None => key.clone(),

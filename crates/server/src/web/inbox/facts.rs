@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use keyturn_base::marks::Mark;
 use keyturn_config::Config;
 use keyturn_core::model::{Action, FactValue, FactValues};
-use keyturn_engine::actions::fact_label;
+use keyturn_engine::evaluate::fact_label;
 
 use super::folded::Folded;
 use crate::wording;

@@ -27,6 +27,7 @@ struct InboxPage<'a> {
     others: i64,
     /// The batch that the reader has just signed.
     tally: Tally,
+    has_standing: bool,
 }
 
 impl InboxPage<'_> {
@@ -62,6 +63,7 @@ pub async fn show(State(app): State<App>, Visit { person, chrome }: Visit, query
             mine: inbox.mine,
             others: inbox.others,
             tally,
+            has_standing: config.directory.allows_standing(),
         }))
     };
     chrome.or_error(page.await)

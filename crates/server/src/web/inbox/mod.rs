@@ -1,6 +1,7 @@
 //! The approvers' pages.
 
 pub mod action_page;
+pub mod amend_form;
 mod approval_view;
 mod arguments;
 mod changes;
@@ -8,4 +9,6 @@ mod facts;
 mod folded;
 pub mod list_page;
 pub mod review_page;
+pub mod standing_form;
+pub mod standing_page;
 mod tally;

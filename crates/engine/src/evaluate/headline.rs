@@ -28,8 +28,8 @@ pub fn summary(action: &Action, document: &Document, config: &Config) -> Summary
     worded(config.tools.get(&action.tool).and_then(|tool| tool.summary.as_ref()), action, document, config)
 }
 
-/// What a search goes by. Agents search too, so it has no fact.
-pub(super) fn summary_without_facts(document: &Document, config: &Config) -> Summary {
+/// For agents, and for the search, which they use too.
+pub fn summary_without_facts(document: &Document, config: &Config) -> Summary {
     let template = config.tools.get(&document.tool).and_then(|tool| Some(tool.summary.as_ref()?.without_facts()));
     worded(template.as_ref(), &Action::proposed(document, Vec::new()), document, config)
 }

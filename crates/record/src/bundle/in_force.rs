@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::time::Duration;
 
+use keyturn_base::digest::Digest;
 use keyturn_base::keys::KeyId;
 use keyturn_base::time::Time;
 use keyturn_core::events::{BrakeChanged, KeyRevoked, Kind, Payload};
@@ -17,14 +18,18 @@ const LEEWAY: Duration = Duration::from_secs(1);
 const NEVER: Time = Time(i64::MAX);
 
 #[derive(Default)]
-pub struct Standing {
+pub struct InForce {
     revoked: HashMap<KeyId, Time>,
     retired: HashSet<String>,
+    /// When each standing approval was revoked, by its id.
+    withdrawn: HashMap<String, Time>,
+    /// Of each standing approval, by the hash of its statement.
+    uses: HashMap<Digest, u32>,
     /// Each kill switch and hold with its start, by its end and its id. So a record meets only those that reach it.
     brakes: BTreeMap<(Time, String), (Time, Brake)>,
 }
 
-impl Standing {
+impl InForce {
     /// A record is listed after all that was committed before its seal, so one pass is enough.
     pub fn follow(&mut self, Opened { event, record, .. }: &Opened) -> Result<(), Failure> {
         let Some(record) = record else { return self.learn(event) };
@@ -37,6 +42,22 @@ impl Standing {
                     format!("a vote by the key {key} counts at {used_at}, after its revocation at {revoked_at}");
                 return Err(Failure::new("keyturn.key_revoked", detail));
             }
+        }
+        for used in &account.standing {
+            let is_revoked = self.withdrawn.get(&used.id).is_some_and(|revoked_at| *revoked_at < used.at);
+            require(
+                !is_revoked,
+                "keyturn.standing_invalid",
+                &format!("the standing approval {} counts after its revocation", used.id),
+            )?;
+            let Some((statement, terms)) = &used.terms else { continue };
+            let uses = self.uses.entry(*statement).or_default();
+            *uses += 1;
+            require(
+                *uses <= terms.max_uses,
+                "keyturn.standing_overrun",
+                &format!("the standing approval {} has more uses than it allows", used.id),
+            )?;
         }
         let call = &account.proposal;
         for armed_at in &account.armed_at {
@@ -53,7 +74,8 @@ impl Standing {
 
     fn learn(&mut self, event: &Envelope) -> Result<(), Failure> {
         // A brake may have terms of a later release. A revocation that cannot be read must not pass for none.
-        let is_revocation = event.is(Kind::KeyRevoked) || event.is(Kind::GateKeyRetired);
+        let is_revocation =
+            [Kind::KeyRevoked, Kind::GateKeyRetired, Kind::StandingRevoked].into_iter().any(|kind| event.is(kind));
         let payload = if is_revocation { event.read()? } else { event.read().unwrap_or_default() };
         let Some(payload) = payload else { return Ok(()) };
         let place = |brake: &Brake| (brake.terms.until.unwrap_or(NEVER), brake.id.clone());
@@ -61,6 +83,7 @@ impl Standing {
             Payload::KeyRevoked(KeyRevoked { key, in_force_at, .. }) => {
                 self.revoked.entry(key).or_insert(in_force_at.unwrap_or(event.time + LEEWAY));
             }
+            Payload::StandingRevoked(revoked) => drop(self.withdrawn.insert(revoked.id, revoked.in_force_at)),
             Payload::GateKeyRetired(retired) => drop(self.retired.insert(retired.kid)),
             Payload::BrakeSet(BrakeChanged { brake, in_force_at }) if brake.stops_calls() => {
                 self.brakes.insert(place(&brake), (in_force_at.unwrap_or(event.time + LEEWAY), brake));

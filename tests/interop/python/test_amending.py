@@ -1,0 +1,38 @@
+"""An approver changes a call. Each way in leads to the successor, and says what was changed."""
+
+import pytest
+
+from mcp_clients import DONE, PAUSED, PythonClient
+
+LARGE = {"order_id": "A-17", "amount": 250}
+TOLD = "your own arguments were not sent. ana changed amount from 250 to 80."
+
+
+@pytest.fixture
+def config_edits():
+    return {"[tools.refund]": '[tools.refund]\namendable = ["amount"]'}
+
+
+def amend(gate, action_id):
+    gate.as_ana("amend", action_id, "--key", "ana.pem", "--set", "amount=80", "--approve")
+
+
+def test_the_client_follows_from_the_same_key(client, gate):
+    amend(gate, client.submit("refund", LARGE, key="k").id)
+    action = client.call("refund", LARGE, key="k")
+    assert (action.amended, action.arguments["amount"]) == (True, 80)
+    assert TOLD in action.message
+    assert not client.call("refund", {**LARGE, "amount": 5}, key="other").amended
+
+
+@pytest.mark.parametrize("way", ["wait", "repeat"])
+def test_the_model_reads_of_the_change_before_the_result(cleanup, gate, way):
+    client = PythonClient(cleanup, gate)
+    paused = client.call("refund", LARGE)
+    assert paused.outcome == PAUSED
+    amend(gate, paused.id)
+    result = client.call("keyturn_wait", {"id": paused.id}) if way == "wait" else client.call("refund", LARGE)
+    assert result.outcome == DONE
+    assert TOLD in result.raw["content"][0]["text"]
+    assert not result.raw.get("structuredContent")
+    assert client.call("refund", LARGE).outcome == PAUSED
