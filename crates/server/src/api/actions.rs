@@ -34,6 +34,7 @@ const FILTERS: &[&str] = &[
     "until",
     "limit",
     "cursor",
+    "summary",
 ];
 
 #[derive(Serialize, ToSchema)]
