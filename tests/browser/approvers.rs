@@ -81,8 +81,8 @@ async fn facts_stand_beside_the_arguments_with_what_has_changed() {
     tokio::join!(play("facts.js", &input), shrink);
 }
 
-const ORDER_FIRST: &str = r#"order = { type = "string", title"#;
-const MORE_ARGUMENTS: &str = r#"currency = { enum = ["EUR", "USD"] }, memo = { type = "string" }, tags = { type = "array" }, order = { type = "string", title"#;
+const LAST_ARGUMENT: &str = r#"title = "Amount" }"#;
+const MORE_ARGUMENTS: &str = r#"title = "Amount" }, currency = { enum = ["EUR", "USD"] }, memo = { type = "string" }, tags = { type = "array" }"#;
 
 #[tokio::test]
 #[ignore = "needs Chromium, Node.js and `npm ci`"]
@@ -98,7 +98,7 @@ async fn the_page_shows_the_chain_of_stages_and_whose_turn_it_is() {
 #[ignore = "needs Chromium, Node.js and `npm ci`"]
 async fn one_form_approves_an_action_and_ones_like_it() {
     let project = Project::new();
-    with_standing(&project).edit(ORDER_FIRST, MORE_ARGUMENTS);
+    with_standing(&project).edit(LAST_ARGUMENT, MORE_ARGUMENTS);
     let (gate, input) = serve(project, "", &["ana", "ben", "olga"]).await;
     play("standing.js", &input).await;
     assert_eq!((gate.tool.calls().len(), &gate.audit(&[]).await["ok"]), (6, &json!(true)));
@@ -108,7 +108,7 @@ async fn one_form_approves_an_action_and_ones_like_it() {
 #[ignore = "needs Chromium, Node.js and `npm ci`"]
 async fn an_approver_changes_an_action_and_approves_the_result() {
     let project = Project::new();
-    with_standing(&project).edit(ORDER_FIRST, MORE_ARGUMENTS);
+    with_standing(&project).edit(LAST_ARGUMENT, MORE_ARGUMENTS);
     project.set("tools.refund", r#"amendable = ["amount", "currency", "memo", "tags"]"#);
     let (gate, input) = serve(project, "", &["ana", "ben"]).await;
     play("amending.js", &input).await;
