@@ -60,6 +60,15 @@ routes.later.window = "{CLOSED_WINDOW}"
         Ok(project)
     }
 
+    pub async fn of_the_last_release() -> anyhow::Result<Option<Self>> {
+        let binary = std::env::var_os("KEYTURN_LAST_RELEASE");
+        if binary.is_none() {
+            println!("  skipped: set KEYTURN_LAST_RELEASE to a release build of the last release");
+            return Ok(None);
+        }
+        Ok(Some(Self { binary, ..Self::new().await? }))
+    }
+
     pub fn add_tool(&self, name: &str) -> anyhow::Result<()> {
         let url = &self.tool.url;
         let table = format!(

@@ -17,6 +17,7 @@ use tokio::time::Instant;
 use crate::figures::Sample;
 
 pub const CLIENTS: usize = 32;
+const TURNS: usize = 12;
 
 #[derive(Clone)]
 pub struct Client {
@@ -144,6 +145,18 @@ pub fn seconds(seconds: u64) -> impl Fn(usize) -> bool {
 pub async fn rate(client: &Client) -> Result<f64> {
     drive(CLIENTS, seconds(1), async |_| client.allow().await).await?;
     Ok(drive(CLIENTS, seconds(4), async |_| client.allow().await).await?.per_second())
+}
+
+/// The same for two gates, in short turns, since the machine's speed drifts by more than they may differ.
+pub async fn rates_by_turns(clients: [&Client; 2]) -> Result<[f64; 2]> {
+    let mut rates = [0.0; 2];
+    for turn in 0..=TURNS {
+        for (client, rate) in clients.into_iter().zip(&mut rates) {
+            let sample = drive(CLIENTS, times(1000), async |_| client.allow().await).await?;
+            *rate += if turn == 0 { 0.0 } else { sample.per_second() / TURNS as f64 };
+        }
+    }
+    Ok(rates)
 }
 
 /// The median of many tries by one client, in milliseconds.

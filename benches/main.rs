@@ -8,6 +8,7 @@ mod load;
 mod migration;
 mod pages;
 mod pressure;
+mod routed;
 mod throughput;
 mod tool;
 
@@ -32,7 +33,9 @@ struct Options {
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
 enum Scenario {
     Allow,
+    Release,
     Facts,
+    Routed,
     Postgres,
     Growth,
     Doors,
@@ -55,6 +58,8 @@ async fn main() -> anyhow::Result<()> {
         let figures = &mut figures::Figures::default();
         match scenario {
             Scenario::Allow => throughput::allow(&options, figures).await,
+            Scenario::Release => throughput::beside_the_last_release(&options, figures).await,
+            Scenario::Routed => routed::measure(&options, figures).await,
             Scenario::Facts => throughput::facts(&options, figures).await,
             Scenario::Postgres => throughput::postgres(&options, figures).await,
             Scenario::Growth => throughput::growth(&options, figures).await,

@@ -10,14 +10,11 @@ use crate::gate::Project;
 use crate::load::{CLIENTS, drive, times};
 
 pub async fn measure(options: &Options, figures: &mut Figures) -> Result<()> {
-    let (mut project, count) = (Project::new().await?, 1_000_000 / options.shrink);
+    let (Some(mut project), count) = (Project::of_the_last_release().await?, 1_000_000 / options.shrink) else {
+        return Ok(());
+    };
     let postgres = ScratchPostgres::if_configured();
     project.database = postgres.as_ref().map(|it| it.url.clone());
-    project.binary = std::env::var_os("KEYTURN_LAST_RELEASE");
-    if project.binary.is_none() {
-        println!("  skipped: set KEYTURN_LAST_RELEASE to a release build of the last release");
-        return Ok(());
-    }
     let old = project.serve().await?;
     drive(2 * CLIENTS, times(count - count / 10), async |_| old.client.allow().await).await?;
     drive(2 * CLIENTS, times(count / 10), async |_| old.client.park("gated", "").await).await?;

@@ -10,7 +10,7 @@ use sqlx::{Connection, PgConnection};
 use crate::Options;
 use crate::figures::Figures;
 use crate::gate::Project;
-use crate::load::{CLIENTS, drive, median, rate, seconds};
+use crate::load::{CLIENTS, drive, median, rate, rates_by_turns, seconds};
 
 /// Every transaction that writes takes the next id.
 const PROGRESS: &str = "SELECT txid_current(), CAST(pg_current_wal_lsn() - '0/0' AS BIGINT)";
@@ -50,15 +50,28 @@ pub async fn allow(options: &Options, figures: &mut Figures) -> Result<()> {
     Ok(())
 }
 
-/// By turns with and without one fact, since the machine's speed drifts.
+pub async fn beside_the_last_release(options: &Options, figures: &mut Figures) -> Result<()> {
+    for _ in 0..options.runs {
+        let (Some(earlier), project) = (Project::of_the_last_release().await?, Project::new().await?) else {
+            return Ok(());
+        };
+        let gates = [earlier.serve().await?, project.serve().await?];
+        let [before, now] = rates_by_turns([&gates[0].client, &gates[1].client]).await?;
+        figures.add("the last release, actions/s", before);
+        figures.add("this one, actions/s", now);
+        figures.add("this one, % of it", 100.0 * now / before);
+        figures.add("this one's CPU, % of it", 100.0 * gates[1].cpu_milliseconds()? / gates[0].cpu_milliseconds()?);
+    }
+    Ok(())
+}
+
 pub async fn facts(options: &Options, figures: &mut Figures) -> Result<()> {
     for _ in 0..options.runs {
         let (plain, looking) = (Project::new().await?, Project::new().await?);
         looking.append("keyturn.toml", &ONE_FACT.replace("TOOL", &looking.tool.url))?;
         looking.append("policy.cedar", FACTS_RULE)?;
-        let without = rate(&plain.serve().await?.client).await?;
-        let gate = looking.serve().await?;
-        let with = rate(&gate.client).await?;
+        let (other, gate) = (plain.serve().await?, looking.serve().await?);
+        let [without, with] = rates_by_turns([&other.client, &gate.client]).await?;
         figures.add("no fact, actions/s", without);
         figures.add("one fact, actions/s", with);
         figures.add("kept, %", 100.0 * with / without);

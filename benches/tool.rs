@@ -27,7 +27,7 @@ impl Tool {
             .route("/effects", post(act))
             .route("/effects/{id}", get(show))
             .route("/mcp", post(mcp))
-            .route("/orders/{id}", get(async || r#"{"left":100}"#));
+            .route("/orders/{id}", get(async |Path(id): Path<String>| format!(r#"{{"id":"{id}","left":100}}"#)));
         let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
         tokio::spawn(axum::serve(listener, routes.with_state(tool.clone()).into_make_service()).into_future());
         Ok(tool)

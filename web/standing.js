@@ -42,10 +42,8 @@ onClick("#stand", async () => {
 
 /** @param {{ sentence: string, waiting: string[], has_more: boolean }} draft */
 function show({ sentence, waiting, has_more: hasMore }) {
-  const count = `${hasMore ? "More than " : ""}${waiting.length}`;
+  if (waiting.length === 0 && !hasMore) return [paragraph(sentence)];
   const list = document.createElement("ul");
-  list.append(...waiting.map((textContent) => Object.assign(document.createElement("li"), { textContent })));
-  const heading = paragraph("These wait already. They are approved too, oldest first, as far as the limits go:");
-  element("also-waiting").replaceChildren(...(waiting.length ? [heading, list] : []));
-  return [paragraph(sentence), ...(waiting.length || hasMore ? [paragraph(`${count} of them ${waiting.length === 1 ? "waits" : "wait"} already.`, "also")] : [])];
+  list.append(...[...waiting, ...(hasMore ? ["and more"] : [])].map((textContent) => Object.assign(document.createElement("li"), { textContent })));
+  return [paragraph(sentence), paragraph("It also approves these, which wait already, as far as its limits go:", "also"), list];
 }

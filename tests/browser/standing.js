@@ -15,8 +15,8 @@ await withBrowser(async (newPerson) => {
     await page.goto(first.url);
     await click(page, "Approve this and ones like it");
     await see(page, `up to 5 calls of refund by the agent support in the task “${task}” that the rule large asks about, with Currency “EUR”, for 1,250 EUR in all, until`);
-    await page.locator("#also-waiting li").first().waitFor();
-    assert.deepEqual(await page.locator("#also-waiting li").allInnerTexts(), ["Refund 300 EUR on order B-2"]);
+    await page.locator("#draft li").first().waitFor();
+    assert.deepEqual(await page.locator("#draft li").allInnerTexts(), ["Refund 300 EUR on order B-2"]);
     await look(page, "standing-form");
     await page.setViewportSize({ width, height: 720 });
 
