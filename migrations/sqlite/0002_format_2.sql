@@ -54,7 +54,9 @@ CREATE INDEX actions_stopped ON actions (state, seq)
     WHERE state IN ('failed', 'returned', 'expired', 'blocked', 'rejected', 'cancelled', 'superseded');
 CREATE INDEX actions_alarmed ON actions (tenant, seq) WHERE alarm = 1;
 CREATE INDEX actions_asked ON actions (tenant, seq) WHERE audience IS NOT NULL;
-CREATE INDEX actions_decided ON actions (tenant, seq) WHERE audience IS NOT NULL AND state <> 'awaiting_approval';
+-- A person's finished actions are found in it alone, however few of all are theirs.
+CREATE INDEX actions_decided ON actions (tenant, seq, audience, agent)
+    WHERE audience IS NOT NULL AND state <> 'awaiting_approval';
 CREATE INDEX actions_by_agent ON actions (agent, seq);
 CREATE INDEX actions_by_task ON actions (task, seq);
 CREATE INDEX actions_by_predecessor ON actions (predecessor) WHERE predecessor IS NOT NULL;
@@ -82,10 +84,11 @@ CREATE TABLE asked (
 ) STRICT, WITHOUT ROWID;
 
 -- What actions share, such as budgets and brakes. Values are JSON.
+-- It has a rowid, or every lookup that passed a large value would read all of that.
 CREATE TABLE shared_state (
     key   TEXT PRIMARY KEY,
     value TEXT NOT NULL
-) STRICT, WITHOUT ROWID;
+) STRICT;
 
 -- Each tenant's ledger. `nodes` has the hashes of the perfect subtrees that end with this event, from that of two up.
 CREATE TABLE ledger (

@@ -31,7 +31,7 @@ async fn the_successor_needs_the_same_approvals_anew_and_the_agent_is_told() {
     grant(&gate, "cleo", json!({"rules": ["large", "amendment"]})).await;
     assert_eq!(
         gate.by("ana").now(&successor).await["approval"]["needs"],
-        json!([{"name": "finance", "quorum": 2, "approved_by": []}])
+        json!([{"name": "finance", "quorum": 2, "approved_by": [], "standing_for": 28800}])
     );
     amend(&gate, "ana", &action, json!({"amount": 80.5})).await.assert_problem(409, "vote.closed");
     gate.by("cleo").vote(&action, "approve", "").await.assert_problem(409, "vote.closed");
@@ -42,6 +42,9 @@ async fn the_successor_needs_the_same_approvals_anew_and_the_agent_is_told() {
 
     let repeat = gate.agent().submit("key", &call).await.with(200);
     assert_eq!((&repeat["state"], &repeat["successor"]), (&json!("superseded"), &successor["id"]));
+    let again = gate.agent().request(reqwest::Method::POST, "/v1/actions?follow=true").header("Idempotency-Key", "key");
+    assert_eq!(Reply::to(again.json(&call)).await.with(200)["id"], last["id"]);
+    assert!(gate.agent().command(&action, "cancel").await.text().contains(id(&successor)));
     let followed = gate.agent().get(&format!("/v1/actions/{}?follow=true", id(&action))).await.with(200);
     let message = followed["message"].as_str().unwrap();
     for told in [
@@ -141,7 +144,13 @@ async fn the_command_line_amends_and_the_config_refuses_what_cannot_be() {
     let said = gate.run_as("ana", &[&amend[..], &["amount=80", "--approve"]].concat()).await.ok();
     assert!(said.contains("ana changed amount from 250 to 80") && said.contains("finance: 1 of 2 ana"), "{said}");
 
-    gate.edit("[\"amount\"]", "[\"amuont\"]");
+    gate.edit("[\"amount\"]", "[\"order\"]");
+    gate.reload().await;
+    let other = gate.agent().refund("B", 250).await;
+    let disputed = ["amend", id(&other), "--key", "ana.pem", "--set", "order=disputed", "--approve"];
+    assert!(gate.run_as("ana", &disputed).await.ok().contains("finance: 0 of 2"));
+
+    gate.edit("[\"order\"]", "[\"amuont\"]");
     assert!(gate.run(&["check"]).await.error().contains("`amount`"));
     gate.edit("[\"amuont\"]", "[]").add_to_config("[tools.shell]\nrun = \"agent\"\nschema = {}\namendable = [\"a\"]");
     assert!(gate.run(&["check"]).await.error().contains("nobody can change them"));
@@ -161,4 +170,17 @@ async fn the_start_of_an_id_must_fit_one_action() {
     assert!(gate.run_as("olga", &["show", &ids[0][..12].to_uppercase()]).await.ok().contains(&ids[0]));
     assert!(gate.run_as("zed", &["show", &ids[0][..12]]).await.error().contains("action.unknown"));
     assert!(gate.run(&["erase", &ids[0][..12]]).await.ok().contains(&ids[0]));
+}
+
+#[tokio::test]
+async fn somebody_of_the_second_group_can_approve_what_they_have_changed() {
+    let escalate = "escalate = { after = \"1s\", group = \"managers\" }";
+    let gate = Gate::start_with(|it| {
+        with_amending(it).set("approvals.finance", escalate).set("people.nobody", "groups = [\"managers\"]")
+    })
+    .await;
+    gate.agent().refund("A", 250).await;
+    let action = eventually("the escalation", async || gate.by("nobody").list("").await.pop()).await;
+    let successor = amend(&gate, "nobody", &action, json!({"amount": 80})).await.with(200);
+    assert_eq!(gate.by("nobody").approve(&successor).await["approval"]["needs"][0]["approved_by"], json!(["nobody"]));
 }

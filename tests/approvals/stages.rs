@@ -123,3 +123,17 @@ async fn check_names_one_person_who_could_meet_two_rules_and_refuses_a_circle() 
     project.set("approvals.legal", "after = \"finance\"");
     assert!(project.run(&["check"]).await.error().contains("in a circle"));
 }
+
+#[tokio::test]
+async fn an_order_that_the_config_drops_still_holds_for_what_waits_and_one_that_it_reverses_does_not() {
+    let gate = Gate::start_with(in_stages).await;
+    let action = gate.agent().refund("A", 250).await;
+    gate.edit("after = \"legal\"", "");
+    gate.reload().await;
+    gate.by("olga").command(&action, "resume").await.with(200);
+    gate.by("ana").vote(&action, "approve", "").await.assert_problem(409, "vote.early");
+    gate.set("approvals.legal", "after = \"finance\"");
+    gate.reload().await;
+    let action = gate.by("olga").command(&action, "resume").await.with(200);
+    assert_eq!(counted(&gate.by("ana").approve(&action).await), json!([["finance", ["ana"]], ["legal", []]]));
+}

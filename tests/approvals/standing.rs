@@ -270,6 +270,8 @@ async fn the_command_line_grants_lists_and_revokes_by_the_start_of_an_id() {
     gate.edit(&key_of("ana-phone").public().to_string(), &key);
     gate.reload().await;
     let action = gate.agent().refund("A", 250).await;
+    let too_long = ["approve", id(&action), "--key", "ana.pem", "--standing", "--for", "9h"];
+    assert!(gate.run_as("ana", &too_long).await.error().contains("at most --for 8h"));
     let flags = ["--standing", "--uses", "2", "--for", "10m", "--same", "order", "--max-cost", "900"];
     let said =
         gate.run_as("ana", &[&["approve", &id(&action)[..7], "--key", "ana.pem"], &flags[..]].concat()).await.ok();
@@ -285,4 +287,18 @@ async fn the_command_line_grants_lists_and_revokes_by_the_start_of_an_id() {
     let granted = in_force(&gate, "ana").await.remove(0);
     assert!(gate.run_as("ana", &["standing", "revoke", &id(&granted)[..5]]).await.ok().contains(id(&granted)));
     assert!(!is_covered(&gate, 250).await);
+}
+
+#[tokio::test]
+async fn one_from_the_second_group_counts_once_that_is_asked() {
+    let escalate = "escalate = { after = \"1s\", group = \"managers\" }";
+    let gate = Gate::start_with(|it| {
+        with_standing(it).set("approvals.finance", escalate).set("people.nobody", "groups = [\"managers\"]")
+    })
+    .await;
+    let granted = grant(&gate, "nobody", json!({"same": {"order": "kim-4471"}})).await;
+    let action = gate.agent().refund("kim-4471", 250).await;
+    assert_is(&action, "awaiting_approval", "approval.required");
+    assert_is(&gate.agent().at_rest(&action).await, "succeeded", "effect.done");
+    assert!(gate.run(&["erase", "--matching", "kim-4471"]).await.ok().contains(id(&granted)));
 }

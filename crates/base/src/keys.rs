@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
+use std::sync::Arc;
 
+use aws_lc_rs::signature::Ed25519KeyPair;
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use ed25519_dalek::pkcs8::spki::der::pem::LineEnding;
 use ed25519_dalek::pkcs8::{DecodePrivateKey, EncodePrivateKey, KeypairBytes};
-use ed25519_dalek::{Signer as _, SigningKey, VerifyingKey};
+use ed25519_dalek::{SigningKey, VerifyingKey};
 use ring::hmac;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -130,6 +132,8 @@ impl FromStr for Signature {
 #[derive(Clone)]
 pub struct PrivateKey {
     key: SigningKey,
+    /// The same key, in a library that signs faster.
+    signer: Arc<Ed25519KeyPair>,
     kid: String,
     tagging: hmac::Key,
 }
@@ -138,7 +142,9 @@ impl PrivateKey {
     pub fn from_seed(seed: [u8; 32]) -> Self {
         let key = SigningKey::from_bytes(&seed);
         let tagging = hmac::Key::new(hmac::HMAC_SHA256, &Digest::of_parts(&[b"keyturn.tag\n", &seed]).0);
-        Self { kid: PublicKey(key.verifying_key().to_bytes()).kid(), key, tagging }
+        #[expect(clippy::expect_used, reason = "any 32 bytes are a seed")]
+        let signer = Arc::new(Ed25519KeyPair::from_seed_unchecked(&seed).expect("a seed"));
+        Self { signer, kid: PublicKey(key.verifying_key().to_bytes()).kid(), key, tagging }
     }
 
     pub fn from_pem(pem: &str) -> Option<Self> {
@@ -160,7 +166,9 @@ impl PrivateKey {
     }
 
     pub fn sign(&self, message: &[u8]) -> Signature {
-        Signature(self.key.sign(message).to_bytes())
+        let mut signature = [0; 64];
+        signature.copy_from_slice(self.signer.sign(message).as_ref());
+        Signature(signature)
     }
 
     /// X25519 between the two keys, converted as libsodium and age do it.

@@ -2,6 +2,7 @@
 
 import pytest
 
+from keyturn import ActionError
 from mcp_clients import DONE, PAUSED, PythonClient
 
 LARGE = {"order_id": "A-17", "amount": 250}
@@ -36,3 +37,19 @@ def test_the_model_reads_of_the_change_before_the_result(cleanup, gate, way):
     assert TOLD in result.raw["content"][0]["text"]
     assert not result.raw.get("structuredContent")
     assert client.call("refund", LARGE).outcome == PAUSED
+
+
+def test_the_changed_call_joins_its_open_action_and_is_new_after_that(cleanup, gate):
+    client = PythonClient(cleanup, gate)
+    gate.as_ana("amend", client.call("refund", LARGE).id, "--key", "ana.pem", "--set", "amount=80")
+    joined = client.call("refund", {**LARGE, "amount": 80})
+    assert (joined.outcome, len(gate.actions())) == (PAUSED, 2)
+    gate.approve(joined.id)
+    assert client.call("keyturn_wait", {"id": joined.id}).outcome == DONE
+    assert client.call("refund", {**LARGE, "amount": 80}).id != joined.id
+
+
+def test_a_guard_does_not_pass_a_changed_calls_result_off_as_its_own(client, gate):
+    amend(gate, client.submit("refund", LARGE, key="k").id)
+    with pytest.raises(ActionError, match=TOLD):
+        client.guard("refund", key=lambda _: "k")(lambda order_id, amount: None)(**LARGE)

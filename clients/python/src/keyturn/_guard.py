@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any, Required, TypedDict
 
 from ._caller import Caller, Deadline, Submission, backoff
-from ._errors import Problem, Replan, succeeded
+from ._errors import ActionError, Problem, Replan, succeeded
 from ._types import Action
 
 
@@ -47,7 +47,10 @@ async def run_guarded(
         action = await gate.get(action.id)
         if not deadline.left:
             break
-    result = succeeded(action).result
+    if succeeded(action).amended:
+        # A bare result would pass for that of the caller's own arguments.
+        raise ActionError(action)
+    result = action.result
     return result and result.body
 
 

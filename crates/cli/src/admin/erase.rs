@@ -55,11 +55,14 @@ impl Erase {
     }
 }
 
-fn report(Matches { finished, open, named, damaged }: &Matches, is_dry_run: bool) -> anyhow::Result<()> {
+fn report(Matches { finished, open, named, standing, damaged }: &Matches, is_dry_run: bool) -> anyhow::Result<()> {
     let (each, all) = if is_dry_run { ("Would erase", "to erase") } else { ("Erased", "erased") };
     finished.iter().for_each(|id| say!("{each} {id}."));
     open.iter().for_each(|id| say!("Still open, so not erased: {id}. Run this again once it has ended."));
     named.iter().for_each(|id| say!("The text stays in the idempotency key or the task's name of {id}."));
+    standing
+        .iter()
+        .for_each(|id| say!("The text stays in the standing approval {id}. `keyturn standing revoke` removes it."));
     say!("Actions {all}: {}. Still open: {}.", finished.len(), open.len());
     ensure!(*damaged == 0, "actions that are damaged, and so may still hold the text: {damaged}");
     Ok(())

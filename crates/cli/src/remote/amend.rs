@@ -2,7 +2,7 @@
 
 use anyhow::Context;
 use keyturn_base::canonical;
-use keyturn_core::model::{AmendTerms, AmendType, Verdict};
+use keyturn_core::model::{AmendTerms, AmendType, BY_AMENDMENT, Verdict};
 use serde_json::{Map, Value};
 
 use super::vote::{Ballot, Reading, statement_on};
@@ -14,7 +14,7 @@ pub struct Amend {
     /// An argument's new value: JSON, or plain text where it is a text now. null takes it out. It can be repeated
     #[arg(long, value_name = "ARGUMENT=VALUE", required = true)]
     set: Vec<String>,
-    /// Then approve the changed action, unless its facts differ from this one's
+    /// Then approve the changed action, unless it has other facts, or a new rule or finding
     #[arg(long)]
     approve: bool,
 }
@@ -36,14 +36,23 @@ impl Amend {
         };
         let mut answer = reading.client.post(&reading.path("/amend"), &reading.signed(&terms)).await?;
         let successor = answer.json()?;
-        if self.approve && successor["state"] == "awaiting_approval" && successor["facts"] == reading.action["facts"] {
+        if self.approve && successor["state"] == "awaiting_approval" && asks_nothing_new(&successor, &reading.action) {
             let voted = Reading { action: successor, ..reading }.vote(Verdict::Approve, "").await;
             answer = voted.context("the action is changed, but its successor was not approved")?;
         } else if self.approve {
-            note!("The successor was not approved: it does not wait for a vote, or its facts differ. Read it first.");
+            note!("The successor was not approved: it does not wait for a vote, or there is something new to read.");
         }
         self.ballot.connection.print_action(&answer)
     }
+}
+
+fn asks_nothing_new(successor: &Value, first: &Value) -> bool {
+    let is_known = |list: &str| {
+        let known = first["decision"][list].as_array();
+        let mut all = successor["decision"][list].as_array().into_iter().flatten();
+        all.all(|name| name == BY_AMENDMENT || known.is_some_and(|known| known.contains(name)))
+    };
+    successor["facts"] == first["facts"] && is_known("rules") && is_known("findings")
 }
 
 fn change(setting: &str, arguments: &Value) -> anyhow::Result<(String, Value)> {

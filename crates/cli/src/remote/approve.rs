@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
 use keyturn_base::canonical;
 use keyturn_core::model::{Document, StandingTerms, Verdict, can_be_answered};
 use serde_json::{Number, json};
@@ -24,7 +24,7 @@ pub struct Approve {
 #[derive(clap::Args)]
 #[group(requires = "standing", multiple = true)]
 struct Limits {
-    /// With --standing: for how long [default: 1h]
+    /// With --standing: for how long [default: 1h, or as long as the rule allows]
     #[arg(long = "for", value_name = "DURATION", value_parser = humantime::parse_duration)]
     life: Option<Duration>,
     /// With --standing: how many more calls [default: 5]
@@ -46,6 +46,8 @@ struct Limits {
 
 const LIFE: Duration = Duration::from_secs(3600);
 const USES: u32 = 5;
+/// By how much this clock may be ahead of the gate's, which would refuse the longest life.
+const CLOCK_LEAD: Duration = Duration::from_secs(30);
 
 impl Approve {
     pub async fn run(self) -> anyhow::Result<()> {
@@ -75,14 +77,20 @@ impl Limits {
             need["has_turn"] != false
                 && need["approved_by"].as_array().map(|it| it.len() as u64) < need["quorum"].as_u64()
         };
-        let asked: Vec<_> = needs.filter(is_open).filter_map(|need| need["name"].as_str()).collect();
+        let takes_one =
+            needs.filter(is_open).filter_map(|need| need["name"].as_str().zip(need["standing_for"].as_u64()));
+        let asked: Vec<_> = takes_one.filter(|(name, _)| self.approval.as_ref().is_none_or(|it| it == name)).collect();
+        let (approval, longest) = match asked[..] {
+            [(approval, seconds)] => (approval, Duration::from_secs(seconds)),
+            [] => bail!("the action waits on no such rule that allows standing approvals (standing.refused)"),
+            [(one, _), (other, _), ..] => bail!("it waits on both {one} and {other}; choose one with --approval"),
+        };
+        let life = self.life.unwrap_or(LIFE.min(longest));
         ensure!(
-            asked.len() < 2 || self.approval.is_some(),
-            "it waits on {}; choose one with --approval",
-            asked.join(" and ")
+            life <= longest,
+            "the rule {approval} allows at most --for {} (standing.refused)",
+            humantime::format_duration(longest)
         );
-        let approval =
-            self.approval.as_deref().or(asked.first().copied()).context("the action does not wait for approval")?;
         let rules: Vec<String> = serde_json::from_value(action["decision"]["rules"].clone())?;
         ensure!(
             rules.iter().all(|rule| can_be_answered(rule)),
@@ -91,9 +99,9 @@ impl Limits {
         let document = Document::from_bytes(canonical::to_string(&action["document"]).into())
             .context("the action has no document")?;
         if let Some(stray) = self.same.iter().find(|name| document.arguments.get(name).is_none()) {
-            anyhow::bail!("the action has no argument `{stray}`; `keyturn show` prints them");
+            bail!("the action has no argument `{stray}`; `keyturn show` prints them");
         }
-        let expires_at = keyturn_store::now() + self.life.unwrap_or(LIFE);
+        let expires_at = keyturn_store::now() + life.min(longest - CLOCK_LEAD.min(longest / 10));
         let like_it = StandingTerms::like(&document, (person, approval), rules, &self.same, expires_at)
             .context("its tool is not known")?;
         ensure!(self.uses != Some(0), "--uses must be 1 or more");

@@ -186,8 +186,9 @@ impl<'a> Machine<'a> {
 
     pub(crate) fn require_open(&self) -> Progress {
         if self.action.state().is_final() {
-            return Err(Reason::ActionFinal
-                .because(format!("The action has ended: it was {}.", self.action.state().in_words())));
+            return Err(
+                Reason::ActionFinal.because(format!("The action has ended: it was {}.", self.action.state_in_words()))
+            );
         }
         Ok(())
     }

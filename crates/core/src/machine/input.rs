@@ -6,7 +6,7 @@ use super::context::{NoStep, Step, World};
 use super::stepping::{reads_of_command, step};
 use crate::model::{Action, Evaluated, Observation, Parent, Reason, State};
 use crate::rules::Directory;
-use crate::shared::SharedState;
+use crate::shared::{SharedState, entries};
 
 pub enum Input {
     Submission(Submission),
@@ -23,7 +23,9 @@ pub struct Successor<'a> {
 impl Successor<'_> {
     /// Its arguments may differ, and with them its budgets, its veto and its `once_per` effect.
     pub fn reads(&self, directory: &Directory) -> Vec<String> {
-        reads_of_command(self.proposed, &Command::Tick, self.evaluation, directory)
+        let mut keys = reads_of_command(self.proposed, &Command::Tick, self.evaluation, directory);
+        keys.push(entries::undelivered_as_amended(self.proposed).key);
+        keys
     }
 }
 

@@ -6,7 +6,7 @@ use super::commands::{amend, vote};
 use super::context::{Machine, Step, World};
 use crate::model::{Action, Evaluated, Refusal};
 use crate::rules::Directory;
-use crate::shared::require_rules_in_force;
+use crate::shared::{entries, require_rules_in_force};
 
 /// An error leaves nothing to commit.
 pub fn step(action: &Action, command: &Command, world: World<'_>) -> Result<Step, Refusal> {
@@ -41,6 +41,7 @@ pub fn step(action: &Action, command: &Command, world: World<'_>) -> Result<Step
     if decides && !matches!(command, Command::Tick) {
         machine.keep_lookup_due()?;
     }
+    machine.let_the_changed_call_attach()?;
     machine.finish(Some(action))
 }
 
@@ -64,6 +65,7 @@ pub fn reads_of_command(
         _ => {}
     }
     keys.extend(reserve::reads_to_give_back(action));
+    keys.extend(amend::first_if_changed(action).map(|_| entries::undelivered_as_amended(action).key));
     keys.extend(turns::reads(action, command.observation()).chain(memory::reads_to_remember(action, directory)));
     // An observation may be of no use, and a lost call is charged by the facts that the action already has.
     if command.observation().is_some() && facts != action.fact_values() {

@@ -170,6 +170,13 @@ impl Action {
         self.phase.state()
     }
 
+    /// What follows "it is" or "it was".
+    pub fn state_in_words(&self) -> String {
+        self.phase
+            .successor()
+            .map_or_else(|| self.state().in_words().to_owned(), |id| format!("passed on to action {id}"))
+    }
+
     pub fn approval_rules(&self) -> impl Iterator<Item = &ApprovalRule> {
         self.needs().map(|need| &need.rule)
     }

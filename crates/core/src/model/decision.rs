@@ -124,6 +124,8 @@ pub struct Consent {
 /// How the id starts of a rule that is a budget's, or a brake's.
 pub const BY_BUDGET: &str = "budget:";
 pub const BY_BRAKE: &str = "brake:";
+/// The rule that a decision names where only an amendment keeps an approval needed.
+pub const BY_AMENDMENT: &str = "amendment";
 
 /// A rule's demand for the approval or the route of this name.
 #[derive(Clone, Debug, PartialEq)]

@@ -1,5 +1,7 @@
 //! What is fixed about an action from its submission on.
 
+use std::collections::BTreeSet;
+
 use keyturn_base::digest::Digest;
 use keyturn_base::salt::{Salt, salted};
 use keyturn_base::time::Time;
@@ -52,6 +54,9 @@ pub struct Header {
     /// The approvals that it needed before that change, and so needs still.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub owed: Vec<ApprovalRule>,
+    /// Those of them whose second group had been asked, and so is at once.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub escalated: BTreeSet<String>,
     /// The agent's own, which the action's spans continue.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub traceparent: Option<String>,
@@ -84,6 +89,7 @@ impl Header {
             attaches_to: None,
             proposed_sha256: None,
             owed: Vec::new(),
+            escalated: BTreeSet::new(),
             traceparent: None,
             tracestate: None,
             created_at: Time::default(),

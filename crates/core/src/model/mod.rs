@@ -32,7 +32,7 @@ pub use self::amendment::{AmendTerms, AmendType, Amendment, Change, amended};
 pub use self::approval::{Approval, Assent, Lapsed, Need, Reminded};
 pub use self::call::{Answer, AnswerKind, Finding, Reading, Resolution};
 pub use self::decision::{
-    ArgumentError, BY_BRAKE, BY_BUDGET, Consent, Decision, Denial, Outcome, Recorded, Requirement, Ruled,
+    ArgumentError, BY_AMENDMENT, BY_BRAKE, BY_BUDGET, Consent, Decision, Denial, Outcome, Recorded, Requirement, Ruled,
 };
 pub use self::document::{Document, EffectClass, Fields, Parent, action_id};
 pub use self::enrolment::{Enrolment, Holder, holder_of};

@@ -25,8 +25,16 @@ impl From<Undelivered> for String {
 
 /// The actions that a repeat of this call attaches to, for as long as their callers have not been given their results.
 pub fn undelivered(action: &Action) -> Entry<Undelivered> {
-    let call =
-        Digest::of_json(&json!([action.task, action.tool, action.proposed_sha256.unwrap_or(action.arguments_sha256)]));
+    undelivered_with(action, action.proposed_sha256.unwrap_or(action.arguments_sha256))
+}
+
+/// The same for a call with the arguments that a person has given the action.
+pub(crate) fn undelivered_as_amended(action: &Action) -> Entry<Undelivered> {
+    undelivered_with(action, action.arguments_sha256)
+}
+
+fn undelivered_with(action: &Action, arguments: Digest) -> Entry<Undelivered> {
+    let call = Digest::of_json(&json!([action.task, action.tool, arguments]));
     entry(format!("undelivered/{}/{}/{call}", action.tenant, action.agent))
 }
 

@@ -7,7 +7,7 @@ use futures_util::future::join_all;
 use keyturn_base::throttle::is_time_to_log;
 use keyturn_config::Tool;
 use keyturn_core::machine::{ABSENCE_TIMEOUT, Command, Effect, FETCH_TIMEOUT, Fetched, Input};
-use keyturn_core::model::{Answer, Code, Fence, Finding, Reading, Reason, Reply, ids_if_amended};
+use keyturn_core::model::{Answer, Code, Fence, Finding, Reading, Reason, Reply, State, ids_if_amended};
 use keyturn_store::GateKeys;
 use keyturn_tools::Call;
 use keyturn_tools::fetch_receipt;
@@ -80,8 +80,11 @@ impl Dispatcher {
     /// In the lost time a person may have changed it, and that call has another id. `None` if the tool shows no such.
     async fn look_for_amended(&self, context: &StepContext) -> Option<Reading> {
         let action = &context.verified.stored.action;
-        let tool =
-            context.evaluation.tool().filter(|it| !it.terms.amendable.is_empty() && action.approval.is_some())?;
+        // A deferred action's successor asks for itself.
+        let tool = context
+            .evaluation
+            .tool()
+            .filter(|it| !it.terms.amendable.is_empty() && action.state() != State::Deferred)?;
         let ids: Vec<_> = ids_if_amended(&context.evaluation.document.deployment, action).collect();
         let readings = join_all(ids.iter().map(|id| self.read(context, (tool, id), None, tool.terms.timeout))).await;
         let shown = readings.into_iter().filter(|it| ![Finding::Absent, Finding::Refused].contains(&it.finding));

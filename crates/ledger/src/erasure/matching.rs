@@ -6,7 +6,8 @@ use std::sync::Arc;
 use keyturn_base::canonical::text_of;
 use keyturn_base::loose_json;
 use keyturn_core::events::Payload;
-use keyturn_core::model::{AmendTerms, Code, Reason, Refusal, State, checked_reason};
+use keyturn_core::model::{AmendTerms, Code, Reason, Refusal, Standing, StandingTerms, State, checked_reason};
+use keyturn_core::shared::entries;
 use keyturn_record::Envelope;
 use keyturn_store::{Stored, VerifiedAction, unavailable};
 use serde_json::Value;
@@ -28,6 +29,8 @@ pub struct Matches {
     pub open: BTreeSet<String>,
     /// The text is in the idempotency key or the task's name, which are never erased.
     pub named: BTreeSet<String>,
+    /// The ids of the standing approvals that hold it, and go on doing so until they end.
+    pub standing: BTreeSet<String>,
     /// How many rows could not be read or verified.
     pub damaged: usize,
 }
@@ -138,11 +141,26 @@ impl Eraser {
             let Some(next) = page.next else { break };
             cursor = next;
         }
+        matches.standing = self.standing_with(&sought).await?;
         if !is_dry_run {
             self.erase_batch(&mut batch, order).await?;
             self.scrub().await?;
         }
         Ok(matches)
+    }
+
+    async fn standing_with(&self, sought: &Sought) -> Result<BTreeSet<String>, Refusal> {
+        let (mut ids, mut after) = (BTreeSet::new(), String::new());
+        loop {
+            let rows = self.store.entries_under(entries::STANDING, &after, 100).await.map_err(unavailable)?;
+            let Some((last, _)) = rows.last() else { return Ok(ids) };
+            after.clone_from(last);
+            let all = rows.iter().filter_map(|(_, value)| serde_json::from_str::<Vec<Standing>>(value).ok()).flatten();
+            let holds_it = |it: &Standing| {
+                StandingTerms::read(&it.signed).is_ok_and(|it| sought.is_in_json(&it.same.into(), MAX_WRAPPINGS))
+            };
+            ids.extend(all.filter(holds_it).map(|standing| standing.id));
+        }
     }
 
     /// Gives the finished actions of its chain.

@@ -1,5 +1,7 @@
 //! Submitting actions, and reading them.
 
+use std::time::Duration;
+
 use axum::Json;
 use axum::body::Body;
 use axum::extract::State;
@@ -12,6 +14,7 @@ use keyturn_engine::evaluate::Proposal;
 use keyturn_store::Filter;
 use serde::Serialize;
 use serde_json::Value;
+use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
 use super::view::{self, ActionView};
@@ -79,6 +82,7 @@ struct ActionList<'a> {
         ("traceparent" = Option<String>, Header, description = "A W3C trace to continue"),
         ("tracestate" = Option<String>, Header, description = "That trace's state, which the tool gets too"),
         ("wait" = Option<f64>, Query, minimum = 0, description = "10 by default, and 60 at most"),
+        ("follow" = Option<bool>, Query, description = "Where the key's action was superseded, answer with its last successor"),
     ),
     responses(
         (status = 201, body = ActionView, description = "The new action, whatever its outcome"),
@@ -92,19 +96,23 @@ pub async fn submit(
     headers: HeaderMap,
     body: Body,
 ) -> Result<Response, Problem> {
-    let (agent, wait) = (bearer.agent()?, query.wait(10.0)?);
+    let (agent, wait, follow) = (bearer.agent()?, query.wait(10.0)?, follows(&query)?);
     let mut proposal = Proposal::from_json(body::json(body).await?)?;
     proposal.submission.traceparent = header_text(&headers, "traceparent");
     proposal.submission.tracestate = header_text(&headers, "tracestate");
     let submitted = app.gate.submissions.submit(agent, idempotency_key(&headers)?.as_deref(), proposal, wait).await?;
     let status = if submitted.is_new { StatusCode::CREATED } else { StatusCode::OK };
-    Ok((status, Json(ActionView::new(&submitted.stored, agent, &app)?)).into_response())
+    let stored = match submitted.stored.action.phase.successor().filter(|_| follow) {
+        Some(successor) => app.gate.queries.await_rest(agent, successor, Duration::ZERO, true).await?,
+        None => submitted.stored,
+    };
+    Ok((status, Json(ActionView::new(&stored, agent, &app)?)).into_response())
 }
 
 #[derive(Serialize, ToSchema)]
 struct Preparation<'a> {
     #[schema(value_type = Object)]
-    document: Value,
+    document: &'a RawValue,
     /// A receipt's `sub`.
     #[schema(value_type = String)]
     digest: Digest,
@@ -149,9 +157,13 @@ pub async fn show(
     PathId(id): PathId,
     query: Parameters,
 ) -> Result<Response, Problem> {
-    let follow = query.get("follow", "true or false", |text| text.to_lowercase().parse().ok())?.unwrap_or(false);
+    let follow = follows(&query)?;
     let stored = app.gate.queries.await_rest(&caller, &id, query.wait(0.0)?, follow).await?;
     Ok(Json(ActionView::new(&stored, &caller, &app)?).into_response())
+}
+
+fn follows(query: &Parameters) -> Result<bool, Problem> {
+    Ok(query.get("follow", "true or false", |text| text.to_lowercase().parse().ok())?.unwrap_or(false))
 }
 
 /// List the actions that the caller may see, newest first

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use keyturn_base::canonical;
+
 use keyturn_base::digest::Digest;
 use keyturn_base::time::Time;
 use keyturn_core::model::{Action, ArgumentError, Class, Code, Content, Outcome, Reason, Refusal, Reply, State};
@@ -30,7 +30,7 @@ pub struct ActionView<'a> {
     digest: Digest,
     /// What is shown, signed and sent. It never changes.
     #[schema(value_type = Object)]
-    document: Value,
+    document: &'a RawValue,
     /// The action as a sentence. Only a list that asks for it has it.
     #[serde(skip_serializing_if = "Option::is_none")]
     summary: Option<String>,
@@ -174,9 +174,12 @@ struct NeedView<'a> {
     /// Present for a stage: whether those before it have been met.
     #[serde(skip_serializing_if = "Option::is_none")]
     has_turn: Option<bool>,
-    /// Present where its rule names too few people: the group that is asked. Only a person gets this and the next.
+    /// Present where its rule names too few people: the group that is asked. Only a person gets this and the next two.
     #[serde(skip_serializing_if = "Option::is_none")]
     fallback: Option<&'a str>,
+    /// Present where its rule takes standing approvals: the longest life of one, in seconds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    standing_for: Option<u64>,
     /// Present where it names people.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     people: Vec<&'a str>,
@@ -241,7 +244,8 @@ impl<'a> ActionView<'a> {
         let action = &*stored.action;
         let is_a_person = reader.agent().is_none();
         let facts = action.facts.as_ref().filter(|_| is_a_person);
-        let is_routed = |approval: &str| app.gate.live.config().routing.contains_key(approval);
+        let terms =
+            |approval: &str| app.gate.live.config().directory.approvals.get(approval).filter(|_| is_a_person).cloned();
         let amendments = action.amendments.iter().map(|it| AmendmentView {
             person: &it.person,
             arguments: it.changes.iter().map(|change| change.argument.as_str()).collect(),
@@ -283,7 +287,12 @@ impl<'a> ActionView<'a> {
                     standing: &need.standing,
                     after: need.rule.after.as_deref(),
                     has_turn: need.rule.after.as_ref().map(|_| need.has_its_turn()),
-                    fallback: need.rule.group.as_deref().filter(|_| is_a_person && is_routed(&need.rule.name)),
+                    fallback: need
+                        .rule
+                        .group
+                        .as_deref()
+                        .filter(|_| terms(&need.rule.name).is_some_and(|it| it.rule.group.is_none())),
+                    standing_for: terms(&need.rule.name).and_then(|it| Some(it.standing?.as_secs())),
                     people: need.people.iter().filter(|_| is_a_person).map(String::as_str).collect(),
                 });
                 let lapsed = approval.lapsed.iter().map(|it| LapsedView { person: &it.person, code: it.code.as_str() });
@@ -325,9 +334,8 @@ impl SignalsView {
     }
 }
 
-/// Read by the gate's own parser, to which no key of an agent's is special.
-pub fn document(bytes: &[u8]) -> Result<Value, Refusal> {
-    canonical::parse_stored(bytes)
+pub fn document(bytes: &[u8]) -> Result<&RawValue, Refusal> {
+    serde_json::from_slice(bytes)
         .map_err(|error| Reason::RecordInvalid.because(format!("The document cannot be shown: {error}.")))
 }
 

@@ -70,11 +70,15 @@ impl Database {
 
     /// Reads the row that has a unique key. That is too quick to be worth handing to another thread.
     pub async fn find(&self, statement: Statement) -> Result<Option<Row>> {
-        Ok(match self {
-            Self::Sqlite(database) => database.find(statement).await?,
-            Self::Postgres(_) => self.read(statement).await?,
+        Ok(self.find_all(statement).await?.pop())
+    }
+
+    /// As `find`, for a few keys at once.
+    pub async fn find_all(&self, statement: Statement) -> Result<Vec<Row>> {
+        match self {
+            Self::Sqlite(database) => database.find(statement).await,
+            Self::Postgres(_) => self.read(statement).await,
         }
-        .pop())
     }
 
     /// Reads rows one at a time, for as long as `take` wants them.

@@ -90,7 +90,7 @@ impl Tables {
         let select = Statement::new(
             "SELECT id, '' FROM actions WHERE id = ? UNION ALL SELECT key, value FROM shared_state WHERE key IN ",
         );
-        let rows = self.database.read(select.bind(id).padded_list(names.stored())).await?;
+        let rows = self.database.find_all(select.bind(id).padded_list(names.stored())).await?;
         let found = rows.iter().map(|row| Ok((row.text(0)?, row.text(1)?))).collect::<Result<HashMap<_, _>>>()?;
         if found.contains_key(id) {
             return Ok(None);

@@ -4,12 +4,9 @@ use super::check::{Check, Checking, Cleared, Subject};
 use super::halt::Halt;
 use super::{quorum, standing};
 use crate::machine::context::Machine;
-use crate::model::{Approval, Code, Denial, Need, Requirement};
+use crate::model::{Approval, BY_AMENDMENT, Code, Denial, Need, Requirement};
 use crate::rules::ApprovalRule;
 use crate::stages::{Count, chains};
-
-/// The rule that a decision names where only an amendment keeps an approval needed.
-const BY_AMENDMENT: &str = "amendment";
 
 pub(super) const CHECK: Check = Check { reads, run };
 
@@ -58,8 +55,7 @@ impl Machine<'_> {
             return Ok(());
         }
         let own = self.action.needs().find(|need| need.rule.name == name);
-        let earlier = own.map(|need| &need.rule).or(self.action.owed.iter().find(|rule| rule.name == name));
-        let need = match (earlier, self.world.directory.approvals.get(name).map(|terms| &terms.rule)) {
+        let mut need = match self.earlier_and_current(name) {
             (earlier, Some(current)) => self.routed(earlier.unwrap_or(current).tightened_by(current)),
             (Some(earlier), None) => {
                 Need { people: own.map(|it| it.people.clone()).unwrap_or_default(), ..Need::new(earlier.clone()) }
@@ -68,9 +64,27 @@ impl Machine<'_> {
                 return Err(Denial::new(Code::PolicyError, format!("The approval rule {name} is not defined.")));
             }
         };
+        need.rule.after = self.stage_before(name).map(str::to_owned);
         need.rule.after.iter().try_for_each(|before| self.add_need(before, needs))?;
         needs.push(need);
         Ok(())
+    }
+
+    fn earlier_and_current(&self, name: &str) -> (Option<&ApprovalRule>, Option<&ApprovalRule>) {
+        let earlier = self.action.approval_rules().chain(&self.action.owed).find(|rule| rule.name == name);
+        (earlier, self.world.directory.approvals.get(name).map(|terms| &terms.rule))
+    }
+
+    /// An order that the config has dropped stays, unless the config now has the reverse.
+    fn stage_before(&self, name: &str) -> Option<&str> {
+        let links = |name: &str| {
+            let (earlier, current) = self.earlier_and_current(name);
+            [current, earlier].map(|rule| rule?.after.as_deref())
+        };
+        let [current, earlier] = links(name);
+        let stages = self.world.directory.approvals.len() + self.action.needs().count() + self.action.owed.len();
+        let before_it = std::iter::successors(earlier, |stage| links(stage).into_iter().flatten().next());
+        current.or(earlier.filter(|_| before_it.take(stages).all(|stage| stage != name)))
     }
 
     fn routed(&self, rule: ApprovalRule) -> Need {

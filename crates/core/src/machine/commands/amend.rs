@@ -3,13 +3,19 @@
 use crate::events::{Amended, Payload, Superseded};
 use crate::machine::context::{Machine, Progress};
 use crate::model::{
-    AmendTerms, Amendment, Change, Code, MAX_AMENDMENTS, MAX_NOTE_CHARS, Phase, Reason, Signed, State, successor_id,
+    Action, AmendTerms, Amendment, Change, Code, MAX_AMENDMENTS, MAX_NOTE_CHARS, Phase, Reason, Signed, State,
+    successor_id,
 };
 use crate::rules::Caller;
 use crate::shared::entries;
 
 pub(crate) fn reads(signed: &Signed) -> String {
     entries::revoked_at(signed.proof.key_id()).key
+}
+
+/// For a call that came without a key, and has other arguments now: the action that it made.
+pub(crate) fn first_if_changed(action: &Action) -> Option<&String> {
+    action.attaches_to.as_ref().filter(|_| action.proposed_sha256.is_some_and(|first| first != action.arguments_sha256))
 }
 
 impl Machine<'_> {
@@ -36,6 +42,19 @@ impl Machine<'_> {
         self.action.voters.insert(person.clone());
         self.action.amendments.push(Amendment { person, changes, note: terms.note });
         self.end_unsent(Phase::Superseded { successor }, Code::ActionSuperseded, message)
+    }
+
+    /// A model that has read of the change may make the changed call itself. While this one is open, that joins it.
+    pub(crate) fn let_the_changed_call_attach(&mut self) -> Progress {
+        let Some(first) = first_if_changed(&self.action) else { return Ok(()) };
+        let entry = entries::undelivered_as_amended(&self.action);
+        let mut ids = self.world.shared.get(&entry)?.unwrap_or_default();
+        if ids.0.contains(first) == self.action.state().is_final() {
+            ids.0.retain(|id| id != first);
+            ids.0.extend((!self.action.state().is_final()).then(|| first.clone()));
+            if ids.0.is_empty() { self.world.shared.remove(entry) } else { self.world.shared.set(entry, &ids) }
+        }
+        Ok(())
     }
 
     fn require_right_to_amend(&self, by: &Caller, terms: &AmendTerms, signed: &Signed) -> Progress {

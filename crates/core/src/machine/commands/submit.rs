@@ -143,6 +143,12 @@ pub fn take_over(
     let header = Header {
         proposed_sha256: predecessor.proposed_sha256.or(is_amended.then_some(predecessor.arguments_sha256)),
         owed: if route.is_some() { predecessor.owed.clone() } else { predecessor.approval_rules().cloned().collect() },
+        escalated: predecessor
+            .needs()
+            .filter(|need| need.escalated_to.is_some())
+            .map(|need| need.rule.name.clone())
+            .chain(predecessor.escalated.clone())
+            .collect(),
         owner: predecessor.owner.clone(),
         attaches_to: predecessor.attaches_to.clone(),
         traceparent: predecessor.traceparent.clone(),
@@ -165,6 +171,7 @@ pub fn take_over(
     machine.decide()?;
     machine.action.first_fetch = is_amended && machine.is_asking();
     machine.keep_lookup_due()?;
+    machine.let_the_changed_call_attach()?;
     machine.finish(None)
 }
 

@@ -20,9 +20,11 @@ impl Machine<'_> {
     pub(crate) fn take_due_step(&mut self) -> Progress {
         if self.action.state() == State::AwaitingApproval && !self.is_overdue() && !self.has_a_group_changed() {
             self.drop_lapsed_votes()?;
+            self.escalate();
             self.count_standing()?;
             if self.awaits_votes() {
                 self.remind();
+                self.await_votes();
                 return Ok(());
             }
         }

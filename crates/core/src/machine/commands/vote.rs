@@ -51,7 +51,7 @@ impl Machine<'_> {
             return Ok(Some(flaw));
         }
         if !self.action.state().is_stoppable() {
-            let detail = format!("The vote came too late: the action is already {}.", self.action.state().in_words());
+            let detail = format!("The vote came too late: the action is already {}.", self.action.state_in_words());
             return Ok((!approval.has_vote(caller, statement.verdict)).then(|| Reason::VoteClosed.because(detail)));
         }
         if self.is_overdue() {

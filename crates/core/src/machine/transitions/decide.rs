@@ -121,7 +121,7 @@ impl Machine<'_> {
             joined: Default::default(),
             also_asked_by: Default::default(),
         });
-        self.recount();
+        self.escalate();
     }
 
     fn make_decision(

@@ -13,22 +13,26 @@ const MAX_REMINDERS: u32 = 200;
 impl<'a> Machine<'a> {
     /// It decides nothing, so that a budget which is spent for today does not end an action that can wait.
     pub(crate) fn remind(&mut self) {
+        let is_due = |approval: &&Approval| self.next_reminder(approval).is_some_and(|at| at <= self.world.now);
+        let due = self.action.approval.as_ref().filter(is_due).map(|it| it.reminded.map_or(1, |it| it.times + 1));
+        if let (Some(times), Some(approval)) = (due, &mut self.action.approval) {
+            approval.reminded = Some(Reminded { times, last_at: self.world.now });
+            self.record(Payload::Reminded(crate::events::Reminded { times }));
+        }
+    }
+
+    pub(crate) fn escalate(&mut self) {
         let Some(mut approval) = self.action.approval.take() else { return };
-        let (now, asked_at) = (self.world.now, approval.asked_at);
-        let is_reminder_due = self.next_reminder(&approval).is_some_and(|at| at <= now);
-        for need in approval.needs.iter_mut().filter(|need| need.is_asked()) {
-            if let Some((_, group)) = self.escalation(need, asked_at).filter(|(at, _)| *at <= now) {
+        for need in &mut approval.needs {
+            let is_due =
+                |at| self.action.escalated.contains(&need.rule.name) || (need.is_asked() && at <= self.world.now);
+            if let Some((_, group)) = self.escalation(need, approval.asked_at).filter(|(at, _)| is_due(*at)) {
                 self.record(Payload::Escalated(Escalated { name: need.rule.name.clone(), group: group.to_owned() }));
                 need.escalated_to = Some(group.to_owned());
             }
         }
-        if is_reminder_due {
-            let times = approval.reminded.map_or(1, |reminded| reminded.times + 1);
-            approval.reminded = Some(Reminded { times, last_at: now });
-            self.record(Payload::Reminded(crate::events::Reminded { times }));
-        }
         self.action.approval = Some(approval);
-        self.await_votes();
+        self.recount();
     }
 
     pub(crate) fn next_reminding(&self) -> Option<Time> {
