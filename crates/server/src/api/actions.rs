@@ -14,7 +14,6 @@ use keyturn_engine::evaluate::Proposal;
 use keyturn_store::Filter;
 use serde::Serialize;
 use serde_json::Value;
-use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
 use super::view::{self, ActionView};
@@ -112,7 +111,7 @@ pub async fn submit(
 #[derive(Serialize, ToSchema)]
 struct Preparation<'a> {
     #[schema(value_type = Object)]
-    document: &'a RawValue,
+    document: Value,
     /// A receipt's `sub`.
     #[schema(value_type = String)]
     digest: Digest,

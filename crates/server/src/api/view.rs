@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-
+use keyturn_base::canonical;
 use keyturn_base::digest::Digest;
 use keyturn_base::time::Time;
 use keyturn_core::model::{Action, ArgumentError, Class, Code, Content, Outcome, Reason, Refusal, Reply, State};
@@ -30,7 +30,7 @@ pub struct ActionView<'a> {
     digest: Digest,
     /// What is shown, signed and sent. It never changes.
     #[schema(value_type = Object)]
-    document: &'a RawValue,
+    document: Value,
     /// The action as a sentence. Only a list that asks for it has it.
     #[serde(skip_serializing_if = "Option::is_none")]
     summary: Option<String>,
@@ -334,8 +334,9 @@ impl SignalsView {
     }
 }
 
-pub fn document(bytes: &[u8]) -> Result<&RawValue, Refusal> {
-    serde_json::from_slice(bytes)
+/// Read by the gate's own parser, to which no key of an agent's is special.
+pub fn document(bytes: &[u8]) -> Result<Value, Refusal> {
+    canonical::parse_stored(bytes)
         .map_err(|error| Reason::RecordInvalid.because(format!("The document cannot be shown: {error}.")))
 }
 
