@@ -45,5 +45,5 @@ def test_the_policy_decides_on_what_the_server_shows(spawn, cleanup, tmp_path, n
         policy.write(RULE)
     gate.reload()
     client = cleanup.enter_context(Client(gate.url, gate.token))
-    assert client.submit("mock.echo", {"text": name}).code == code
+    assert client.submit("mock.echo", {"text": name}, key="k").code == code
     assert len(upstream.calls("echo")) == (code == "effect.done")
