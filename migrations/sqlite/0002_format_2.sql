@@ -53,7 +53,8 @@ CREATE INDEX actions_open ON actions (state, seq) WHERE is_open = 1;
 CREATE INDEX actions_stopped ON actions (state, seq)
     WHERE state IN ('failed', 'returned', 'expired', 'blocked', 'rejected', 'cancelled', 'superseded');
 CREATE INDEX actions_alarmed ON actions (tenant, seq) WHERE alarm = 1;
-CREATE INDEX actions_asked ON actions (tenant, seq) WHERE audience IS NOT NULL;
+-- Its second condition always holds, and keeps it from the lists that the next index is for.
+CREATE INDEX actions_asked ON actions (tenant, seq) WHERE audience IS NOT NULL AND agent <> '';
 -- A person's finished actions are found in it alone, however few of all are theirs.
 CREATE INDEX actions_decided ON actions (tenant, seq, audience, agent)
     WHERE audience IS NOT NULL AND state <> 'awaiting_approval';

@@ -146,7 +146,7 @@ pub(crate) fn fitting(select: Statement, tenant: &str, visibility: &Visibility<'
         .sql(" FROM actions WHERE tenant = ?")
         .bind(tenant)
         .sql(if is_open { " AND is_open = 1" } else { "" })
-        .sql(if is_asked { " AND audience IS NOT NULL" } else { "" })
+        .sql(if is_asked { " AND audience IS NOT NULL AND agent <> ''" } else { "" })
         .and("state = ?", filter.state.map(State::as_str))
         .and("tool = ?", filter.tool.as_deref())
         .and(by_agent, filter.agent.as_deref())
