@@ -72,7 +72,7 @@ await withBrowser(async (newPerson) => {
   await asked(olga, "2 unsent actions will be held");
   await confirm(olga);
   await olga.goto((await refund("held", 5)).url);
-  await status(olga, "Cleared, not sent yet");
+  await status(olga, "Not sent yet");
   assert.deepEqual(await olga.locator(".commands button").allTextContents(), ["It happened", "Cancel it"]);
   await olga.goBack();
   await see(olga, "A hold is on for everything");
