@@ -61,7 +61,8 @@ await withBrowser(async (newPerson) => {
     await abroad.goto(new URL("runs", view).href);
     await abroad.goto(new URL(`runs?q=formula&from=${day}&to=${day}`, view).href);
     await see(abroad, `Days are those of ${timezoneId}`);
-    await total(abroad, "1 action");
+    // A search that runs out of time says "1+".
+    await total(abroad, "1\\+? action");
     assert.equal(Date.parse(await abroad.locator("#runs time").getAttribute("datetime")), Date.parse(formula.created_at));
   }
 });

@@ -38,8 +38,11 @@ impl History {
             &[],
             self.time + life,
         );
-        let max_cost = self.random.bool().then(|| (COST * self.random.u64(1..3)).into());
-        let terms = StandingTerms { max_uses: self.random.u32(1..3), max_cost, ..like_it.unwrap() };
+        // One limit binds at a time, and mostly at the second call, so that a short run meets each.
+        let calls = 1 + self.random.u32(0..5) / 4;
+        let max_cost = self.random.bool().then(|| (COST * u64::from(calls)).into());
+        let max_uses = if max_cost.is_some() { 4 } else { calls };
+        let terms = StandingTerms { max_uses, max_cost, ..like_it.unwrap() };
         let signed = Signed::by(key(person), &json!(terms));
         let id = standing::id_of(&signed, &SharedState::default());
         let keys = vec![entries::granted(&id).key, entries::standing("t", "agent", &call.tool, Some("default")).key];

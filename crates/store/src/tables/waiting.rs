@@ -114,9 +114,10 @@ fn asking_others(select: Statement, reader: &Reader, excepted: &[String]) -> Sta
     not_theirs(all.sql(") AS tie WHERE"), reader)
 }
 
+/// The offset makes PostgreSQL look each one up by its key. With no statistics yet, it would compare all pairs.
 fn not_theirs(select: Statement, reader: &Reader) -> Statement {
     concerning(select.sql(" NOT EXISTS (SELECT 1 FROM asked"), reader, Tab::Mine)
-        .sql(" AND deadline = tie.deadline AND action_seq = tie.action_seq)")
+        .sql(" AND deadline = tie.deadline AND action_seq = tie.action_seq LIMIT 1 OFFSET 0)")
 }
 
 fn concerning(select: Statement, reader: &Reader, tab: Tab) -> Statement {
