@@ -6,6 +6,7 @@
 
 use std::collections::BTreeSet;
 use std::iter::successors;
+use std::sync::Arc;
 
 use chrono::{DateTime, LocalResult, NaiveDateTime, TimeDelta, TimeZone, Utc};
 use chrono_tz::Tz;
@@ -19,7 +20,7 @@ const WEEKDAYS: [&str; 7] = ["sun", "mon", "tue", "wed", "thu", "fri", "sat"];
 /// The minutes that any of its lines names.
 #[derive(Clone, Debug)]
 pub struct Crontab {
-    schedules: Vec<Schedule>,
+    schedules: Arc<[Schedule]>,
     zone: Tz,
 }
 
@@ -33,7 +34,7 @@ impl Crontab {
             }
             schedules.extend(parsed);
         }
-        Ok(Self { schedules, zone })
+        Ok(Self { schedules: schedules.into(), zone })
     }
 
     pub fn includes(&self, time: Time) -> bool {

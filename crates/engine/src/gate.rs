@@ -108,6 +108,7 @@ impl Gate {
                 gate_keys: gate_keys.clone(),
                 lifecycle: lifecycle.clone(),
                 live: live.clone(),
+                foresight: Default::default(),
                 paused: Default::default(),
                 observer: observer.clone(),
                 refusals: refusals.clone(),

@@ -201,9 +201,9 @@ impl<'a> Machine<'a> {
         self.settle_open_calls(before)?;
         let was_pending = before.is_some_and(Action::is_pending);
         if self.action.is_pending() != was_pending {
-            let pending = entries::pending(&self.action);
-            let count = self.world.shared.get(&pending)?.unwrap_or(0);
-            self.world.shared.set(pending, &if was_pending { count.saturating_sub(1) } else { count + 1 });
+            let change = if was_pending { -1 } else { 1 };
+            let count = move |count: Option<u64>| ((), Some(count.unwrap_or(0).saturating_add_signed(change)));
+            self.world.shared.guard(entries::pending(&self.action), count)?;
         }
         // To its agent a final action does not change when its record is completed.
         if !self.events.is_empty() && !before.is_some_and(|before| before.state().is_final()) {

@@ -14,6 +14,7 @@ pub enum Input {
 }
 
 /// An action's successor, in case this commit supersedes it.
+#[derive(Clone, Copy)]
 pub struct Successor<'a> {
     pub proposed: &'a Action,
     pub parent: Option<&'a Parent>,

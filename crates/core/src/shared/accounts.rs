@@ -52,12 +52,25 @@ impl<'a> Account<'a> {
         }
     }
 
+    pub fn allowance(&self) -> Allowance {
+        Allowance { limit: self.limit.clone(), resets: self.resets.cloned(), window: self.window }
+    }
+}
+
+/// How much an account may spend, and over what time.
+pub struct Allowance {
+    limit: BigDecimal,
+    resets: Option<Crontab>,
+    window: Option<Duration>,
+}
+
+impl Allowance {
     /// The period that `now` is in, given the last one that was stored.
     pub fn current(&self, stored: Option<Spending>, now: Time) -> Spending {
         if let Some(window) = self.window {
             return stored.map_or(Spending { opened_at: now, ..Spending::default() }, |it| it.within(window, now));
         }
-        let end_of = |time| self.resets?.next_after(time);
+        let end_of = |time| self.resets.as_ref()?.next_after(time);
         let has_ended = |stored: &Spending| end_of(stored.opened_at).is_some_and(|end| end <= now);
         // A clock that is set back a little must not open the budget twice, so the next period still counts as this one.
         let is_far_ahead = |stored: &Spending| {
@@ -69,7 +82,7 @@ impl<'a> Account<'a> {
     }
 
     pub fn left(&self, spending: &Spending) -> BigDecimal {
-        (self.limit - &spending.spent).max(BigDecimal::default()).normalized()
+        (&self.limit - &spending.spent).max(BigDecimal::default()).normalized()
     }
 }
 

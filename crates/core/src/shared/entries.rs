@@ -211,3 +211,13 @@ pub fn public_part(key: &str) -> Option<&str> {
 pub fn is_read_by_all(key: &str) -> bool {
     ["brakes/", "restore/", "revoked/", "rules/"].iter().any(|prefix| key.starts_with(prefix))
 }
+
+/// Most actions change such an entry, so a step asks about it through a guard.
+pub(super) fn is_count(key: &str) -> bool {
+    ["pending/", "spent/", "streak/"].iter().any(|prefix| key.starts_with(prefix))
+}
+
+/// Any other entry is guessed to be absent. A charge depends on when its budget's period opened.
+pub(super) fn is_worth_remembering(key: &str) -> bool {
+    ["restore/", "rules/", "spent/"].iter().any(|prefix| key.starts_with(prefix))
+}

@@ -9,6 +9,7 @@ use keyturn_base::gate_secret::GateSecret;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::guards::Guards;
 use crate::model::{Reason, Refusal};
 
 /// An entry's name, which also fixes the type of its value.
@@ -25,14 +26,14 @@ pub fn entry<T>(key: String) -> Entry<T> {
 #[derive(Clone, Debug, Default)]
 pub struct SharedState {
     /// Every entry that was asked for, with `None` where there is no such entry.
-    loaded: Arc<BTreeMap<String, Option<String>>>,
-    /// It stands for a store with no entry at all.
-    is_blank: bool,
-    changed: BTreeMap<String, Option<String>>,
+    pub(super) loaded: Arc<BTreeMap<String, Option<String>>>,
+    pub(super) changed: BTreeMap<String, Option<String>>,
     /// `None` where nothing is stored, as in a dry run.
-    secret: Option<GateSecret>,
+    pub(super) secret: Option<GateSecret>,
     /// Every brake and revocation. Which keys have signed standing approvals is known only once those are read.
-    restrictions: Option<Arc<BTreeMap<String, String>>>,
+    pub(super) restrictions: Option<Arc<BTreeMap<String, String>>>,
+    /// Only a guess has them.
+    pub(super) guards: Option<Box<Guards>>,
 }
 
 /// Brakes and revocations, which are signed as a set.
@@ -45,10 +46,6 @@ pub fn is_restriction(key: &str) -> bool {
 impl SharedState {
     pub fn new(loaded: impl IntoIterator<Item = (String, Option<String>)>) -> Self {
         Self { loaded: Arc::new(loaded.into_iter().collect()), ..Self::default() }
-    }
-
-    pub fn blank() -> Self {
-        Self { is_blank: true, ..Self::default() }
     }
 
     pub fn keyed_by(self, secret: GateSecret) -> Self {
@@ -85,7 +82,6 @@ impl SharedState {
             || self.restrictions.as_ref().filter(|_| is_restriction(&entry.key)).map(|all| all.get(&entry.key));
         by_name
             .or_else(of_the_set)
-            .or(self.is_blank.then_some(None))
             .ok_or_else(unreadable)?
             .map(|text| serde_json::from_str(text).map_err(|_| unreadable()))
             .transpose()

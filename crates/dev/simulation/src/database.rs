@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use keyturn_base::time::Time;
 use keyturn_core::events::Event;
@@ -31,6 +32,7 @@ pub struct Database {
     pub rows: BTreeMap<String, Row>,
     pub records: BTreeMap<String, Record>,
     pub shared: BTreeMap<String, String>,
+    restrictions: Arc<BTreeMap<String, String>>,
     pub rules: Rules,
     pub brakes: Vec<Brake>,
     /// Signing takes most of a history's time, so not every history does it.
@@ -45,8 +47,8 @@ impl Row {
 
 impl Database {
     pub fn new(signs: bool) -> Self {
-        let (rows, records, shared) = Default::default();
-        let mut database = Self { rows, records, shared, rules: Rules::Usual, brakes: Vec::new(), signs };
+        let (rows, records, shared, restrictions) = Default::default();
+        let mut database = Self { rows, records, shared, restrictions, rules: Rules::Usual, brakes: Vec::new(), signs };
         database.put_in_force(Rules::Usual);
         database
     }
@@ -57,18 +59,21 @@ impl Database {
 
     /// Only the entries that the step asked for, so that one which it forgot shows, and all brakes and revocations.
     pub fn load(&self, keys: Vec<String>) -> SharedState {
-        let sealed = self.shared.iter().filter(|(key, _)| is_restriction(key));
-        let sealed = sealed.map(|(key, value)| (key.clone(), value.clone())).collect::<BTreeMap<_, _>>();
         SharedState::new(keys.into_iter().map(|key| (key.clone(), self.shared.get(&key).cloned())))
-            .with_restrictions(Some(sealed.into()))
+            .with_restrictions(Some(self.restrictions.clone()))
     }
 
     pub fn write_shared(&mut self, shared: SharedState) {
         for (key, value) in shared.into_changes() {
+            let restricts = is_restriction(&key);
             match value {
                 Some(value) => self.shared.insert(key, value),
                 None => self.shared.remove(&key),
             };
+            if restricts {
+                self.restrictions =
+                    Arc::new(self.shared.clone().into_iter().filter(|(key, _)| is_restriction(key)).collect());
+            }
         }
     }
 

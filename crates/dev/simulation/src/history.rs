@@ -7,6 +7,7 @@ use std::time::Duration;
 use keyturn_base::time::Time;
 use keyturn_core::machine::Command;
 use keyturn_core::model::{Document, State};
+use keyturn_core::shared::LastSeen;
 
 use crate::account::Account;
 use crate::audit::{Auditor, Verdict};
@@ -39,6 +40,7 @@ pub struct History {
     pub account: Account,
     pub calls: Vec<Rc<Document>>,
     pub auditor: Auditor,
+    pub last_seen: LastSeen,
     /// A copy that may be restored, with what had been acknowledged by then.
     pub backup: Option<(Database, Auditor)>,
     has_restores: bool,
@@ -67,6 +69,7 @@ impl History {
             account: Account::default(),
             calls: (0..random.usize(1..=4)).map(|key| rules::document(key, tools, &mut random).into()).collect(),
             auditor: Auditor::default(),
+            last_seen: LastSeen::default(),
             backup: None,
             has_restores: seed.is_multiple_of(RESTORE_EVERY),
             met: BTreeMap::new(),

@@ -10,6 +10,7 @@ mod audit;
 mod database;
 mod ending;
 mod faults;
+mod guesses;
 mod history;
 mod lookups;
 mod node;
@@ -31,6 +32,9 @@ const QUICK: Range<u64> = 0..1500;
 /// What the histories must come across, or they prove little.
 const MUST_MEET: &[&str] = &[
     "crash",
+    "guess held",
+    "guess held with a charge",
+    "guess failed",
     "freeze",
     "restore",
     "effect.looked_up",

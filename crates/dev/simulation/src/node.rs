@@ -71,7 +71,7 @@ impl History {
             self.tasks.extend(command.map(|command| (node, Task::command(&id, command))));
             return Ok(());
         }
-        let (steps, successor) = match self.step(node, &row, &input, rules) {
+        let (steps, successor) = match self.step(node, &row, &input, rules)? {
             Ok(steps) => steps,
             Err(NoStep::Refused(refusal)) => {
                 self.meet(refusal.reason.as_str());
@@ -127,7 +127,13 @@ impl History {
     }
 
     /// The action's step, and its successor's if it has just got one.
-    fn step(&mut self, node: usize, row: &Row, input: &Input, rules: Rules) -> Result<(Steps, Option<Row>), NoStep> {
+    fn step(
+        &mut self,
+        node: usize,
+        row: &Row,
+        input: &Input,
+        rules: Rules,
+    ) -> Result<Result<(Steps, Option<Row>), NoStep>, String> {
         let (evaluation, directory) = (Evaluation::new(rules, &row.document), rules.directory());
 
         let successor = successor_of(row, input);
@@ -153,9 +159,13 @@ impl History {
             directory,
             gate_keys: &Keyring::default(),
             evaluation: &evaluation,
-            shared: self.database.load(keys),
+            shared: self.database.load(keys.clone()),
         };
-        Ok((input.take(&row.action, None, next, world)?, successor.clone()))
+        let real = world.shared.clone();
+        let guessed = input.take(&row.action, None, next, World { shared: self.last_seen.guess(&keys), ..world });
+        let steps = input.take(&row.action, None, next, world);
+        let verdict = self.check_guess(guessed.ok(), steps.as_ref().ok(), &real);
+        verdict.map(|()| steps.map(|steps| (steps, successor.clone())))
     }
 
     fn call(&mut self, node: usize, row: Row, fence: &Fence) -> Verdict {

@@ -212,7 +212,8 @@ impl Budgets {
 
 fn balance(account: &Account<'_>, stored: Option<Spending>, config: &Config) -> Balance {
     let (now, last_action) = (clock::now(), stored.as_ref().and_then(|it| it.last_action.clone()));
-    let spending = account.current(stored, now);
+    let allowance = account.allowance();
+    let spending = allowance.current(stored, now);
     let eases_at = account.window.and_then(|window| spending.eases_at(window));
     Balance {
         name: account.name.to_owned(),
@@ -221,7 +222,7 @@ fn balance(account: &Account<'_>, stored: Option<Spending>, config: &Config) -> 
         task: account.task.map(str::to_owned),
         value: account.value.map(str::to_owned),
         limit: account.limit.normalized(),
-        left: account.left(&spending),
+        left: allowance.left(&spending),
         spent: spending.spent.normalized(),
         resets_at: account.resets.and_then(|resets| resets.next_after(now)).or(eases_at),
         to_come: None,

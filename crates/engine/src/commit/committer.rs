@@ -11,6 +11,7 @@ use keyturn_core::model::{Reason, Refusal, State};
 use keyturn_store::{ActionRepo, Changes, GateKeys, ReadSet, Store, StoreError, Stored, busy, clock, unavailable};
 use keyturn_tools::AgentTool;
 
+use super::foresight::Foresight;
 use super::observer::Observer;
 use super::paused::PausedActions;
 use super::refusals::RefusalLog;
@@ -54,6 +55,7 @@ pub(crate) trait Dispatch: Send + Sync {
 /// Makes steps durable, and only then releases their effects.
 pub struct Committer {
     pub(crate) call_slots: Arc<CallSlots>,
+    pub(crate) foresight: Arc<Foresight>,
     pub(crate) gate_keys: Arc<GateKeys>,
     pub(crate) lifecycle: Arc<Lifecycle>,
     pub(crate) live: Arc<LiveConfig>,
@@ -98,6 +100,7 @@ impl Committer {
         let caller = if let Input::Command(command) = &input { command.caller().cloned() } else { None };
         let is_claim = matches!(input, Input::Command(Command::Claim { .. }));
         let stepper = Stepper {
+            foresight: self.foresight.clone(),
             gate_keys: self.gate_keys.clone(),
             booted_at: self.booted_at,
             context,
@@ -106,8 +109,8 @@ impl Committer {
             call_slots: self.call_slots.clone(),
             slot: Default::default(),
         };
-        let mut foreseen = sparing_others(size, || stepper.foresee(&entries));
-        let step = move |shared| match stepper.step(foreseen.take(), shared) {
+        let mut ahead = sparing_others(size, || stepper.foresee(&entries));
+        let step = move |shared| match stepper.step(ahead.take(), shared) {
             Ok((changes, aftermath)) => {
                 let has_notices = !changes.outgoing.notices.is_empty();
                 (changes, Ok((aftermath, has_notices)))

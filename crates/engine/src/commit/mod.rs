@@ -3,6 +3,7 @@
 mod apply;
 mod committer;
 mod dispatcher;
+mod foresight;
 mod lookups;
 mod observer;
 mod paused;

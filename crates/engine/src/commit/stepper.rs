@@ -1,12 +1,10 @@
 //! Runs the machine, and signs and packs what it makes.
 //!
-//! The one writer should do little. So a step that decides nothing, such as a tool's answer, is first foreseen outside
-//! it, as if there were no shared state, and signed. The writer then runs the machine on the real state, and uses the
-//! signed bytes if that makes the same action and events. So what is stored never rests on the guess.
-//!
-//! A deciding step is not foreseen: running its checks twice costs more than the writer gains.
+//! The one writer should do little. So a step is first *foreseen* outside it, on a guess of the shared state, and signed.
+//! The writer stores that if the guess holds on the real state, and otherwise steps again.
 
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use keyturn_base::random;
 use keyturn_base::time::{SteadyTime, Time};
@@ -18,10 +16,15 @@ use keyturn_ledger::{LedgerEntry, seal_entry};
 use keyturn_notify::of_step;
 use keyturn_store::{ActionWrite, Changes, GateKeys, Outgoing, clock, unavailable};
 
+use super::foresight::Foresight;
 use crate::evaluate::StepContext;
 use crate::runtime::{CallSlots, Precedence, Slot};
 
+/// Deadlines, windows and leases go by a step's time, so a decision that has waited longer for the writer is made again.
+const DECISION_KEEPS: Duration = Duration::from_millis(50);
+
 pub(super) struct Stepper {
+    pub foresight: Arc<Foresight>,
     pub gate_keys: Arc<GateKeys>,
     pub booted_at: Time,
     pub context: StepContext,
@@ -53,9 +56,14 @@ struct Moment {
     nonce: [u8; 16],
 }
 
-pub(super) struct Signed {
+pub(super) struct Foreseen {
+    decides: bool,
+    /// `None` if the step failed on the guess.
+    signed: Option<Signed>,
+}
+
+struct Signed {
     moment: Moment,
-    reads_nothing: bool,
     events: Vec<Vec<Event>>,
     changes: Changes,
     aftermath: Aftermath,
@@ -64,6 +72,10 @@ pub(super) struct Signed {
 impl Moment {
     fn now() -> Self {
         Self { now: clock::now(), steady: clock::steady(), nonce: random::bytes() }
+    }
+
+    fn is_recent(&self) -> bool {
+        (self.now..self.now + DECISION_KEEPS).contains(&clock::now())
     }
 }
 
@@ -76,17 +88,18 @@ impl Signed {
 }
 
 impl Stepper {
-    pub fn foresee(&self, reads: &[String]) -> Option<Signed> {
-        // Whatever reads a brake or a revocation must bear a time at which it was as it was read.
-        if reads.iter().any(|key| is_restriction(key)) {
+    pub fn foresee(&self, reads: &[String]) -> Option<Foreseen> {
+        let decides = reads.iter().any(|key| is_restriction(key));
+        if decides && !self.foresight.is_worth_a_guess() {
             return None;
         }
-        let (moment, reads_nothing) = (Moment::now(), reads.is_empty());
-        let shared = if reads_nothing { SharedState::default() } else { SharedState::blank() };
-        Some(Signed { reads_nothing, ..self.sign(self.run(moment, shared).ok()?, moment).ok()? })
+        // In this order, so that the brakes and revocations of a guess that holds were in force at the step's time.
+        let (guess, moment) = (self.foresight.guess(reads), Moment::now());
+        let signed = self.run(moment, guess).ok().and_then(|commit| self.sign(commit, moment).ok());
+        Some(Foreseen { decides, signed })
     }
 
-    pub fn step(&self, foreseen: Option<Signed>, shared: SharedState) -> Result<(Changes, Aftermath), NoStep> {
+    pub fn step(&self, foreseen: Option<Foreseen>, shared: SharedState) -> Result<(Changes, Aftermath), NoStep> {
         let signed = match foreseen.and_then(|foreseen| self.confirm(foreseen, &shared)) {
             Some(signed) => signed,
             None => {
@@ -97,14 +110,27 @@ impl Stepper {
         Ok((signed.changes, signed.aftermath))
     }
 
-    fn confirm(&self, mut foreseen: Signed, shared: &SharedState) -> Option<Signed> {
-        if foreseen.reads_nothing {
-            return Some(foreseen);
+    fn confirm(&self, Foreseen { decides, signed }: Foreseen, real: &SharedState) -> Option<Signed> {
+        let confirmed = signed.filter(|signed| !decides || signed.moment.is_recent()).and_then(|mut signed| {
+            match std::mem::take(&mut signed.changes.shared).confirmed_by(real) {
+                Some(shared) => signed.changes.shared = shared,
+                None if decides => return None,
+                None => self.keep_if_the_same(&mut signed, real)?,
+            }
+            Some(signed)
+        });
+        if confirmed.is_none() && decides {
+            self.foresight.note_miss(real);
         }
-        let real = self.run(foreseen.moment, shared.clone()).ok().filter(|real| foreseen.is_the_same_as(real))?;
-        foreseen.changes.shared = real.shared;
-        (foreseen.aftermath.next_in_turn, foreseen.aftermath.refusal) = (real.next_in_turn, real.refusal);
-        Some(foreseen)
+        confirmed
+    }
+
+    /// A tool's answer often changes an entry that does not change the answer's own record, as when it gives up a turn.
+    fn keep_if_the_same(&self, signed: &mut Signed, real: &SharedState) -> Option<()> {
+        let commit = self.run(signed.moment, real.clone()).ok().filter(|commit| signed.is_the_same_as(commit))?;
+        signed.changes.shared = commit.shared;
+        (signed.aftermath.next_in_turn, signed.aftermath.refusal) = (commit.next_in_turn, commit.refusal);
+        Some(())
     }
 
     fn run(&self, Moment { now, steady, nonce }: Moment, shared: SharedState) -> Result<Commit, NoStep> {
@@ -144,7 +170,7 @@ impl Stepper {
         }
         let changes = self.changes(&moved, shared)?;
         let aftermath = Aftermath { moved, next_in_turn, refusal };
-        Ok(Signed { moment, reads_nothing: false, events: all_events, changes, aftermath })
+        Ok(Signed { moment, events: all_events, changes, aftermath })
     }
 
     /// What others are to learn of a step is committed with it, so a crash loses none of that.

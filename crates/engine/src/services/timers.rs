@@ -59,12 +59,15 @@ impl Timers {
             let taken = tenants.iter().map(|(_, tenant)| self.store.take_due(tenant, now, each as i64));
             let due = try_join_all(taken).await.map_err(unavailable).ok()?.concat();
             is_outrun &= due.is_empty();
-            has_stepped &= join_all(due.iter().map(|id| self.tick(id))).await.into_iter().all(|stepped| stepped);
+            // In tasks of their own, so that any core can check their signatures.
+            let ticks = due.into_iter().map(|id| self.lifecycle.tasks.spawn(self.clone().tick(id)));
+            has_stepped &= join_all(ticks).await.into_iter().all(|stepped| stepped.unwrap_or(false));
         }
         has_stepped.then_some(if is_outrun { now + PAUSE_WHEN_OUTRUN } else { now })
     }
 
-    async fn tick(self: &Arc<Self>, id: &str) -> bool {
+    async fn tick(self: Arc<Self>, id: String) -> bool {
+        let id = id.as_str();
         let command = self.unsaved.of(id).unwrap_or(Command::Tick);
         let Err(refusal) = self.committer.apply(id, command).await else { return true };
         let is_the_gates = matches!(refusal.reason, Reason::Unavailable | Reason::Stale);

@@ -49,18 +49,17 @@ impl Machine<'_> {
     fn check_repeats(&mut self) -> Result<(), Halt> {
         let action = &self.action;
         let Some(agent) = self.world.directory.agent_of(action).filter(|_| !action.is_read()) else { return Ok(()) };
-        let (entry, limit) = (entries::repeats(action), agent.repeat_limit);
+        let (entry, limit, now) = (entries::repeats(action), agent.repeat_limit, self.world.now);
         let call = self.world.shared.keyed(Digest::of_parts(&[&action.arguments_sha256.0, action.tool.as_bytes()]));
-        let looping = || {
-            Denial::new(
-                Code::BrakeRepeat,
-                format!("The task has made this same call {limit} times in a row within an hour."),
-            )
+        let count = move |repeats| {
+            let extended = RepeatCounter::extend(repeats, call, limit, now);
+            (extended.is_some(), extended)
         };
-        let repeats =
-            RepeatCounter::extend(self.world.shared.get(&entry)?, call, limit, self.world.now).ok_or_else(looping)?;
-        self.world.shared.set(entry, &repeats);
-        Ok(())
+        if self.world.shared.guard(entry, count)? {
+            return Ok(());
+        }
+        let message = format!("The task has made this same call {limit} times in a row within an hour.");
+        Err(Denial::new(Code::BrakeRepeat, message).into())
     }
 
     pub(crate) fn approvals_by_brakes(&self) -> Result<Vec<Requirement>, Refusal> {

@@ -42,15 +42,18 @@ impl Machine<'_> {
         Err(Denial::new(code, message).into())
     }
 
-    fn check_budgets(&self, consent: &mut Consent) -> Result<(), Halt> {
+    fn check_budgets(&mut self, consent: &mut Consent) -> Result<(), Halt> {
         let (charge, reserved) = (self.world.evaluation.charge(self.action.fact_values())?, &self.action.reservation);
         for account in accounts(&self.action, &charge.holders, self.world.directory) {
             let entry = account.entry(&self.action.tenant);
-            let left = account.left(&account.current(self.world.shared.get(&entry)?, self.world.now));
+
             let held = reserved.as_ref().filter(|it| it.periods.contains_key(&entry.key)).map(|it| it.cost.clone());
-            if charge.cost <= &left + held.unwrap_or_default() {
-                continue;
-            }
+            let (allowance, wanted, now) =
+                (account.allowance(), &charge.cost - held.unwrap_or_default(), self.world.now);
+            let too_little = move |stored| {
+                (Some(allowance.left(&allowance.current(stored, now))).filter(|left| *left < wanted), None)
+            };
+            let Some(left) = self.world.shared.guard(entry, too_little)? else { continue };
             let whose = account.task.map(|task| format!(" of the task {task}")).unwrap_or_default();
             let name = if account.name == TASK_BUDGET { String::new() } else { format!(" {}", account.name) };
             let (cost, left) = (charge.cost.to_plain_string(), left.to_plain_string());
@@ -94,10 +97,14 @@ impl Machine<'_> {
         for account in accounts(&self.action, &holders, self.world.directory) {
             let entry = account.entry(&self.action.tenant);
             if !periods.contains_key(&entry.key) {
-                let mut spending = account.current(self.world.shared.get(&entry)?, self.world.now);
-                spending.last_action = account.value.map(|_| self.action.id.clone());
-                periods.insert(entry.key.clone(), spending.charge(&cost, account.window.is_some(), self.world.now));
-                self.world.shared.set(entry, &spending);
+                let (allowance, is_sliding, cost, now) =
+                    (account.allowance(), account.window.is_some(), cost.clone(), self.world.now);
+                let last_action = account.value.map(|_| self.action.id.clone());
+                let charge = move |stored| {
+                    let mut spending = Spending { last_action: last_action.clone(), ..allowance.current(stored, now) };
+                    (spending.charge(&cost, is_sliding, now), Some(spending))
+                };
+                periods.insert(entry.key.clone(), self.world.shared.guard(entry, charge)?);
             }
         }
         self.action.reservation =

@@ -116,7 +116,8 @@ pub fn submit(
     machine.action.first_fetch = machine.is_asking();
 
     let limit = machine.world.directory.agent_of(proposed).map_or(0, |agent| agent.max_pending);
-    if machine.action.is_pending() && machine.world.shared.get(&entries::pending(proposed))?.unwrap_or(0) >= limit {
+    let is_full = move |count: Option<u64>| (count.unwrap_or(0) >= limit, None);
+    if machine.action.is_pending() && machine.world.shared.guard(entries::pending(proposed), is_full)? {
         let detail = format!("The agent already has {limit} paused actions. Wait for some to end, or cancel them.");
         return Err(Reason::TooManyPending.because(detail).retry_after(PENDING_RETRY_AFTER).into());
     }
