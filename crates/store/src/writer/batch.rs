@@ -12,6 +12,7 @@ use keyturn_core::shared::{SharedState, is_read_by_all, is_restriction};
 use tokio::sync::{mpsc, oneshot};
 
 use super::changes::{Changes, ReadSet};
+use super::gathering::Gathering;
 use crate::db::{Database, Locks, Statement, Transaction};
 use crate::error::{Result, StoreError};
 use crate::tables::restrictions::SEAL;
@@ -75,12 +76,17 @@ impl Writer {
         let writer = Self { queue: sender, commit_micros: Arc::default() };
         let commit_micros = writer.commit_micros.clone();
         let write = async move {
-            let mut batch = Vec::new();
+            let (mut batch, mut gathering) = (Vec::new(), Gathering::default());
             while queue.recv_many(&mut batch, MAX_BATCH).await > 0 {
+                gathering.fill(&mut batch, &mut queue, MAX_BATCH).await;
+                let (steps, began) = (batch.len(), Instant::now());
                 if let Some(took) = write_batch(&tables, std::mem::take(&mut batch)).await {
                     // It rises slowly, since a checkpoint makes one commit in many very long.
                     let (known, took) = (commit_micros.load(Ordering::Relaxed), took.as_micros() as u64);
                     commit_micros.store((7 * known + took.min(2 * known + 100)) / 8, Ordering::Relaxed);
+                }
+                if !blocks {
+                    gathering = Gathering::after(steps + queue.len(), began.elapsed());
                 }
             }
         };

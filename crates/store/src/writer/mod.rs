@@ -2,6 +2,7 @@
 
 mod batch;
 mod changes;
+mod gathering;
 
 pub use self::batch::Writer;
 pub use self::changes::{Changes, ReadSet};
