@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 use keyturn_base::jws;
-
+use keyturn_core::events::RecordSealed;
 use keyturn_core::model::{Reason, Refusal};
 use keyturn_record::Draft;
 use keyturn_record::ledger::Tip;
@@ -72,16 +72,16 @@ impl Ledger {
             (AppendBatch { heads, ..AppendBatch::default() }, BTreeMap::new(), Vec::new());
         for (seq, row) in queued_entries {
             match self.believe(&row).await? {
-                Some(entry) => entries.push(((seq, row.entry), entry)),
+                Some(entry) => entries.push(((seq, row.entry), entry.seal(), entry)),
                 None => {
                     tracing::error!("an entry for the ledger is not the gate's own, and is dropped");
                     batch.taken.push((seq, row.entry));
                 }
             }
         }
-        let sealed: Vec<_> = entries.iter().filter_map(|(_, entry)| entry.seal().map(|seal| seal.action)).collect();
+        let sealed: Vec<_> = entries.iter().filter_map(|(_, seal, _)| Some(seal.as_ref()?.action.clone())).collect();
         let mut listed = self.store.listed(&sealed).await.map_err(unavailable)?;
-        for (row, entry) in entries {
+        for (row, seal, entry) in entries {
             if !tips.contains_key(&entry.tenant) && !stalled.contains_key(&entry.tenant) {
                 match async { self.tree(&entry.tenant, &batch.heads).await?.tip().await }.await {
                     Ok(tip) => drop(tips.insert(entry.tenant.clone(), tip)),
@@ -91,8 +91,8 @@ impl Ledger {
             }
             let Some(tip) = tips.get_mut(&entry.tenant) else { continue };
             batch.taken.push(row);
-            if entry.seal().is_none_or(|seal| listed.insert(seal.action)) {
-                add(entry, tip, &mut batch);
+            if seal.as_ref().is_none_or(|seal| listed.insert(seal.action.clone())) {
+                add(entry, seal, tip, &mut batch);
             }
         }
         batch.checkpoints =
@@ -132,8 +132,7 @@ impl Ledger {
     }
 }
 
-fn add(entry: LedgerEntry, tip: &mut Tip, batch: &mut AppendBatch) {
-    let seal = entry.seal();
+fn add(entry: LedgerEntry, seal: Option<RecordSealed>, tip: &mut Tip, batch: &mut AppendBatch) {
     if let Some(seal) = &seal {
         let wait = seal.approved_after.and_then(|waited| WAIT_BUCKETS.iter().find(|limit| waited < **limit));
         let hour = entry.at.start_of_hour();

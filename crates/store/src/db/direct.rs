@@ -9,6 +9,7 @@ use sqlx::migrate::{MigrateError, Migration};
 use tokio::task::block_in_place;
 
 use super::high_water::{HighWater, MOVE_MARK};
+use super::insert::Insert;
 use super::statement::{Parameter, Statement};
 use super::terms::Row;
 use crate::error::{Result, StoreError};
@@ -122,6 +123,12 @@ impl Transaction<'_> {
 
     pub fn write(&self, statement: &Statement) -> Result<u64> {
         self.direct.write(statement)
+    }
+
+    pub fn insert(&self, insert: &Insert) -> Result<u64> {
+        let mut prepared = self.direct.0.prepare_cached(&insert.text_for_a_row())?;
+        let rows = insert.values.chunks(insert.width);
+        block_in_place(|| rows.map(|row| Ok(prepared.execute(params_from_iter(row))? as u64)).sum())
     }
 
     pub fn commit(self) -> Result<()> {

@@ -1,5 +1,6 @@
 //! A transaction on either database.
 
+use super::insert::Insert;
 use super::statement::Statement;
 use super::terms::Row;
 use super::{direct, postgres};
@@ -23,6 +24,16 @@ impl Transaction<'_> {
         match self {
             Self::Sqlite(transaction) => transaction.write(&statement),
             Self::Postgres(transaction) => transaction.write(statement).await,
+        }
+    }
+
+    /// Each is for another table. For a single one, it gives how many rows were written.
+    pub async fn insert(&mut self, all: impl IntoIterator<Item = Insert>) -> Result<u64> {
+        let all: Vec<_> = all.into_iter().filter(|insert| !insert.values.is_empty()).collect();
+        match self {
+            _ if all.is_empty() => Ok(0),
+            Self::Sqlite(transaction) => all.iter().try_fold(0, |_, insert| transaction.insert(insert)),
+            Self::Postgres(transaction) => transaction.insert(all).await,
         }
     }
 

@@ -37,9 +37,9 @@ pub async fn move_batch(transaction: &mut Transaction<'_>) -> Result<usize> {
         }
     }
     let asked: Vec<_> = batch.iter().filter_map(|it| it.action.as_ref()).map(AskedRows::of).collect();
-    AskedRows::insert(transaction, asked.iter().collect()).await?;
+
     let tallied: Vec<_> = batch.iter().flat_map(|it| &it.action).flat_map(|it| Tallied::changes(None, it)).collect();
-    rule_tallies::add(transaction, 0, tallied.iter().collect()).await?;
+    transaction.insert([AskedRows::insert(&asked), rule_tallies::add(0, &tallied)]).await?;
     transaction
         .write(Statement::new("DELETE FROM format_1_actions WHERE seq BETWEEN ? AND ?").bind(first).bind(last))
         .await?;

@@ -114,7 +114,7 @@ async fn count(transaction: &mut Transaction<'_>) -> Result<[i64; 3]> {
 async fn conclude(tables: &Tables, mut transaction: Transaction<'_>) -> Result<()> {
     crate::tables::ledger::mark_restricting(&mut transaction).await?;
     let found = StoredRestrictions::read(&transaction.read(StoredRestrictions::select()).await?)?;
-    crate::tables::shared::write(&mut transaction, &[(SEAL.to_owned(), Some(tables.seal(&found.entries)?))].into())
+    crate::tables::shared::write(&mut transaction, &[(SEAL.to_owned(), Some(tables.seal(&found.entries)?))].into(), [])
         .await?;
     for part in Part::ALL {
         transaction.write(Statement::new("DROP TABLE ").sql(part.old_table())).await?;

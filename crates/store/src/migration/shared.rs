@@ -24,7 +24,7 @@ pub async fn move_batch(transaction: &mut Transaction<'_>, secret: &GateSecret) 
         }
         entries.insert(stored_name(&key, secret), Some(value));
     }
-    shared::write(transaction, &entries).await?;
+    shared::write(transaction, &entries, []).await?;
     transaction.write(Statement::new("DELETE FROM format_1_books WHERE key <= ?").bind(last.text(0)?)).await?;
     Ok(rows.len())
 }

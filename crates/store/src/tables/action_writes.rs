@@ -10,7 +10,7 @@ use super::actions::ActionRow;
 use super::asked::AskedRows;
 use super::rule_tallies::{self, Tallied};
 use crate::codec::{Packing, pack};
-use crate::db::{Statement, Transaction};
+use crate::db::{Insert, Statement, Transaction};
 use crate::error::{Result, StoreError};
 
 /// An action's next version, ready for the writer.
@@ -43,62 +43,57 @@ impl ActionWrite {
     }
 }
 
-pub async fn write(transaction: &mut Transaction<'_>, run: i64, writes: &[ActionWrite]) -> Result<()> {
-    for writes in writes.chunks(transaction.rows_at_once()) {
-        if transaction.write(upsert(writes)).await? != writes.len() as u64 {
-            return Err(StoreError::Conflict);
-        }
-        let new = || writes.iter().filter(|write| write.document.is_some());
-        if new().next().is_some() {
-            let insert = Statement::new("INSERT INTO documents (seq, document) VALUES ").each(new(), |insert, it| {
-                let insert = insert.sql("((SELECT seq FROM actions WHERE id = ?), ?)");
-                insert.bind(it.action.id.as_str()).bind(it.document.clone())
-            });
-            // SQLite gives the place of a deleted action out again.
-            transaction.write(insert.sql(" ON CONFLICT (seq) DO UPDATE SET document = excluded.document")).await?;
-        }
-        let asked = || writes.iter().filter_map(|write| write.asked.as_ref());
-        AskedRows::delete(transaction, asked().map(|(old, _)| old).collect()).await?;
-        AskedRows::insert(transaction, asked().map(|(_, new)| new).collect()).await?;
+/// Writes the actions' own rows, and gives those of other tables that go with them.
+pub async fn write(transaction: &mut Transaction<'_>, run: i64, writes: &[ActionWrite]) -> Result<[Insert; 3]> {
+    if transaction.insert([upsert(writes)]).await? != writes.len() as u64 {
+        return Err(StoreError::Conflict);
     }
-    rule_tallies::add(transaction, run, writes.iter().flat_map(|write| &write.tallied).collect()).await
+    let asked = || writes.iter().filter_map(|write| write.asked.as_ref());
+    AskedRows::delete(transaction, asked().map(|(old, _)| old).collect()).await?;
+    let tallied = rule_tallies::add(run, writes.iter().flat_map(|write| &write.tallied));
+    Ok([documents(writes), AskedRows::insert(asked().map(|(_, new)| new)), tallied])
 }
 
-fn upsert(writes: &[ActionWrite]) -> Statement {
-    Statement::new(
-        "INSERT INTO actions (id, tenant, agent, task, tool, created_at, version, state, code, is_open, due_at, alarm, audience, \
-         deadline, predecessor, for_user, rules, awaits_slot, body, result) VALUES ",
-    )
-    .each(writes, |statement, ActionWrite { action, row, body, .. }| {
-        statement
-            .sql("(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")
-            .bind(action.id.as_str())
-            .bind(action.tenant.as_str())
-            .bind(action.agent.as_str())
-            .bind(action.task.as_str())
-            .bind(action.tool.as_str())
-            .bind(action.created_at)
-            .bind(row.version)
-            .bind(action.state().as_str())
-            .bind(action.code.as_str())
-            .bind(!action.sealed)
-            .bind(row.due_at)
-            .bind(row.alarm)
-            .bind(audience(action))
-            .bind(action.deadline())
-            .bind(action.predecessor.as_deref())
-            .bind(action.user_name())
-            .bind(rule_tallies::column(action))
-            .bind(action.awaits_slot)
-            .bind(body.clone())
-            .bind(row.result.clone())
-    })
-    .sql(
-        " ON CONFLICT (id) DO UPDATE SET version = excluded.version, state = excluded.state, is_open = excluded.is_open, \
+fn upsert(writes: &[ActionWrite]) -> Insert {
+    let rows = writes.iter().map(|ActionWrite { action, row, body, .. }| {
+        [
+            action.id.as_str().into(),
+            action.tenant.as_str().into(),
+            action.agent.as_str().into(),
+            action.task.as_str().into(),
+            action.tool.as_str().into(),
+            action.created_at.into(),
+            row.version.into(),
+            action.state().as_str().into(),
+            action.code.as_str().into(),
+            (!action.sealed).into(),
+            row.due_at.into(),
+            row.alarm.into(),
+            audience(action).into(),
+            action.deadline().into(),
+            action.predecessor.as_deref().into(),
+            action.user_name().into(),
+            rule_tallies::column(action).into(),
+            action.awaits_slot.into(),
+            body.clone().into(),
+            row.result.clone().into(),
+        ]
+    });
+    let into = "actions (id, tenant, agent, task, tool, created_at, version, state, code, is_open, due_at, alarm, audience, \
+        deadline, predecessor, for_user, rules, awaits_slot, body, result)";
+    Insert::new(into, "?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?", rows).on_conflict(
+        "ON CONFLICT (id) DO UPDATE SET version = excluded.version, state = excluded.state, is_open = excluded.is_open, \
          due_at = excluded.due_at, audience = excluded.audience, body = excluded.body, result = excluded.result, \
          code = excluded.code, alarm = excluded.alarm, leased_until = 0, rules = excluded.rules, \
          deadline = excluded.deadline, awaits_slot = excluded.awaits_slot WHERE actions.version = excluded.version - 1",
     )
+}
+
+fn documents(writes: &[ActionWrite]) -> Insert {
+    let rows = writes.iter().filter_map(|it| Some([it.action.id.as_str().into(), it.document.clone()?.into()]));
+    // SQLite gives the place of a deleted action out again.
+    Insert::new("documents (seq, document)", "(SELECT seq FROM actions WHERE id = ?), ?", rows)
+        .on_conflict("ON CONFLICT (seq) DO UPDATE SET document = excluded.document")
 }
 
 /// Makes the open actions with these codes due.

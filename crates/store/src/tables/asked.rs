@@ -6,8 +6,7 @@ use keyturn_base::time::Time;
 use keyturn_core::asked::{Tie, ties};
 use keyturn_core::model::Action;
 
-use super::outgoing::ROWS_AT_ONCE;
-use crate::db::{Statement, Transaction};
+use crate::db::{Insert, Statement, Transaction};
 use crate::error::Result;
 
 /// One action's rows.
@@ -31,22 +30,16 @@ impl AskedRows {
         Self { id, tenant, agent, tool, deadline: action.deadline(), ties }
     }
 
-    pub async fn insert(transaction: &mut Transaction<'_>, all: Vec<&Self>) -> Result<()> {
-        let rows: Vec<_> = all.into_iter().flat_map(|it| it.ties.iter().map(move |tie| (it, tie))).collect();
-        for rows in rows.chunks(transaction.rows_at_once().min(ROWS_AT_ONCE)) {
-            let insert = Statement::new(
-                "INSERT INTO asked (tenant, party, deadline, action_seq, agent, tool, except_people, except_owner) VALUES ",
-            );
-            let insert = insert.each(rows, |insert, (it, (party, tie))| {
-                let except: String = tie.except.iter().map(|person| format!("{person}|")).collect();
-                let insert = insert.sql("(?, ?, ?, (SELECT seq FROM actions WHERE id = ?), ?, ?, ?, ?)");
-                let insert =
-                    insert.bind(it.tenant.as_str()).bind(party.as_str()).bind(it.deadline).bind(it.id.as_str());
-                insert.bind(it.agent.as_str()).bind(it.tool.as_str()).bind(format!("|{except}")).bind(tie.except_owner)
-            });
-            transaction.write(insert.sql(" ON CONFLICT DO NOTHING")).await?;
-        }
-        Ok(())
+    pub fn insert<'a>(all: impl IntoIterator<Item = &'a Self>) -> Insert {
+        let rows = all.into_iter().flat_map(|it| it.ties.iter().map(move |tie| (it, tie))).map(|(it, (party, tie))| {
+            let except: String = tie.except.iter().map(|person| format!("{person}|")).collect();
+            let [tenant, party, id, agent, tool] =
+                [&it.tenant, party, &it.id, &it.agent, &it.tool].map(|text| text.as_str().into());
+            [tenant, party, it.deadline.into(), id, agent, tool, format!("|{except}").into(), tie.except_owner.into()]
+        });
+        let into = "asked (tenant, party, deadline, action_seq, agent, tool, except_people, except_owner)";
+        Insert::new(into, "?, ?, ?, (SELECT seq FROM actions WHERE id = ?), ?, ?, ?, ?", rows)
+            .on_conflict("ON CONFLICT DO NOTHING")
     }
 
     /// By the whole key, so that the table needs no second index.

@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use keyturn_base::time::Time;
 
-use crate::db::{Statement, Transaction};
+use crate::db::{Insert, Transaction};
 use crate::error::Result;
 
 /// Well below either database's limit on parameters.
@@ -38,19 +38,17 @@ impl Outgoing {
         self.entries.extend(other.entries);
     }
 
+    pub(crate) fn inserts(&self) -> [Insert; 2] {
+        let notices =
+            self.notices.iter().map(|it| [it.lane.as_str().into(), it.created_at.into(), it.body.as_str().into()]);
+        let entries = self.entries.iter().map(|it| [it.entry.as_str().into(), it.proof.clone().into()]);
+        [
+            Insert::new("outbox (lane, created_at, body)", "?, ?, ?", notices),
+            Insert::new("ledger_queue (entry, proof)", "?, ?", entries),
+        ]
+    }
+
     pub(crate) async fn write(&self, transaction: &mut Transaction<'_>) -> Result<()> {
-        for notices in self.notices.chunks(ROWS_AT_ONCE) {
-            let insert = Statement::new("INSERT INTO outbox (lane, created_at, body) VALUES ")
-                .each(notices, |insert, it| {
-                    insert.sql("(?, ?, ?)").bind(it.lane.as_str()).bind(it.created_at).bind(it.body.as_str())
-                });
-            transaction.write(insert).await?;
-        }
-        for entries in self.entries.chunks(ROWS_AT_ONCE) {
-            let insert = Statement::new("INSERT INTO ledger_queue (entry, proof) VALUES ")
-                .each(entries, |insert, it| insert.sql("(?, ?)").bind(it.entry.as_str()).bind(it.proof.clone()));
-            transaction.write(insert).await?;
-        }
-        Ok(())
+        transaction.insert(self.inserts()).await.map(drop)
     }
 }

@@ -10,7 +10,7 @@ use super::actions::ActionRow;
 use super::counts::by_counted_index;
 use super::handle::Tables;
 use super::listing::Page;
-use crate::db::{Statement, Transaction};
+use crate::db::{Insert, Statement};
 use crate::error::Result;
 
 const PAGE: usize = 256;
@@ -50,23 +50,15 @@ pub(crate) fn column(action: &Action) -> Option<String> {
     (!rules.is_empty()).then(|| rules.into_iter().fold("|".to_owned(), |all, rule| all + rule + "|"))
 }
 
-pub(crate) async fn add(transaction: &mut Transaction<'_>, run: i64, changes: Vec<&(Tallied, i64)>) -> Result<()> {
+pub(crate) fn add<'a>(run: i64, changes: impl IntoIterator<Item = &'a (Tallied, i64)>) -> Insert {
     let mut sums = BTreeMap::<_, i64>::new();
     changes.into_iter().for_each(|(tallied, change)| *sums.entry(tallied).or_default() += change);
-    let sums: Vec<_> = sums.into_iter().collect();
-    for sums in sums.chunks(transaction.rows_at_once().min(PAGE)) {
-        let insert =
-            Statement::new("INSERT INTO rule_tallies (hour, tenant, rule, measure, seconds, run, total) VALUES ");
-        let insert = insert.each(sums, |insert, (it, total)| {
-            let insert =
-                insert.sql("(?, ?, ?, ?, ?, ?, ?)").bind(it.hour).bind(it.tenant.as_str()).bind(it.rule.as_str());
-            insert.bind(it.measure.as_str()).bind(it.seconds).bind(run).bind(*total)
-        });
-        let or_add = " ON CONFLICT (hour, tenant, rule, measure, seconds, run) \
-            DO UPDATE SET total = rule_tallies.total + excluded.total";
-        transaction.write(insert.sql(or_add)).await?;
-    }
-    Ok(())
+    let rows = sums.into_iter().map(|(it, total)| {
+        let [tenant, rule, measure] = [it.tenant.as_str(), it.rule.as_str(), it.measure.as_str()].map(Into::into);
+        [it.hour.into(), tenant, rule, measure, it.seconds.into(), run.into(), total.into()]
+    });
+    Insert::new("rule_tallies (hour, tenant, rule, measure, seconds, run, total)", "?, ?, ?, ?, ?, ?, ?", rows).on_conflict(
+"ON CONFLICT (hour, tenant, rule, measure, seconds, run) DO UPDATE SET total = rule_tallies.total + excluded.total")
 }
 
 impl Tables {

@@ -11,7 +11,7 @@ use keyturn_core::shared::{Entry, SharedState, is_restriction, public_part};
 
 use super::handle::{Tables, Verified};
 use super::restrictions::SEAL;
-use crate::db::{Locks, Statement, Transaction};
+use crate::db::{Insert, Locks, Statement, Transaction};
 use crate::error::{Result, StoreError};
 use crate::failures::unavailable;
 
@@ -146,15 +146,17 @@ impl Tables {
     }
 }
 
-pub async fn write(transaction: &mut Transaction<'_>, changes: &BTreeMap<String, Option<String>>) -> Result<()> {
-    let set = || changes.iter().filter_map(|(key, value)| Some((key.as_str(), value.as_deref()?)));
+/// `beside` is written in the same round trip.
+pub async fn write(
+    transaction: &mut Transaction<'_>,
+    changes: &BTreeMap<String, Option<String>>,
+    beside: impl IntoIterator<Item = Insert>,
+) -> Result<()> {
+    let set = changes.iter().filter_map(|(key, value)| Some([key.as_str().into(), value.as_deref()?.into()]));
+    let upsert = Insert::new("shared_state (key, value)", "?, ?", set)
+        .on_conflict("ON CONFLICT (key) DO UPDATE SET value = excluded.value");
+    transaction.insert(beside.into_iter().chain([upsert])).await?;
     let removed = || changes.iter().filter(|(_, value)| value.is_none()).map(|(key, _)| key.as_str());
-    for rows in set().collect::<Vec<_>>().chunks(transaction.rows_at_once()) {
-        let upsert = Statement::new("INSERT INTO shared_state (key, value) VALUES ")
-            .each(rows, |statement, (key, value)| statement.sql("(?, ?)").bind(*key).bind(*value))
-            .sql(" ON CONFLICT (key) DO UPDATE SET value = excluded.value");
-        transaction.write(upsert).await?;
-    }
     if removed().next().is_some() {
         transaction.write(Statement::new("DELETE FROM shared_state WHERE key IN ").list(removed())).await?;
     }

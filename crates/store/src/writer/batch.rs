@@ -199,7 +199,7 @@ async fn stage(
         writes.extend(changes.actions);
         directory::write(transaction, &changes.directory).await?;
     }
-    action_writes::write(transaction, tables.database.high_water().run(), &writes).await?;
+    let of_actions = action_writes::write(transaction, tables.database.high_water().run(), &writes).await?;
     // Nobody can be waiting on an action that was not there before, except in an inbox.
     for write in writes.iter().filter(|write| write.row.version > 1 || write.action.approval.is_some()) {
         transaction.announce(&write.action.id, write.row.version);
@@ -207,14 +207,14 @@ async fn stage(
     for wake in wakes {
         transaction.write(wake.statement()).await?;
     }
-    outgoing.write(transaction).await?;
+
     if changed.keys().any(|key| is_restriction(key)) {
         let seal =
             tables.seal_after(loaded.restrictions.as_deref(), changed.iter().filter(|(key, _)| is_restriction(key)))?;
         changed.insert(SEAL.to_owned(), Some(seal));
     }
-    shared::write(transaction, &changed.into_iter().map(|(key, value)| (stored_name(&key, secret), value)).collect())
-        .await
+    let changed = changed.into_iter().map(|(key, value)| (stored_name(&key, secret), value)).collect();
+    shared::write(transaction, &changed, of_actions.into_iter().chain(outgoing.inserts())).await
 }
 
 /// One statement for the whole batch: each crosses a thread, or a network.

@@ -20,6 +20,7 @@ use tokio::sync::{Mutex, MutexGuard};
 
 use self::route::{Route, within};
 use super::high_water::{HighWater, MOVE_MARK, Mark};
+use super::insert::Insert;
 use super::migrations::{Script, numbered};
 use super::statement::Statement;
 use super::terms::{Access, Locks, News, READERS, Row};
@@ -203,6 +204,14 @@ impl Transaction<'_> {
             let rows =
                 within(self.wait, self.route.query(statement).execute(&mut *self.connection)).await?.rows_affected();
             self.has_written |= rows > 0;
+            Ok(rows)
+        })
+    }
+
+    pub fn insert(&mut self, all: Vec<Insert>) -> BoxFuture<'_, Result<u64>> {
+        Box::pin(async move {
+            let rows = within(self.wait, self.route.insert(&all).execute(&mut *self.connection)).await?.rows_affected();
+            self.has_written |= rows > 0 || all.len() > 1;
             Ok(rows)
         })
     }

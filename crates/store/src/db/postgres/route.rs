@@ -9,6 +9,7 @@ use sqlx::{AssertSqlSafe, ConnectOptions, Connection, PgConnection, PgPool, Post
 
 use super::address;
 use super::tunnel::{CONNECT_WAIT, Tunnel};
+use crate::db::insert::Insert;
 use crate::db::statement::{Parameter, Statement};
 use crate::error::{Result, StoreError};
 
@@ -102,6 +103,26 @@ impl Route {
             Parameter::Text(value) => query.bind(value),
             Parameter::Blob(value) => query.bind(value.map(Vec::from)),
         })
+    }
+
+    pub fn insert(&self, all: &[Insert]) -> sqlx::query::Query<'static, Postgres, PgArguments> {
+        let mut query = self.query(Insert::statement_for_arrays(all));
+        for (insert, start) in all.iter().flat_map(|insert| (0..insert.width).map(move |start| (insert, start))) {
+            let (mut integers, mut texts, mut blobs) = (Vec::new(), Vec::new(), Vec::new());
+            for value in insert.values.iter().skip(start).step_by(insert.width) {
+                match value {
+                    Parameter::Integer(value) => integers.push(*value),
+                    Parameter::Text(value) => texts.push(value.as_deref()),
+                    Parameter::Blob(value) => blobs.push(value.as_deref()),
+                }
+            }
+            query = match insert.values.get(start) {
+                Some(Parameter::Integer(_)) => query.bind(integers),
+                Some(Parameter::Text(_)) => query.bind(texts),
+                Some(Parameter::Blob(_)) | None => query.bind(blobs),
+            };
+        }
+        query
     }
 }
 
