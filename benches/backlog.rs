@@ -15,6 +15,13 @@ use crate::pages::Browser;
 const BURST: usize = 100_000;
 
 pub async fn paused(options: &Options, figures: &mut Figures) -> Result<()> {
+    for _ in 0..options.runs {
+        fill_with_paused(options, figures).await?;
+    }
+    Ok(())
+}
+
+async fn fill_with_paused(options: &Options, figures: &mut Figures) -> Result<()> {
     let (project, mut held) = (Project::new().await?, 0);
     for count in [0, 100_000, 1_000_000].map(|count| count / options.shrink) {
         let size = || project.path("keyturn.db").metadata().map_or(0, |file| file.len());
@@ -32,23 +39,19 @@ pub async fn paused(options: &Options, figures: &mut Figures) -> Result<()> {
         sleep(Duration::from_secs(5)).await;
         figures.add(format!("{count}: idle after pausing them, MiB"), gate.mebibytes("VmRSS")?);
         figures.add(format!("{count}: idle, CPU ms in 5 s"), gate.cpu_milliseconds()? - cpu);
-        for _ in 0..options.runs {
-            gate.kill().await?;
-            let began = Instant::now();
-            gate = project.serve().await?;
-            gate.client.allow().await?;
-            figures.add(format!("{count}: from start to a finished action, ms"), began.elapsed().as_secs_f64() * 1e3);
-            let browser = Browser::sign_in(&gate.client).await?;
-            figures.add(
-                format!("{count}: the inbox, median ms"),
-                median(20, async |_| browser.open("/inbox").await).await?,
-            );
-            figures.add(
-                format!("{count}: a list of 100, median ms"),
-                median(20, async |_| gate.client.get("/v1/actions?state=awaiting_approval").await).await?,
-            );
-            figures.add(format!("{count}: allowed, actions/s"), rate(&gate.client).await?);
-        }
+        gate.kill().await?;
+        let began = Instant::now();
+        gate = project.serve().await?;
+        gate.client.allow().await?;
+        figures.add(format!("{count}: from start to a finished action, ms"), began.elapsed().as_secs_f64() * 1e3);
+        let browser = Browser::sign_in(&gate.client).await?;
+        figures
+            .add(format!("{count}: the inbox, median ms"), median(20, async |_| browser.open("/inbox").await).await?);
+        figures.add(
+            format!("{count}: a list of 100, median ms"),
+            median(20, async |_| gate.client.get("/v1/actions?state=awaiting_approval").await).await?,
+        );
+        figures.add(format!("{count}: allowed, actions/s"), rate(&gate.client).await?);
         gate.kill().await?;
     }
     Ok(())
@@ -80,14 +83,9 @@ pub async fn window(options: &Options, figures: &mut Figures) -> Result<()> {
 
 /// Each run starts on a copy in which all are due, and one client submits until none is left in the state.
 async fn work_off(project: &Project, state: &str, options: &Options, figures: &mut Figures) -> Result<()> {
-    // A plain copy, and no high-water mark: a gate that notices a restore holds every call.
-    rusqlite::Connection::open(project.path("keyturn.db"))?
-        .execute("VACUUM INTO ?", [project.path("full.db").to_string_lossy()])?;
+    project.keep_database()?;
     for _ in 0..options.runs {
-        std::fs::remove_file(project.path("bench.mark"))?;
-        let _ = std::fs::remove_file(project.path("keyturn.db-wal"));
-        std::fs::copy(project.path("full.db"), project.path("keyturn.db"))?;
-        std::fs::File::open(project.path("keyturn.db"))?.sync_all()?;
+        project.put_database_back()?;
         let (gate, query, is_left) = (project.serve().await?, format!("state={state}"), Cell::new(true));
         ensure!(gate.client.has(&query).await?);
         let watch = async {

@@ -104,6 +104,20 @@ readback = {{ url = "{url}/effects/{{action.id}}", expect = {{ "$.ref" = "{{args
         Ok(std::io::Write::write_all(&mut file, text.as_bytes())?)
     }
 
+    pub fn keep_database(&self) -> anyhow::Result<()> {
+        let copy = self.path("kept.db");
+        rusqlite::Connection::open(self.path("keyturn.db"))?.execute("VACUUM INTO ?", [copy.to_string_lossy()])?;
+        Ok(())
+    }
+
+    /// A plain copy, and no high-water mark: a gate that notices a restore holds every call.
+    pub fn put_database_back(&self) -> anyhow::Result<()> {
+        std::fs::remove_file(self.path("bench.mark"))?;
+        let _ = std::fs::remove_file(self.path("keyturn.db-wal"));
+        std::fs::copy(self.path("kept.db"), self.path("keyturn.db"))?;
+        Ok(std::fs::File::open(self.path("keyturn.db"))?.sync_all()?)
+    }
+
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(self.binary.as_deref().unwrap_or(env!("CARGO_BIN_EXE_keyturn").as_ref()));
         command

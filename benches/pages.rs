@@ -108,11 +108,16 @@ pub async fn measure(options: &Options, figures: &mut Figures) -> Result<()> {
         figures.add("verify a bundle, peak MiB", peak);
     }
     gate.kill().await?;
-    prune(&project, figures).await
+    project.prepend("prune_after = \"1s\"\n")?;
+    project.keep_database()?;
+    for _ in 0..options.runs {
+        project.put_database_back()?;
+        prune(&project, figures).await?;
+    }
+    Ok(())
 }
 
 async fn prune(project: &Project, figures: &mut Figures) -> Result<()> {
-    project.prepend("prune_after = \"1s\"\n")?;
     let (gate, began) = (project.serve().await?, Instant::now());
     while gate.client.has("state=succeeded").await? {
         tokio::time::sleep(Duration::from_millis(200)).await;
@@ -125,5 +130,5 @@ async fn prune(project: &Project, figures: &mut Figures) -> Result<()> {
             database.query_one("SELECT sum(pgsize) FROM dbstat WHERE name = ?", [table], |row| row.get(0))?;
         figures.add(format!("left in `{table}`, bytes an action"), bytes / pruned);
     }
-    Ok(())
+    Ok(gate.kill().await?)
 }
