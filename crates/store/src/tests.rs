@@ -7,7 +7,7 @@ use keyturn_core::model::{Action, Document, Phase, State};
 use keyturn_core::shared::{SharedState, entries};
 use keyturn_testing::ScratchPostgres;
 
-use crate::db::{Access, Database, Location, Locks, SCRIPTS, Statement};
+use crate::db::{Access, Database, Location, Locks, News, SCRIPTS, Statement};
 use crate::error::{Result, StoreError};
 use crate::signed::GateKeys;
 use crate::store::Store;
@@ -346,4 +346,34 @@ async fn the_log_shrinks_again_after_a_long_reader() {
     write(1).await.unwrap();
     write(1).await.unwrap();
     assert!(log_mib() <= 16);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs PostgreSQL: see KEYTURN_TEST_POSTGRES"]
+async fn another_node_hears_of_every_action_whether_commits_are_small_or_large() {
+    let (scratch, store) = new_store().await;
+    let (peer, (heard, mut hearing)) = (scratch.open().await.unwrap(), tokio::sync::mpsc::unbounded_channel());
+    let pass_on = move |news: News<'_>| {
+        let _ = heard.send(if let News::Action { version, .. } = news { Some(version) } else { None });
+    };
+    tokio::spawn(async move { peer.listen(pass_on).await });
+    assert_eq!(hearing.recv().await, Some(None));
+
+    let mut versions = 0..;
+    for sizes in [[150, 150, 1, 150], [5, 1, 2, 5]] {
+        let mut untold = std::collections::HashSet::new();
+        for size in sizes {
+            let mut connection = store.database.writer().await;
+            let mut transaction = connection.begin(Locks::Names(Vec::new())).await.unwrap();
+            for version in versions.by_ref().take(size) {
+                transaction.announce(&"a".repeat(32), version);
+                untold.insert(version);
+            }
+            transaction.commit().await.unwrap();
+        }
+        while !untold.is_empty() {
+            let next = tokio::time::timeout(std::time::Duration::from_secs(30), hearing.recv()).await;
+            assert!(untold.remove(&next.unwrap().flatten().unwrap()));
+        }
+    }
 }
