@@ -9,6 +9,7 @@ mod gate;
 mod load;
 mod migration;
 mod neighbours;
+mod nodes;
 mod pages;
 mod passkey;
 mod pressure;
@@ -77,7 +78,7 @@ async fn main() -> anyhow::Result<()> {
             Scenario::Teams => teams::measure(&options, figures).await,
             Scenario::Crowd => teams::crowd(&options, figures).await,
             Scenario::Neighbours => neighbours::measure(&options, figures).await,
-            Scenario::Postgres => throughput::postgres(&options, figures).await,
+            Scenario::Postgres => nodes::measure(&options, figures).await,
             Scenario::Growth => throughput::growth(&options, figures).await,
             Scenario::Doors => doors::measure(&options, figures).await,
             Scenario::Pages => pages::measure(&options, figures).await,

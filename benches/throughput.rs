@@ -1,19 +1,13 @@
-//! Allowed actions: on SQLite, on PostgreSQL, and as the input grows.
+//! Allowed actions on SQLite: plain, with a fact, and as the input grows.
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
-use futures_util::future::try_join_all;
-use keyturn_testing::ScratchPostgres;
-use sqlx::{Connection, PgConnection};
+use anyhow::Result;
 
 use crate::Options;
 use crate::figures::Figures;
-use crate::gate::{Project, UNLIMITED};
-use crate::load::{CLIENTS, drive, median, rate, rates_by_turns, seconds};
-
-/// Every transaction that writes takes the next id.
-const PROGRESS: &str = "SELECT txid_current(), CAST(pg_current_wal_lsn() - '0/0' AS BIGINT)";
+use crate::gate::Project;
+use crate::load::{median, rate, rates_by_turns};
 
 const ONE_FACT: &str = r#"[tools.order]
 effect = "read"
@@ -77,39 +71,6 @@ pub async fn facts(options: &Options, figures: &mut Figures) -> Result<()> {
         figures.add("kept, %", 100.0 * with / without);
         figures.add("the gate's CPU, µs an action", gate.cpu_milliseconds()? * 1e3 / looking.tool.posts() as f64);
         figures.add("1 client, median ms", median(1000, async |_| gate.client.allow().await).await?);
-    }
-    Ok(())
-}
-
-pub async fn postgres(options: &Options, figures: &mut Figures) -> Result<()> {
-    for (nodes, agents) in [(1, 1), (3, 1), (1, 50), (3, 50)].repeat(options.runs) {
-        let Some(database) = ScratchPostgres::if_configured() else {
-            println!("  skipped: run it under .ci/with-postgres");
-            return Ok(());
-        };
-        let mut project = Project::new().await?;
-        project.database = Some(database.url.clone());
-        let names: Vec<_> = (0..agents).map(|n| format!("agent{n}")).collect();
-        names.iter().try_for_each(|name| project.add_agent(name, "default", UNLIMITED))?;
-        let gates = try_join_all((0..nodes).map(|_| project.serve())).await?;
-        let clients: Vec<_> =
-            names.iter().flat_map(|name| gates.iter().map(|gate| gate.client.with_token(name))).collect();
-        let allow = async |turn: usize| clients[turn % clients.len()].allow().await;
-        drive(CLIENTS, seconds(2), allow).await?;
-        let mut server = PgConnection::connect(&database.url).await?;
-        let mut progress = async || sqlx::query_as::<_, (i64, i64)>(PROGRESS).fetch_one(&mut server).await;
-        let before = progress().await?;
-        let sample = drive(CLIENTS, seconds(5), allow).await?;
-        let (after, actions) = (progress().await?, sample.times.len() as f64);
-        figures.add(format!("{nodes} nodes, {agents} agents, actions/s"), sample.per_second());
-        figures
-            .add(format!("{nodes} nodes, {agents} agents, commits an action"), (after.0 - before.0) as f64 / actions);
-        figures.add(
-            format!("{nodes} nodes, {agents} agents, bytes of log an action"),
-            (after.1 - before.1) as f64 / actions,
-        );
-        figures.add(format!("{nodes} nodes, {agents} agents, 1 client, median ms"), median(300, allow).await?);
-        ensure!(gates.first().context("no node")?.client.has("state=succeeded").await?);
     }
     Ok(())
 }
