@@ -40,7 +40,8 @@ pub struct Dispatcher {
 impl Dispatch for Dispatcher {
     fn release(self: Arc<Self>, mut context: StepContext, effect: Effect) {
         let this = self.clone();
-        self.lifecycle.tasks.spawn(async move {
+        // Boxed, or spawning would copy its few kilobytes several times.
+        self.lifecycle.tasks.spawn(Box::pin(async move {
             let command = match effect {
                 Effect::Call(fence) => {
                     context.slot = context.take_slot(&this.committer.call_slots, Precedence::Resend);
@@ -62,7 +63,7 @@ impl Dispatch for Dispatcher {
             if let Some(command) = command {
                 this.bring_back(context, command).await;
             }
-        });
+        }));
     }
 
     fn call_next(self: Arc<Self>, id: String) {

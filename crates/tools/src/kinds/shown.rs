@@ -46,8 +46,8 @@ pub fn is_stray(reply: &Reply, sought: &Value) -> bool {
         return says(&SIGN_IN) || says(&OUTAGE) || !names(reply, sought);
     }
     let is_broken_json = start.starts_with(['{', '[']) && reply.body.len() < MAX_BODY_BYTES;
-    let is_a_notice = start.len() <= LONGEST_NOTICE && (says(&OUTAGE) || says(&SIGN_IN));
-    reply.is_undecoded || (reply.json().is_none() && ((is_broken_json && !is_json_lines(reply)) || is_a_notice))
+    let is_a_notice = || start.len() <= LONGEST_NOTICE && (says(&OUTAGE) || says(&SIGN_IN));
+    reply.is_undecoded || (reply.json().is_none() && ((is_broken_json && !is_json_lines(reply)) || is_a_notice()))
 }
 
 fn is_json_lines(reply: &Reply) -> bool {
