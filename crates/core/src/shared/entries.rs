@@ -221,3 +221,8 @@ pub(super) fn is_count(key: &str) -> bool {
 pub(super) fn is_worth_remembering(key: &str) -> bool {
     ["restore/", "rules/", "spent/"].iter().any(|prefix| key.starts_with(prefix))
 }
+
+/// Every call changes it, and steps read it whole.
+pub fn is_never_guessed(key: &str) -> bool {
+    key.starts_with("calls/")
+}

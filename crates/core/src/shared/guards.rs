@@ -115,6 +115,7 @@ impl SharedState {
 
     /// The very same set, and no equal one: a brake that has come and gone may have been on at the step's time.
     fn has_the_restrictions_of(&self, real: &Self) -> bool {
+        // Without the set, a step that reads any of them fails.
         let Some(guessed) = &self.restrictions else { return true };
         let mut by_name = real.loaded.iter().filter(|(key, _)| is_restriction(key));
         real.restrictions.as_ref().is_some_and(|set| Arc::ptr_eq(set, guessed))

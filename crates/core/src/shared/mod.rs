@@ -15,7 +15,7 @@ mod values;
 
 pub use self::accounts::{Account, TASK_BUDGET, accounts};
 pub use self::brake::{Brake, BrakeOutcome, BrakeTerms, SET_FOR_TAMPERING};
-pub use self::entries::{is_read_by_all, public_part};
+pub use self::entries::{is_never_guessed, is_read_by_all, public_part};
 pub use self::guards::LastSeen;
 pub use self::in_force::require_rules_in_force;
 pub use self::open_calls::OpenCalls;

@@ -73,7 +73,7 @@ pub struct Committer {
 impl Committer {
     /// Runs in a task of its own: a client that hangs up must not cancel an effect that has been committed.
     pub(crate) async fn commit(self: &Arc<Self>, context: StepContext, input: Input) -> Result<Committed, Uncommitted> {
-        let task = self.lifecycle.tasks.spawn(self.clone().commit_and_release(context, input));
+        let task = self.lifecycle.tasks.spawn(Box::pin(self.clone().commit_and_release(context, input)));
         task.await.map_err(|_| busy("The step was interrupted."))?
     }
 
@@ -107,7 +107,6 @@ impl Committer {
             successor,
             input,
             call_slots: self.call_slots.clone(),
-            slot: Default::default(),
         };
         let mut ahead = sparing_others(size, || stepper.foresee(&entries));
         let step = move |shared| match stepper.step(ahead.take(), shared) {

@@ -3,7 +3,8 @@
 //! The one writer should do little. So a step is first *foreseen* outside it, on a guess of the shared state, and signed.
 //! The writer stores that if the guess holds on the real state, and otherwise steps again.
 
-use std::sync::{Arc, OnceLock};
+use std::cell::OnceCell;
+use std::sync::Arc;
 use std::time::Duration;
 
 use keyturn_base::random;
@@ -11,7 +12,7 @@ use keyturn_base::time::{SteadyTime, Time};
 use keyturn_core::events::Event;
 use keyturn_core::machine::{Commit, Effect, Input, NoStep, Version, World};
 use keyturn_core::model::Refusal;
-use keyturn_core::shared::{SharedState, is_restriction};
+use keyturn_core::shared::{SharedState, is_never_guessed, is_restriction};
 use keyturn_ledger::{LedgerEntry, seal_entry};
 use keyturn_notify::of_step;
 use keyturn_store::{ActionWrite, Changes, GateKeys, Outgoing, clock, unavailable};
@@ -31,8 +32,6 @@ pub(super) struct Stepper {
     pub successor: Option<StepContext>,
     pub input: Input,
     pub call_slots: Arc<CallSlots>,
-    /// What the machine has asked for, however often the step is run.
-    pub slot: OnceLock<Option<Arc<Slot>>>,
 }
 
 /// An action at its next version, and what is to be done for it.
@@ -55,6 +54,9 @@ struct Moment {
     steady: SteadyTime,
     nonce: [u8; 16],
 }
+
+/// What the machine was told, if it asked for room at the tool.
+type Room = OnceCell<Option<Arc<Slot>>>;
 
 pub(super) struct Foreseen {
     decides: bool,
@@ -90,12 +92,14 @@ impl Signed {
 impl Stepper {
     pub fn foresee(&self, reads: &[String]) -> Option<Foreseen> {
         let decides = reads.iter().any(|key| is_restriction(key));
-        if decides && !self.foresight.is_worth_a_guess() {
+        if decides && (reads.iter().any(|key| is_never_guessed(key)) || !self.foresight.is_worth_a_guess()) {
             return None;
         }
         // In this order, so that the brakes and revocations of a guess that holds were in force at the step's time.
-        let (guess, moment) = (self.foresight.guess(reads), Moment::now());
-        let signed = self.run(moment, guess).ok().and_then(|commit| self.sign(commit, moment).ok());
+        let (guess, moment, room) = (self.foresight.guess(reads), Moment::now(), Room::new());
+        // A tool that has no room now may have some by the commit.
+        let commit = self.run(moment, guess, &room).ok().filter(|_| !matches!(room.get(), Some(None)));
+        let signed = commit.and_then(|commit| self.sign(commit, moment, &room).ok());
         Some(Foreseen { decides, signed })
     }
 
@@ -103,8 +107,8 @@ impl Stepper {
         let signed = match foreseen.and_then(|foreseen| self.confirm(foreseen, &shared)) {
             Some(signed) => signed,
             None => {
-                let moment = Moment::now();
-                self.sign(self.run(moment, shared)?, moment)?
+                let (moment, room) = (Moment::now(), Room::new());
+                self.sign(self.run(moment, shared, &room)?, moment, &room)?
             }
         };
         Ok((signed.changes, signed.aftermath))
@@ -127,17 +131,18 @@ impl Stepper {
 
     /// A tool's answer often changes an entry that does not change the answer's own record, as when it gives up a turn.
     fn keep_if_the_same(&self, signed: &mut Signed, real: &SharedState) -> Option<()> {
-        let commit = self.run(signed.moment, real.clone()).ok().filter(|commit| signed.is_the_same_as(commit))?;
+        let commit =
+            self.run(signed.moment, real.clone(), &Room::new()).ok().filter(|commit| signed.is_the_same_as(commit))?;
         signed.changes.shared = commit.shared;
         (signed.aftermath.next_in_turn, signed.aftermath.refusal) = (commit.next_in_turn, commit.refusal);
         Some(())
     }
 
-    fn run(&self, Moment { now, steady, nonce }: Moment, shared: SharedState) -> Result<Commit, NoStep> {
+    fn run(&self, Moment { now, steady, nonce }: Moment, shared: SharedState, room: &Room) -> Result<Commit, NoStep> {
         let (evaluation, gate_keys) = (&*self.context.evaluation, &self.gate_keys.all());
         let directory = &evaluation.config.directory;
         let take_slot =
-            &|| self.slot.get_or_init(|| self.context.take_slot(&self.call_slots, Precedence::Newcomer)).is_some();
+            &|| room.get_or_init(|| self.context.take_slot(&self.call_slots, Precedence::Newcomer)).is_some();
         let world = World {
             take_slot,
             now,
@@ -154,7 +159,7 @@ impl Stepper {
         Ok(self.input.take(before, evaluation.document.parent.as_ref(), next, world)?.into_commit(before))
     }
 
-    fn sign(&self, commit: Commit, moment: Moment) -> Result<Signed, Refusal> {
+    fn sign(&self, commit: Commit, moment: Moment, room: &Room) -> Result<Signed, Refusal> {
         let Commit { own, successor, shared, next_in_turn, refusal } = commit;
         let (mut moved, mut all_events) = (Vec::new(), Vec::new());
         for (context, Version { action, events, effect }) in
@@ -164,7 +169,7 @@ impl Stepper {
             let (evaluation, snapshot) = (context.evaluation.clone(), context.snapshot.clone());
             let observing = context.observing.clone().filter(|_| effect == Some(Effect::Observe));
             let leads_to_a_call = !matches!(effect, None | Some(Effect::ReadBack { .. }));
-            let slot = self.slot.get().unwrap_or(&context.slot).clone().filter(|_| leads_to_a_call);
+            let slot = room.get().unwrap_or(&context.slot).clone().filter(|_| leads_to_a_call);
             moved.push(Transition { context: StepContext { verified, evaluation, snapshot, observing, slot }, effect });
             all_events.push(events);
         }

@@ -1,5 +1,6 @@
 //! Sleeps until the next action is due. Expiries, retries and lost leases are all just due times in the store.
 
+use std::panic::resume_unwind;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -61,7 +62,10 @@ impl Timers {
             is_outrun &= due.is_empty();
             // In tasks of their own, so that any core can check their signatures.
             let ticks = due.into_iter().map(|id| self.lifecycle.tasks.spawn(self.clone().tick(id)));
-            has_stepped &= join_all(ticks).await.into_iter().all(|stepped| stepped.unwrap_or(false));
+            for stepped in join_all(ticks).await {
+                // The supervisor counts and logs a panic.
+                has_stepped &= stepped.unwrap_or_else(|error| error.try_into_panic().is_ok_and(|it| resume_unwind(it)));
+            }
         }
         has_stepped.then_some(if is_outrun { now + PAUSE_WHEN_OUTRUN } else { now })
     }

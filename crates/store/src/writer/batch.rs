@@ -43,6 +43,8 @@ impl<F: FnMut(SharedState) -> (Changes, T) + Send, T: Send> Job for Queued<F, T>
     }
 
     fn step(&mut self, shared: Option<SharedState>) -> Changes {
+        // What it made in a batch that was rolled back may hold room at a tool.
+        self.output = Err(StoreError::Conflict);
         // A step is pure, so one that panics has harmed nothing, and must not take the writer down with it.
         let run =
             |shared| catch_unwind(AssertUnwindSafe(|| (self.step)(shared))).map_err(|_| failed("a step panicked"));

@@ -31,3 +31,26 @@ impl Gathering {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt;
+    use tokio::sync::mpsc::channel;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn it_waits_for_those_under_way_but_never_for_a_lone_caller_or_past_its_time() {
+        let ((sender, mut queue), mut batch) = (channel(8), vec![1]);
+        assert!(Gathering::after(1, LONGEST_WAIT).fill(&mut batch, &mut queue, 64).now_or_never().is_some());
+
+        let patient = Gathering(Some((3, Instant::now() + Duration::from_secs(3600))));
+        sender.send(2).await.unwrap();
+        assert!(patient.fill(&mut batch, &mut queue, 64).now_or_never().is_none());
+        sender.send(3).await.unwrap();
+        patient.fill(&mut batch, &mut queue, 64).await;
+
+        Gathering::after(8, Duration::from_secs(3600)).fill(&mut batch, &mut queue, 64).await;
+        assert_eq!(batch, [1, 2, 3]);
+    }
+}

@@ -132,11 +132,12 @@ impl Machine<'_> {
 
     fn give_back_charges(&mut self, Reservation { cost, periods, .. }: Reservation) -> Progress {
         for (key, charged_at) in periods {
-            let entry = entry::<Spending>(key);
-            if let Some(mut spending) = self.world.shared.get(&entry)? {
-                spending.give_back(&cost, charged_at);
-                self.world.shared.set(entry, &spending);
-            }
+            let cost = cost.clone();
+            let give_back = move |mut stored: Option<Spending>| {
+                stored.iter_mut().for_each(|spending| spending.give_back(&cost, charged_at));
+                ((), stored)
+            };
+            self.world.shared.guard(entry(key), give_back)?;
         }
         Ok(())
     }
