@@ -84,7 +84,9 @@ impl Tables {
 
     /// For showing. A decision reads the shared state inside its commit.
     pub async fn shared(&self, keys: &[String]) -> Result<SharedState> {
-        Ok(self.shared_unless_stored("", keys).await?.unwrap_or_default())
+        let names = Names::of(keys, self.secret()?);
+        let found = self.named_rows(Statement::new("SELECT key, value"), &names).await?;
+        self.loaded(keys, &names, found).await
     }
 
     /// `None` if there is or was an action with this id.
@@ -94,23 +96,29 @@ impl Tables {
             "SELECT id, '' FROM actions WHERE id = ? UNION ALL SELECT CAST(? AS TEXT), '' FROM tombstones WHERE id = ? \
              UNION ALL SELECT key, value",
         );
-        let select = select.bind(id).bind(id).bind(super::tombstones::key(id)).rows_among(
-            !self.is_shared(),
-            ["shared_state", "key"],
-            names.stored(),
-        );
-        let rows = self.database.find_all(select).await?;
-        let found = rows.iter().map(|row| Ok((row.text(0)?, row.text(1)?))).collect::<Result<HashMap<_, _>>>()?;
+        let found = self.named_rows(select.bind(id).bind(id).bind(super::tombstones::key(id)), &names).await?;
         if found.contains_key(id) {
             return Ok(None);
         }
+        self.loaded(keys, &names, found).await.map(Some)
+    }
+
+    async fn named_rows(&self, select: Statement, names: &Names) -> Result<HashMap<String, String>> {
+        let rows = self
+            .database
+            .find_all(select.rows_among(!self.is_shared(), ["shared_state", "key"], names.stored()))
+            .await?;
+        rows.iter().map(|row| Ok((row.text(0)?, row.text(1)?))).collect()
+    }
+
+    async fn loaded(&self, keys: &[String], names: &Names, found: HashMap<String, String>) -> Result<SharedState> {
         let restrictions = match names.has_restrictions() {
             true => self.restrictions_under(found.get(SEAL).map(String::as_str)).await?,
             false => None,
         };
-        let loaded = Loaded { names: &names, found, restrictions };
+        let loaded = Loaded { names, found, restrictions };
         let shared = SharedState::new(keys.iter().filter_map(|key| Some((key.clone(), loaded.get(key)?))));
-        Ok(Some(shared.keyed_by(self.secret()?.clone()).with_restrictions(loaded.set())))
+        Ok(shared.keyed_by(self.secret()?.clone()).with_restrictions(loaded.set()))
     }
 
     /// Deletes those of these rows, as `entries_under` gave them, that have not changed since.
