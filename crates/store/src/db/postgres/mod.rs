@@ -1,14 +1,12 @@
 //! PostgreSQL, shared by any number of nodes. Transactions exclude each other by advisory locks, taken in one order.
 
 mod address;
-mod herald;
 mod route;
 mod tunnel;
 
 use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::ops::ControlFlow;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures_util::TryStreamExt;
@@ -20,7 +18,6 @@ use sqlx::postgres::{PgListener, PgPoolOptions};
 use sqlx::{AssertSqlSafe, Connection, PgConnection, PgPool, Row as _};
 use tokio::sync::{Mutex, MutexGuard};
 
-use self::herald::{CHANNEL, Herald, MAX_NEWS_BYTES, notify};
 use self::route::{Route, within};
 use super::high_water::{HighWater, MOVE_MARK, Mark};
 use super::insert::Insert;
@@ -37,10 +34,9 @@ const BULK_WAIT: Duration = Duration::from_secs(300);
 const IDLE_WITHOUT_PING: Duration = Duration::from_secs(1);
 /// Every transaction takes this lock: shared, unless it locks everything.
 const GATE_LOCK: i64 = i64::from_be_bytes(*b"keyturn!");
-
+const CHANNEL: &str = "keyturn_actions";
 const OTHER_CHANGE: &str = "*";
-/// A commit with news of this many actions is a busy node's.
-const MUCH_NEWS: usize = 3;
+const MAX_NEWS_BYTES: usize = 7000;
 
 pub struct Postgres {
     route: Route,
@@ -49,7 +45,6 @@ pub struct Postgres {
     /// Empty during a transaction, and after one that was dropped: closing the connection is its rollback.
     writer: Mutex<Option<PgConnection>>,
     pool: PgPool,
-    herald: Arc<Herald>,
     pub high_water: HighWater,
 }
 
@@ -59,7 +54,6 @@ pub struct Transaction<'a> {
     route: &'a Route,
     wait: Duration,
     news: String,
-    herald: &'a Arc<Herald>,
     high_water: &'a HighWater,
     has_written: bool,
 }
@@ -88,8 +82,7 @@ impl Postgres {
             },
         );
         let (pool, writer) = (route.pool(options), Mutex::new(direct.is_none().then_some(first)));
-        let database =
-            Self { route, direct, writer, herald: Herald::new(pool.clone()), pool, high_water: HighWater::default() };
+        let database = Self { route, direct, writer, pool, high_water: HighWater::default() };
         // The first reading includes the time to connect, and so proves little.
         database.read_clock().await?;
         database.read_clock().await.map(|()| database)
@@ -161,9 +154,9 @@ impl Postgres {
             Some(started) => started,
             None => start(self.route.connect().await?, begin).await?,
         };
-        let (news, herald, high_water) = (String::new(), &self.herald, &self.high_water);
+        let (news, high_water) = (String::new(), &self.high_water);
         Ok((
-            Transaction { connection, home, route: &self.route, wait, news, herald, high_water, has_written: false },
+            Transaction { connection, home, route: &self.route, wait, news, high_water, has_written: false },
             has_the_marks,
         ))
     }
@@ -237,22 +230,18 @@ impl Transaction<'_> {
     }
 
     pub async fn commit(self) -> Result<()> {
-        let (herald, high_water, mut script) = (self.herald, self.high_water, String::new());
+        let (high_water, mut script) = (self.high_water, String::new());
         let mark = self.has_written.then(|| high_water.next()).flatten();
         let mut news = self.news.clone();
         if let Some(Mark { run, commits, at: Time(at) }) = mark {
             let _ = write!(script, "INSERT INTO marks (run, commits, at) VALUES ({run}, {commits}, {at}) {MOVE_MARK};");
-            let _ = write!(news, "{run}:{commits}:{at} ");
+            let _ = write!(news, "{run}:{commits}:{at}");
         }
-        let can_wait = self.news.matches(' ').count() >= MUCH_NEWS && !self.news.contains(OTHER_CHANGE);
-        if !self.news.is_empty() && !can_wait {
-            script += &notify(&news);
+        if !self.news.is_empty() {
+            let _ = write!(script, "NOTIFY {CHANNEL}, '{}';", news.trim_end());
         }
         self.end(script + "COMMIT").await?;
         mark.into_iter().for_each(|mark| high_water.reach(mark));
-        if can_wait {
-            herald.tell(news);
-        }
         Ok(())
     }
 
