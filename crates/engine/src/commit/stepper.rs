@@ -97,8 +97,11 @@ impl Stepper {
         }
         // In this order, so that the brakes and revocations of a guess that holds were in force at the step's time.
         let (guess, moment, room) = (self.foresight.guess(reads), Moment::now(), Room::new());
+        let commit = self.run(moment, guess, &room).ok();
         // A tool that has no room now may have some by the commit.
-        let commit = self.run(moment, guess, &room).ok().filter(|_| !matches!(room.get(), Some(None)));
+        if matches!(room.get(), Some(None)) {
+            return None;
+        }
         let signed = commit.and_then(|commit| self.sign(commit, moment, &room).ok());
         Some(Foreseen { decides, signed })
     }

@@ -27,8 +27,8 @@ const LOOK_FOR_OTHERS_EVERY: Duration = Duration::from_millis(400);
 /// Temporary files stay on disk: in memory they are no faster, and took 505 MiB when a window opened.
 /// The log is cut back to `journal_size_limit` once a long reader has let go of it.
 const WRITER: &str = "PRAGMA page_size = 2048; PRAGMA journal_mode = wal; PRAGMA synchronous = full; \
-    PRAGMA fullfsync = on; PRAGMA secure_delete = on; PRAGMA wal_autocheckpoint = 8000; PRAGMA cache_size = -8192; \
-    PRAGMA journal_size_limit = 25165824";
+    PRAGMA fullfsync = on; PRAGMA secure_delete = on; PRAGMA wal_autocheckpoint = 7500; PRAGMA cache_size = -8192; \
+    PRAGMA journal_size_limit = 16777216";
 
 pub struct Sqlite {
     writer: Mutex<Direct>,
