@@ -12,7 +12,7 @@ use tokio::time::{Instant, sleep};
 use crate::Options;
 use crate::figures::Figures;
 use crate::gate::{Gate, Project};
-use crate::load::{CLIENTS, drive, expect, json_of, median, times};
+use crate::load::{Client, drive, expect, json_of, median, times};
 use crate::pages::Browser;
 
 /// A megabyte, in as many values as a request may have.
@@ -96,33 +96,15 @@ async fn hang_up_on_waits(gate: &Gate) -> Result<f64> {
     Ok(began.elapsed().as_secs_f64() * 1e3)
 }
 
-/// The tool takes connections and never answers.
-pub async fn hung_tool(options: &Options, figures: &mut Figures) -> Result<()> {
-    for _ in 0..options.runs {
-        let (project, hung) = (Project::new().await?, tokio::net::TcpListener::bind("127.0.0.1:0").await?);
-        let tool = "[tools.hung]\nschema = { type = \"object\" }\ntimeout = \"5m\"\nconcurrency = 8\nhttp.url";
-        project.append("keyturn.toml", &format!("{tool} = \"http://{}\"\n", hung.local_addr()?))?;
-        let gate = project.serve().await?;
-        let submit = async |n: usize| {
-            let request = gate
-                .client
-                .request("POST", "/v1/actions?wait=0", "driver")
-                .header("idempotency-key", format!("hung-{n}"));
-            expect(
-                &gate.client.send(request, json!({"tool": "hung", "arguments": {"n": n}}).to_string()).await?,
-                r#""final":false"#,
-            )
-        };
-        drive(CLIENTS, times(3000 / options.shrink), submit).await?;
-        let (cpu, written) = (gate.cpu_milliseconds()?, gate.written_bytes()?);
-        sleep(Duration::from_secs(5)).await;
-        figures.add("3,000 behind it, CPU ms in 5 s", gate.cpu_milliseconds()? - cpu);
-        figures.add("written in 5 s, kB", (gate.written_bytes()? - written) / 1e3);
-
-        drive(CLIENTS, times(7000 / options.shrink), async |_| gate.client.park("gated", "").await).await?;
-        let (began, brake) = (Instant::now(), json!({"outcome": "BLOCK", "reason": "Stop", "cancel_pending": true}));
-        json_of(&gate.client.send(gate.client.request("POST", "/v1/brakes", "ana"), brake.to_string()).await?)?;
-        figures.add("the answer to a brake that cancels 10,000, s", began.elapsed().as_secs_f64());
-    }
-    Ok(())
+/// An agent opens more long polls than the gate has descriptors.
+pub async fn kill_switch_behind_polls() -> Result<f64> {
+    let mut project = Project::new().await?;
+    project.descriptors = Some(1024);
+    let gate = project.serve().await?;
+    let action = json_of(&gate.client.park("gated", "").await?)?;
+    let _polls =
+        unread(&gate, 1500, &format!("/v1/actions/{}?wait=60", action["id"].as_str().context("no id")?)).await?;
+    let (operator, began) = (Client::new(gate.client.url.clone()), Instant::now());
+    operator.set_brake(&json!({"outcome": "BLOCK", "reason": "Stop"})).await?;
+    Ok(began.elapsed().as_secs_f64() * 1e3)
 }

@@ -2,6 +2,7 @@
 
 use std::process::Stdio;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
 use keyturn_base::digest::Digest;
@@ -28,6 +29,8 @@ pub struct Project {
     pub database: Option<String>,
     /// In place of the one that was built.
     pub binary: Option<std::ffi::OsString>,
+    /// In place of the system's limit.
+    pub descriptors: Option<u32>,
 }
 
 pub struct Gate {
@@ -46,6 +49,7 @@ impl Project {
             tool: Tool::start().await?,
             database: None,
             binary: std::env::var_os("KEYTURN_BIN"),
+            descriptors: None,
         };
         let (agent, person, key) = (Digest::of("driver"), Digest::of("ana"), approvers_key().public());
         let config = format!(
@@ -119,7 +123,11 @@ readback = {{ url = "{url}/effects/{{action.id}}", expect = {{ "$.ref" = "{{args
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(self.binary.as_deref().unwrap_or(env!("CARGO_BIN_EXE_keyturn").as_ref()));
+        let binary = self.binary.as_deref().unwrap_or(env!("CARGO_BIN_EXE_keyturn").as_ref());
+        let mut command = Command::new(if self.descriptors.is_some() { "prlimit".as_ref() } else { binary });
+        if let Some(limit) = self.descriptors {
+            command.arg(format!("--nofile={limit}")).arg(binary);
+        }
         command
             .args(arguments)
             .current_dir(&self.folder)
@@ -169,6 +177,18 @@ impl Gate {
     pub fn cpu_milliseconds(&self) -> anyhow::Result<f64> {
         let stat = std::fs::read_to_string(format!("/proc/{}/stat", self.process.id().unwrap_or_default()))?;
         Ok(stat.split(' ').skip(13).take(2).map(str::parse::<f64>).sum::<Result<f64, _>>()? * 10.0)
+    }
+}
+
+/// A gate that is built to count what it runs writes its counts only when it ends by itself.
+impl Drop for Gate {
+    fn drop(&mut self) {
+        let Some(id) = self.process.id().filter(|_| std::env::var_os("LLVM_PROFILE_FILE").is_some()) else { return };
+        let _ = std::process::Command::new("kill").arg(id.to_string()).status();
+        let began = Instant::now();
+        while matches!(self.process.try_wait(), Ok(None)) && began.elapsed() < Duration::from_secs(60) {
+            std::thread::sleep(Duration::from_millis(10));
+        }
     }
 }
 

@@ -95,6 +95,10 @@ impl Client {
         json_of(&self.send(self.request("POST", &path, "ana"), vote.to_string()).await?)
     }
 
+    pub async fn set_brake(&self, brake: &Value) -> Result<()> {
+        expect(&self.send(self.request("POST", "/v1/brakes", "ana"), brake.to_string()).await?, "")
+    }
+
     pub async fn post_as_a_page(&self, path: &str, body: &Value) -> Result<Response<Bytes>> {
         self.send(self.request("POST", path, "").header("keyturn-csrf", "none"), body.to_string()).await
     }

@@ -15,6 +15,7 @@ mod passkey;
 mod pressure;
 mod routed;
 mod sink;
+mod slow_tools;
 mod teams;
 mod throughput;
 mod tool;
@@ -55,6 +56,7 @@ enum Scenario {
     Overload,
     Memory,
     HungTool,
+    OneAtATime,
     Expiry,
     Window,
     Paused,
@@ -85,7 +87,8 @@ async fn main() -> anyhow::Result<()> {
             Scenario::Waiters => pressure::waiters(&options, figures).await,
             Scenario::Overload => pressure::overload(&options, figures).await,
             Scenario::Memory => floods::memory(&options, figures).await,
-            Scenario::HungTool => floods::hung_tool(&options, figures).await,
+            Scenario::HungTool => slow_tools::hung_tool(&options, figures).await,
+            Scenario::OneAtATime => slow_tools::one_at_a_time(&options, figures).await,
             Scenario::Expiry => backlog::expiry(&options, figures).await,
             Scenario::Window => backlog::window(&options, figures).await,
             Scenario::Paused => backlog::paused(&options, figures).await,

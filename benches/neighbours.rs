@@ -5,14 +5,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use serde_json::json;
+
 use tokio::time::{Instant, sleep, sleep_until};
 
 use crate::Options;
 use crate::figures::Figures;
-use crate::floods::{park_wide, wide};
+use crate::floods::{kill_switch_behind_polls, park_wide, wide};
 use crate::gate::{Project, UNLIMITED};
-use crate::load::{CLIENTS, Client, drive, json_of, seconds, times};
+use crate::load::{CLIENTS, Client, drive, expect, seconds, times};
 
 #[derive(Clone, Copy, Debug)]
 enum Flood {
@@ -29,6 +29,10 @@ pub async fn measure(options: &Options, figures: &mut Figures) -> Result<()> {
         let project = Project::new().await?;
         project.add_agent("neighbour", "next-door", UNLIMITED)?;
         project.add_agent("hasty", "default", 60)?;
+        project.append(
+            "keyturn.toml",
+            &format!("[tools.busy]\nschema.type = \"object\"\nhttp.url = \"{}/busy-once\"\n", project.tool.url),
+        )?;
         let gate = project.serve().await?;
         let neighbour = gate.client.with_token("neighbour");
         let lone = async || anyhow::Ok(drive(1, seconds(2), async |_| neighbour.allow().await).await?.percentile(50));
@@ -59,9 +63,10 @@ pub async fn measure(options: &Options, figures: &mut Figures) -> Result<()> {
             figures.add(format!("beside {flood:?}, times that"), beside? / quiet);
         }
         figures.add(
-            "an expiry behind 10,000 of another tenant, late by ms",
-            expiry_behind_others(&gate.client, &neighbour, options).await?,
+            "a call and its retry after 100 ms, behind 10,000 expiries, ms",
+            retry_behind_expiries(&gate.client, &neighbour, options).await?,
         );
+        figures.add("the kill switch behind 1,500 long polls, ms", kill_switch_behind_polls().await?);
     }
     Ok(())
 }
@@ -90,17 +95,15 @@ impl Flood {
     }
 }
 
-async fn expiry_behind_others(client: &Client, neighbour: &Client, options: &Options) -> Result<f64> {
+async fn retry_behind_expiries(client: &Client, neighbour: &Client, options: &Options) -> Result<f64> {
     let count = 10_000 / options.shrink;
     let pace = drive(CLIENTS, times(count / 10), async |_| client.park("gated", "").await).await?.elapsed;
     let due = Instant::now() + pace * 20 + Duration::from_secs(1);
     let until = |due: Instant| format!(r#","expires_in":{}"#, (due - Instant::now()).as_secs_f64());
     drive(CLIENTS, times(count), async |_| client.park("deferred", &until(due)).await).await?;
-    let due = due + Duration::from_millis(100);
-    let action = json_of(&neighbour.park("deferred", &until(due)).await?)?;
     sleep_until(due).await;
-    let path = format!("/v1/actions/{}?wait=60", action["id"].as_str().context("no id")?);
-    let ended = json_of(&neighbour.send(neighbour.request("GET", &path, &neighbour.token), String::new()).await?)?;
-    ensure!(ended["state"] == json!("expired") && client.has("state=deferred").await?);
-    Ok(due.elapsed().as_secs_f64() * 1e3)
+    expect(&neighbour.try_submit("busy", "", "").await?, r#""state":"succeeded""#)?;
+    let took = due.elapsed();
+    ensure!(client.has("state=deferred").await?, "the backlog was gone");
+    Ok(took.as_secs_f64() * 1e3)
 }

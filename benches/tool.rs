@@ -17,6 +17,7 @@ pub struct Tool {
     pub url: String,
     effects: Mutex<HashMap<Vec<u8>, Bytes>>,
     posts: AtomicUsize,
+    is_in_a_call: tokio::sync::Mutex<()>,
 }
 
 impl Tool {
@@ -27,6 +28,8 @@ impl Tool {
             .route("/effects", post(act))
             .route("/effects/{id}", get(show))
             .route("/mcp", post(mcp))
+            .route("/single", post(single))
+            .route("/busy-once", post(busy_once))
             .route("/orders/{id}", get(async |Path(id): Path<String>| format!(r#"{{"id":"{id}","left":100}}"#)));
         let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
         tokio::spawn(axum::serve(listener, routes.with_state(tool.clone()).into_make_service()).into_future());
@@ -45,8 +48,21 @@ async fn act(State(tool): State<Arc<Tool>>, headers: HeaderMap, body: Bytes) -> 
     r#"{"done":true}"#
 }
 
+async fn busy_once(State(tool): State<Arc<Tool>>, body: Bytes) -> StatusCode {
+    let earlier = tool.effects.lock().unwrap_or_else(PoisonError::into_inner).insert(body.to_vec(), body);
+    if earlier.is_some() { StatusCode::OK } else { StatusCode::TOO_MANY_REQUESTS }
+}
+
 async fn show(State(tool): State<Arc<Tool>>, Path(id): Path<String>) -> Result<Bytes, StatusCode> {
     tool.effects.lock().unwrap_or_else(PoisonError::into_inner).remove(id.as_bytes()).ok_or(StatusCode::NOT_FOUND)
+}
+
+async fn single(State(tool): State<Arc<Tool>>, message: Json<Value>) -> Result<Json<Value>, StatusCode> {
+    if message["method"] == "tools/call" {
+        let _alone = tool.is_in_a_call.try_lock().map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?;
+        tokio::time::sleep(std::time::Duration::from_millis(50)).await;
+    }
+    mcp(message).await
 }
 
 async fn mcp(Json(message): Json<Value>) -> Result<Json<Value>, StatusCode> {
