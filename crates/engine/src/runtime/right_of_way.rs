@@ -17,9 +17,9 @@ const LATELY: Duration = Duration::from_secs(1);
 /// A light tenant has no more submissions than this at the writer.
 const LIGHT: usize = 4;
 const LANE: u32 = 64;
-const NARROWEST: u32 = 2;
-/// About what a submission adds to a batch, with the step that ends it. Where a commit is slow, more fit in its shadow.
-const STEP_TIME: Duration = Duration::from_micros(250);
+
+/// About the CPU time of a whole action. Where a commit is slow, more fit in its shadow.
+const STEP_TIME: Duration = Duration::from_micros(500);
 const LONGEST_REST: Duration = Duration::from_millis(100);
 
 #[derive(Default)]
@@ -53,7 +53,7 @@ impl RightOfWay {
         let is_large = is_large(document_bytes);
         let (_counted, lane) = self.0.lock().unwrap_or_else(PoisonError::into_inner).arrive(tenant, is_large);
         let Some(lane) = lane else { return Way { _counted, room: None, large_since: None } };
-        let abreast = (commit_time.div_duration_f32(STEP_TIME) as u32).clamp(NARROWEST, LANE);
+        let abreast = (commit_time.div_duration_f32(STEP_TIME) as u32).clamp(1, LANE);
         let room = lane.acquire_many_owned(if is_large { LANE } else { LANE / abreast }).await.ok();
         Way { _counted, room, large_since: is_large.then(Instant::now) }
     }
@@ -108,12 +108,12 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_busy_tenant_is_narrowed_only_while_a_light_one_is_about() {
-        let (right, quick, slow) = (RightOfWay::default(), Duration::ZERO, Duration::from_millis(4));
+        let (right, quick, slow) = (RightOfWay::default(), Duration::ZERO, Duration::from_millis(8));
         assert_eq!(at_once(&right, "busy", 0, quick).len(), 100);
 
         drop(right.enter("light", 0, quick).await);
         let flood = at_once(&right, "busy", 0, quick);
-        assert_eq!(flood.len(), 2);
+        assert_eq!(flood.len(), 1);
         assert!(right.enter("light", 0, quick).now_or_never().is_some());
         drop(flood);
         assert_eq!(at_once(&right, "busy", 0, slow).len(), 16);
@@ -127,7 +127,7 @@ mod tests {
         let right = RightOfWay::default();
         drop(right.enter("light", 0, Duration::ZERO).await);
         let burst = at_once(&right, "burst", 0, Duration::ZERO);
-        assert_eq!(burst.len(), LIGHT + 2);
+        assert_eq!(burst.len(), LIGHT + 1);
         let mut queued = Box::pin(right.enter("burst", 0, Duration::ZERO));
         assert!(queued.as_mut().now_or_never().is_none());
 
