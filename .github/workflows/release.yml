@@ -36,6 +36,14 @@ jobs:
           rust=$(sed -n 's/^rust-version *= *"\(.*\)"/\1/p' Cargo.toml)
           rustup toolchain install "$rust" --profile minimal --no-self-update
           rustup default "$rust"
+      - name: Build by a profile
+        if: runner.os == 'Linux'
+        run: |
+          rustup component add llvm-tools
+          sudo apt-get update -qq
+          sudo apt-get install -y -qq postgresql
+          binary=$(.ci/with-postgres scripts/build-profiled)
+          echo "KEYTURN_BIN=$binary" >>"$GITHUB_ENV"
       - name: Build and pack
         run: scripts/release target/dist
       - name: Run the demo from the archive
