@@ -5,32 +5,18 @@
 //! limit", and the guess holds if the real count gives the same answer.
 
 use std::collections::BTreeMap;
-use std::fmt;
+
 use std::sync::Arc;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::entries::{is_count, is_worth_remembering};
-use super::state::{Entry, SharedState, is_restriction};
+use super::state::{Entry, Guards, SharedState, is_restriction};
 use crate::model::Refusal;
 
 /// None is over 4 kB.
 const MOST_REMEMBERED: usize = 512;
-
-type Guard = Arc<dyn Fn(&mut SharedState) -> bool + Send + Sync>;
-
-#[derive(Clone)]
-pub(super) struct Guards {
-    guessed_counts: SharedState,
-    asked: Vec<Guard>,
-}
-
-impl fmt::Debug for Guards {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{} guards", self.asked.len())
-    }
-}
 
 /// What guesses are made from.
 #[derive(Clone, Default)]

@@ -1,6 +1,7 @@
 //! The entries that a step was given, and its changes to them.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::sync::Arc;
 
 use keyturn_base::digest::Digest;
@@ -9,7 +10,6 @@ use keyturn_base::gate_secret::GateSecret;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::guards::Guards;
 use crate::model::{Reason, Refusal};
 
 /// An entry's name, which also fixes the type of its value.
@@ -34,6 +34,20 @@ pub struct SharedState {
     pub(super) restrictions: Option<Arc<BTreeMap<String, String>>>,
     /// Only a guess has them.
     pub(super) guards: Option<Box<Guards>>,
+}
+
+type Guard = Arc<dyn Fn(&mut SharedState) -> bool + Send + Sync>;
+
+#[derive(Clone)]
+pub(super) struct Guards {
+    pub guessed_counts: SharedState,
+    pub asked: Vec<Guard>,
+}
+
+impl fmt::Debug for Guards {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{} guards", self.asked.len())
+    }
 }
 
 /// Brakes and revocations, which are signed as a set.
