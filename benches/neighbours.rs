@@ -5,7 +5,6 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
-
 use tokio::time::{Instant, sleep, sleep_until};
 
 use crate::Options;

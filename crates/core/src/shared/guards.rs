@@ -5,7 +5,6 @@
 //! limit", and the guess holds if the real count gives the same answer.
 
 use std::collections::BTreeMap;
-
 use std::sync::Arc;
 
 use serde::Serialize;
@@ -15,7 +14,7 @@ use super::entries::{is_count, is_worth_remembering};
 use super::state::{Entry, Guards, SharedState, is_restriction};
 use crate::model::Refusal;
 
-/// None is over 4 kB.
+/// All but a few are budgets, of some kilobytes at most.
 const MOST_REMEMBERED: usize = 512;
 
 /// What guesses are made from.

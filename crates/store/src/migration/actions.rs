@@ -37,7 +37,6 @@ pub async fn move_batch(transaction: &mut Transaction<'_>) -> Result<usize> {
         }
     }
     let asked: Vec<_> = batch.iter().filter_map(|it| it.action.as_ref()).map(AskedRows::of).collect();
-
     let tallied: Vec<_> = batch.iter().flat_map(|it| &it.action).flat_map(|it| Tallied::changes(None, it)).collect();
     transaction.insert([AskedRows::insert(&asked), rule_tallies::add(0, &tallied)]).await?;
     transaction

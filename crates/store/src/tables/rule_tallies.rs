@@ -57,8 +57,11 @@ pub(crate) fn add<'a>(run: i64, changes: impl IntoIterator<Item = &'a (Tallied, 
         let [tenant, rule, measure] = [it.tenant.as_str(), it.rule.as_str(), it.measure.as_str()].map(Into::into);
         [it.hour.into(), tenant, rule, measure, it.seconds.into(), run.into(), total.into()]
     });
-    Insert::new("rule_tallies (hour, tenant, rule, measure, seconds, run, total)", "?, ?, ?, ?, ?, ?, ?", rows).on_conflict(
-"ON CONFLICT (hour, tenant, rule, measure, seconds, run) DO UPDATE SET total = rule_tallies.total + excluded.total")
+    Insert::new("rule_tallies (hour, tenant, rule, measure, seconds, run, total)", "?, ?, ?, ?, ?, ?, ?", rows)
+        .on_conflict(
+            "ON CONFLICT (hour, tenant, rule, measure, seconds, run) \
+         DO UPDATE SET total = rule_tallies.total + excluded.total",
+        )
 }
 
 impl Tables {

@@ -46,7 +46,6 @@ impl Machine<'_> {
         let (charge, reserved) = (self.world.evaluation.charge(self.action.fact_values())?, &self.action.reservation);
         for account in accounts(&self.action, &charge.holders, self.world.directory) {
             let entry = account.entry(&self.action.tenant);
-
             let held = reserved.as_ref().filter(|it| it.periods.contains_key(&entry.key)).map(|it| it.cost.clone());
             let (allowance, wanted, now) =
                 (account.allowance(), &charge.cost - held.unwrap_or_default(), self.world.now);
